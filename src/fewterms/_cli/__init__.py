@@ -5,8 +5,9 @@ import time
 from collections.abc import Sequence
 from importlib import import_module
 
-from fewterms._cli.arguments import UsageError, parse_arguments
+from fewterms._cli.arguments import parse_arguments
 from fewterms._cli.console import warn
+from fewterms._cli.parser import UsageError
 from fewterms._cli.process import process_settings
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130

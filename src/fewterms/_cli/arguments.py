@@ -3,10 +3,11 @@
 import argparse
 import difflib
 from collections.abc import Sequence
-from typing import Any, NoReturn
 
 from fewterms import __version__
 from fewterms._cli import values
+from fewterms._cli.parser import REPEATED, Parser
+from fewterms._cli.table_flags import TABLE_HELP, add_columns, add_reading
 from fewterms._export import FORMATS
 
 _EXAMPLES = {
@@ -22,35 +23,8 @@ _EXAMPLES = {
 }
 
 
-class UsageError(Exception):
-    """The command was not typed as it has to be."""
-
-
-class _Parser(argparse.ArgumentParser):
-    def __init__(self, **options: Any) -> None:
-        self.flags: list[str] = []
-        formatter = argparse.RawDescriptionHelpFormatter
-        super().__init__(**options, formatter_class=formatter, allow_abbrev=False)
-
-    def error(self, message: str) -> NoReturn:
-        if message.endswith("expected one argument"):
-            message += " (write --flag=VALUE if the value starts with a minus)"
-        raise UsageError(f"{message}. See '{self.prog} --help'.")
-
-    def section(self, title: str) -> Any:
-        """A function that adds a flag under this heading of the help."""
-        group = self.add_argument_group(title)
-
-        def add(flags: str, metavar: str | None, help: str, **options: Any) -> None:
-            self.flags += flags.split()
-            shape: dict[str, Any] = {"metavar": metavar} if metavar else {"action": "store_true"}
-            group.add_argument(*flags.split(), help=help, **shape, **options)
-
-        return add
-
-
 def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
-    parser = _Parser(
+    parser = Parser(
         prog="fewterms",
         description="Which columns matter, and what formula links them, from a small, noisy table.",
         epilog="examples:\n" + "\n".join(text.splitlines()[0] for text in _EXAMPLES.values()),
@@ -77,9 +51,9 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     return arguments
 
 
-def _fit(parser: _Parser) -> None:
+def _fit(parser: Parser) -> None:
     """Find a formula for one column of a table."""
-    add = _add_columns(parser)
+    add = add_columns(parser)
     add("--sigma", "COLUMN", "the target's error bars, as one standard deviation")
     add = parser.section("search")
     add(
@@ -104,13 +78,13 @@ def _fit(parser: _Parser) -> None:
     add("--criterion", "NAME", "what picks the winner: srm (the default), mdl, bic, aic or cv")
     add("--fitness", "NAME", "for gpsrm: srm (the default), rmse, bias_variance, aic, bic, ...")
     _add_run(parser)
-    _add_reading(parser)
+    add_reading(parser)
 
 
-def _select(parser: _Parser) -> None:
+def _select(parser: Parser) -> None:
     """Rank the columns of a table, and say which of them matter."""
-    add = _add_columns(parser)
-    add("--always-include", "COLUMNS", "stay in the model whatever their effect", **_REPEATED)
+    add = add_columns(parser)
+    add("--always-include", "COLUMNS", "stay in the model whatever their effect", **REPEATED)
     add("--positive", "LABEL", "the class that counts as yes (default: the last in sort order)")
     add = parser.section("selection")
     add(
@@ -131,22 +105,22 @@ def _select(parser: _Parser) -> None:
     add("--threshold", "P", "select the columns whose importance reaches this", type=values.share)
     add("--members", "N", "models in the ensemble", type=_COUNT, dest="n_estimators")
     _add_run(parser)
-    _add_reading(parser)
+    add_reading(parser)
 
 
-def _predict(parser: _Parser) -> None:
+def _predict(parser: Parser) -> None:
     """Apply a saved model to a table, whose columns are matched by name."""
     parser.add_argument("model", metavar="MODEL", help=_MODEL_HELP)
-    parser.add_argument("table", metavar="TABLE", help=_TABLE_HELP)
+    parser.add_argument("table", metavar="TABLE", help=TABLE_HELP)
     add = parser.section("output")
     add("--output -o", "FILE", "write the CSV here, not to standard output")
     add("--interval", "LEVEL", "add a prediction band, such as 0.9", type=values.share)
     add("--sigma", "COLUMN", "the new rows' error bars, for the band")
     add("--json", None, "print JSON instead of CSV")
-    _add_reading(parser)
+    add_reading(parser)
 
 
-def _export(parser: _Parser) -> None:
+def _export(parser: Parser) -> None:
     """Print a saved model's formula for a paper, a program, a spreadsheet or a database."""
     parser.add_argument("model", metavar="MODEL", help=_MODEL_HELP)
     add = parser.section("output")
@@ -155,21 +129,7 @@ def _export(parser: _Parser) -> None:
     add("--json", None, "print it inside a JSON object")
 
 
-def _add_columns(parser: _Parser) -> Any:
-    parser.usage = "%(prog)s TABLE --target COLUMN [options]"
-    parser.add_argument("table", metavar="TABLE", help=_TABLE_HELP)
-    add = parser.section("columns (COLUMNS is a list such as a,b,c, and can be repeated)")
-    add("--target -t", "COLUMN", "the column to explain")
-    add("--ignore", "COLUMNS", "leave these out", **_REPEATED)
-    add("--columns", "COLUMNS", "use only these", **_REPEATED)
-    add("--include", "COLUMNS", "use these, though they look like identifiers", **_REPEATED)
-    add("--categorical", "COLUMNS", "read these as labels, not numbers", **_REPEATED)
-    add("--groups", "COLUMN", "rows that belong together: the same batch or patient")
-    add("--complete-rows", None, "drop every row that has a blank, and fill in nothing")
-    return add
-
-
-def _add_run(parser: _Parser) -> None:
+def _add_run(parser: Parser) -> None:
     add = parser.section("validation and resources")
     add(
         "--folds",
@@ -188,7 +148,7 @@ def _add_run(parser: _Parser) -> None:
         "FORMAT",
         f"also print the formula as {_FORMAT_HELP}",
         choices=FORMATS,
-        **_REPEATED,
+        **REPEATED,
     )
     add("--save", "FILE", "save the model, for predict and export")
     add("--report", "FILE", "write an HTML report")
@@ -196,19 +156,7 @@ def _add_run(parser: _Parser) -> None:
     add("--quiet -q", None, "show no progress bar")
 
 
-def _add_reading(parser: _Parser) -> None:
-    add = parser.section("reading the table (needed only where the file is ambiguous)")
-    add("--sheet", "NAME", "a workbook's sheet, by name or number")
-    add("--header-row", "N", "the row that has the names; 0 for none", type=values.whole_number(0))
-    add("--separator", "CHAR", "a character, or tab or space", type=values.separator)
-    add("--decimal", "MARK", "point or comma", type=values.decimal_mark)
-    add("--missing", "TEXT", "another spelling of a blank, as in --missing=-999", **_REPEATED)
-    add("--encoding", "NAME", "for text that is not UTF-8, UTF-16 or Windows-1252")
-
-
 _COUNT = values.whole_number(1)
-_REPEATED: dict[str, Any] = {"action": "append", "default": []}
-_TABLE_HELP = "a CSV, TSV, space-aligned, xlsx or Parquet file, or - for standard input"
 _MODEL_HELP = "a file written by --save"
 _FORMAT_HELP = ", ".join(FORMATS)
 _COMMANDS = {"fit": _fit, "select": _select, "predict": _predict, "export": _export}

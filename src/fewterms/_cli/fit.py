@@ -6,11 +6,12 @@ from sklearn.utils.validation import has_fit_parameter
 
 import fewterms
 from fewterms._cli.analysis import analyse
-from fewterms._cli.arguments import UsageError
 from fewterms._cli.fit_summary import gpsrm_result, symbolic_result
-from fewterms._cli.inputs import build_estimator, load_dataset, naming_flags
+from fewterms._cli.inputs import load_dataset
 from fewterms._cli.outputs import deliver
+from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
+from fewterms._cli.settings import build_estimator, naming_flags
 from fewterms._encoding import learn_encoding
 from fewterms._tables.dataset import Dataset
 from fewterms._tables.names import match_name

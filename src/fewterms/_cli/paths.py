@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from fewterms._cli.arguments import UsageError
+from fewterms._cli.parser import UsageError
 from fewterms._files import check_writable
 
 

@@ -7,11 +7,12 @@ import numpy as np
 import fewterms
 from fewterms._arrays import Floats
 from fewterms._cli.analysis import analyse
-from fewterms._cli.arguments import UsageError
-from fewterms._cli.inputs import build_estimator, load_dataset, naming_flags
+from fewterms._cli.inputs import load_dataset
 from fewterms._cli.outputs import deliver
+from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
 from fewterms._cli.select_summary import selection_result
+from fewterms._cli.settings import build_estimator, naming_flags
 from fewterms._tables.dataset import Dataset
 from fewterms._tables.names import find_name, find_names
 from fewterms._validation.sample import Sample
