@@ -113,7 +113,6 @@ def test_a_name_with_a_comma_is_one_name(tmp_path, frame):
         ({}, {"ignore": ("pressure",)}, "The columns are 'x', 'z', 'y'"),
         ({}, {"sigma": "y"}, "both the target and the error bars"),
         ({"y": list("abcd") * 10}, {}, "numbers or two classes, but it holds 4"),
-        ({"y": ["12.3 ± 0.1", "9 ± 2"] * 20}, {}, "error bars in a column of their own"),
         ({"y": [1, 2] + [None] * 38}, {}, r"Too few rows: 2 can be used \(38 left out"),
         ({"x": 1, "z": 2}, {}, r"no column to explain.*'x' \(constant\)"),
     ],

@@ -11,7 +11,7 @@ from fewterms._files import write_atomically
 def run(arguments: Namespace) -> None:
     check_outputs([arguments.output], [arguments.model])
     saved = load_model(arguments.model)
-    text = export_formula(saved.model, arguments.format, saved.cells).rstrip("\n")
+    text = export_formula(saved.model, arguments.format, saved.legend).rstrip("\n")
     if arguments.output:
         write_atomically(arguments.output, text + "\n")
     if arguments.json:

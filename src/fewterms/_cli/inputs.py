@@ -3,7 +3,8 @@
 from argparse import Namespace
 from collections.abc import Collection
 
-from fewterms._tables.dataset import Choices, Dataset, build_dataset
+from fewterms._tables.choices import Choices
+from fewterms._tables.dataset import Dataset, build_dataset
 from fewterms._tables.reading import read_table
 from fewterms._tables.table import ReadOptions, Table
 
@@ -20,7 +21,7 @@ def load_table(arguments: Namespace, expected: Collection[str]) -> Table:
     return read_table(arguments.table, options, expected)
 
 
-def load_dataset(arguments: Namespace) -> Dataset:
+def load_dataset(arguments: Namespace, *, limits: bool = False, classes: bool = False) -> Dataset:
     choices = Choices(
         target=arguments.target,
         sigma=getattr(arguments, "sigma", None),
@@ -30,6 +31,10 @@ def load_dataset(arguments: Namespace) -> Dataset:
         include=(*arguments.include, *getattr(arguments, "always_include", ())),
         categorical=tuple(arguments.categorical),
         complete_rows=arguments.complete_rows,
+        exposure=getattr(arguments, "exposure", None),
+        event=getattr(arguments, "event", None),
+        event_label=getattr(arguments, "event_label", None),
+        limits=limits,
+        classes=classes,
     )
-    expected = [name for name in (choices.target, choices.sigma, choices.groups) if name]
-    return build_dataset(load_table(arguments, expected), choices)
+    return build_dataset(load_table(arguments, choices.named_columns), choices)

@@ -1,22 +1,32 @@
 """A saved model, with what the command line keeps beside it."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from fewterms._estimators.fitted import formula_of, used_columns
+from fewterms._tables.legend import TableLegend
 
 
 class SavedModel(NamedTuple):
     model: Any
-    target: str | None  # These two are unknown for a model that was saved from Python.
-    cells: Mapping[str, str] | None
+    target: str | None  # Unknown for a model that was saved from Python.
+    legend: TableLegend
 
 
-def save_model(model: Any, path: str, target: str, cells: Mapping[str, str]) -> None:
+def save_model(model: Any, path: str, target: str, legend: TableLegend) -> None:
     from fewterms._saving import save_with_notes
 
-    needed = {name: cells[name] for name in used_columns(model)}
-    save_with_notes(model, path, {"target": target, "cells": needed})
+    used = used_columns(model)
+    notes = {
+        "target": target,
+        "cells": legend.cells and {name: legend.cells[name] for name in used},
+        "units": dict(legend.units),
+        "spellings": {
+            name: {level: list(others) for level, others in levels.items()}
+            for name, levels in legend.spellings.items()
+            if name in used
+        },
+    }
+    save_with_notes(model, path, notes)
 
 
 def load_model(path: str) -> SavedModel:
@@ -24,14 +34,30 @@ def load_model(path: str) -> SavedModel:
 
     model, notes = load_with_notes(path)
     target, cells = notes.get("target"), notes.get("cells")
-    are_cells = isinstance(cells, dict) and all(isinstance(cell, str) for cell in cells.values())
-    if not isinstance(target, str | None) or not (cells is None or are_cells):
+    units, spellings = notes.get("units", {}), notes.get("spellings", {})
+    if not (
+        isinstance(target, str | None)
+        and (cells is None or _is_nested(cells, dict, str))
+        and _is_nested(units, dict, str)
+        and _is_nested(spellings, dict, dict, list, str)
+    ):
         raise ValueError(f"{path} is damaged: its notes are not as fewterms writes them.")
-    return SavedModel(model, target, cells)
+    spellings = {
+        name: {level: tuple(others) for level, others in levels.items()}
+        for name, levels in spellings.items()
+    }
+    return SavedModel(model, target, TableLegend(cells, units, spellings))
 
 
-def export_formula(model: Any, format: str, cells: Mapping[str, str] | None) -> str:
+def _is_nested(value: Any, outer: type, *inner: type) -> bool:
+    """Whether a value has these types from the outside in, as a dict of lists of strings has."""
+    items = value.values() if isinstance(value, dict) else value
+    return isinstance(value, outer) and (not inner or all(_is_nested(i, *inner) for i in items))
+
+
+def export_formula(model: Any, format: str, legend: TableLegend) -> str:
     """LaTeX is for reading, so it has the short form. Excel points at the table's first row."""
     if format == "latex" and hasattr(model, "short_expression_"):
         return model.short_expression_.export(format)
-    return formula_of(model).export(format, **({"cells": cells} if format == "excel" else {}))
+    options = {"cells": legend.cells} if format == "excel" else {}
+    return formula_of(model).export(format, **options)

@@ -55,7 +55,7 @@ def _print(result: Result, analysis: Analysis, arguments: Namespace) -> None:
     exports, notes = {}, account.notes(analysis)
     for format in arguments.export:
         try:
-            exports[format] = export_formula(analysis.model, format, analysis.dataset.cells)
+            exports[format] = export_formula(analysis.model, format, analysis.dataset.legend)
         except ValueError as error:
             notes.append(str(error))
     if arguments.json:
@@ -93,7 +93,7 @@ def _rescue(path: str, write: Callable[[str], None]) -> str | None:
 
 
 def _save(analysis: Analysis, path: str) -> None:
-    save_model(analysis.model, path, analysis.target, analysis.dataset.cells)
+    save_model(analysis.model, path, analysis.target, analysis.dataset.legend)
 
 
 def _write_report(result: Result, analysis: Analysis, arguments: Namespace, path: str) -> None:

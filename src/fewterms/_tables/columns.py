@@ -30,6 +30,7 @@ class Column:
     unit: str = ""
     unread: dict[int, str] = field(default_factory=dict)  # Cells such as <0.01, by position.
     notes: tuple[str, ...] = ()
+    spellings: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Of a label, the others.
 
     @property
     def blank(self) -> Bools:
@@ -50,7 +51,9 @@ class ColumnReader:
 
     def read(self, name: str, kind: Kind | None = None) -> Column:
         """The column as the given kind, or as the kind that most of its cells are."""
-        raw = self._table.columns[name]
+        return self.read_cells(self._table.columns[name], kind)
+
+    def read_cells(self, raw: RawColumn, kind: Kind | None = None) -> Column:
         if kind == "labels":
             return self._labels(raw, merge=False)
         column = self._numbers(raw)
@@ -59,7 +62,7 @@ class ColumnReader:
         column = self._labels(raw, merge=True)
         sample = column.values[~column.blank][:200]
         if sum(map(spelling.is_date, sample)) > len(sample) / 2:
-            return Column(name, "dates", column.values)
+            return Column(raw.name, "dates", column.values)
         return column
 
     def _numbers(self, raw: RawColumn) -> Column:
@@ -103,7 +106,12 @@ class ColumnReader:
         unread = {position: text for position, text in enumerate(texts) if text in errors}
         changes = first_few([f"{rare!r} as {usual!r}" for rare, usual in merged.items()], 4)
         note = f"In {raw.name!r}, read {changes}; --categorical keeps spellings apart."
-        return Column(raw.name, "labels", values, raw.unit, unread, (note,) if merged else ())
+        spellings: dict[str, tuple[str, ...]] = {}
+        for text, label in labels.items():
+            if (level := merged.get(label, label)) != text:
+                spellings[level] = (*spellings.get(level, ()), text)
+        notes = (note,) if merged else ()
+        return Column(raw.name, "labels", values, raw.unit, unread, notes, spellings)
 
 
 def cell_texts(raw: RawColumn) -> Texts:

@@ -1,57 +1,20 @@
 """From a table to a model's inputs. Every column and every row is accounted for."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fewterms._arrays import Bools, Floats, Ints
-from fewterms._tables import screening
-from fewterms._tables.columns import Column, ColumnReader
-from fewterms._tables.names import find_name, find_names
+from fewterms._arrays import Floats, Ints
+from fewterms._tables.choices import Choices
+from fewterms._tables.columns import Column
+from fewterms._tables.events import read_events
+from fewterms._tables.legend import Spellings, TableLegend
+from fewterms._tables.roles import ColumnStatus, Roles, UnreadCell
 from fewterms._tables.table import RowsLeftOut, Table, first_few
-
-Role = Literal["target", "input", "error bars", "groups", "left out"]
-
-FEWEST_ROWS = 3
-
-
-@dataclass(frozen=True)
-class Choices:
-    """What the user has said about the columns, with names as they typed them."""
-
-    target: str
-    sigma: str | None = None
-    groups: str | None = None
-    only: tuple[str, ...] = ()
-    ignore: tuple[str, ...] = ()
-    include: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    complete_rows: bool = False
-
-
-class ColumnStatus(NamedTuple):
-    name: str
-    role: Role
-    reason: str  # Why it was left out, or else what it holds.
-    unit: str = ""
-    blanks: int = 0
-
-    @property
-    def description(self) -> str:
-        if self.role == "left out":
-            return f"left out ({self.reason})"
-        return f"an input ({self.reason})" if self.role == "input" else f"the {self.role}"
-
-
-class UnreadCell(NamedTuple):
-    """A cell such as `<0.01` or `#DIV/0!`, which counts as a blank."""
-
-    row: int
-    column: str
-    text: str
+from fewterms._tables.target import Target
 
 
 @dataclass(frozen=True)
@@ -60,7 +23,7 @@ class Dataset:
 
     target: str
     X: pd.DataFrame
-    y: NDArray[Any]  # Floats, or two labels.
+    y: NDArray[Any]  # Floats, or labels.
     sigma: Floats | None
     groups: Ints | None
     rows: Ints
@@ -69,172 +32,75 @@ class Dataset:
     rows_left_out: tuple[RowsLeftOut, ...]
     unread_cells: tuple[UnreadCell, ...]
     notes: tuple[str, ...]
+    exposure: Floats | None = None
+    censored: Ints | None = None  # 0 for an exact y, 1 if the true one is above it, -1 if below.
+    spellings: Spellings = field(default_factory=dict)  # By column, what was read as each level.
 
     @property
     def groups_name(self) -> str | None:
         return next((column.name for column in self.columns if column.role == "groups"), None)
 
+    @property
+    def legend(self) -> TableLegend:
+        units = {c.name: c.unit for c in self.columns if c.unit and c.role != "left out"}
+        return TableLegend(self.cells, units, self.spellings)
+
 
 def build_dataset(table: Table, choices: Choices) -> Dataset:
-    builder = _Builder(table, choices)
-    target = builder.take(choices.target, "target")
-    sigma = builder.take(choices.sigma, "error bars") if choices.sigma else None
-    groups = builder.take(choices.groups, "groups") if choices.groups else None
-    inputs = builder.take_inputs(target)
+    if choices.event_label is not None and not choices.event:
+        raise ValueError("--event-label names a value of the --event column, which is not given.")
+    roles = Roles(table, choices)
+    target = roles.take_target()
+    sigma = roles.take(choices.sigma, "error bars") if choices.sigma else None
+    groups = roles.take(choices.groups, "groups") if choices.groups else None
+    exposure = roles.take(choices.exposure, "exposure") if choices.exposure else None
+    event = roles.take(choices.event, "event") if choices.event else None
+    inputs = roles.take_inputs(target.column)
     X = pd.DataFrame({column.name: column.values for column in inputs})
+    if choices.complete_rows:
+        X = roles.complete_rows(X)
+    bars = _error_bars(target, sigma, roles, table.rows)
+    censored = _censored(target, event, choices.event_label, roles)
     return Dataset(
-        target=target.name,
-        X=builder.complete_rows(X) if choices.complete_rows else X,
-        y=target.values[builder.kept],
-        sigma=None if sigma is None else sigma.values[builder.kept],
-        groups=None if groups is None else pd.factorize(groups.values[builder.kept])[0],
-        rows=table.rows[builder.kept],
+        target=target.column.name,
+        X=X,
+        y=target.column.values[roles.kept],
+        sigma=bars,
+        groups=None if groups is None else pd.factorize(groups.values[roles.kept])[0],
+        rows=table.rows[roles.kept],
         cells={name: table.address(name) for name in X},
-        columns=tuple(builder.statuses[name] for name in table.columns),
-        rows_left_out=tuple(builder.rows_left_out),
-        unread_cells=tuple(builder.unread_cells),
-        notes=tuple(builder.notes),
+        columns=tuple(roles.statuses[name] for name in table.columns),
+        rows_left_out=tuple(roles.rows_left_out),
+        unread_cells=tuple(roles.unread_cells),
+        notes=tuple(roles.notes),
+        exposure=None if exposure is None else exposure.values[roles.kept],
+        censored=censored,
+        spellings={column.name: column.spellings for column in inputs if column.spellings},
     )
 
 
-def unread_cells(column: Column, rows: Ints) -> list[UnreadCell]:
-    return [UnreadCell(int(rows[at]), column.name, text) for at, text in column.unread.items()]
-
-
-class _Builder:
-    """Hands out the columns' roles, and keeps the account while it does."""
-
-    def __init__(self, table: Table, choices: Choices) -> None:
-        self._table = table
-        self._choices = choices
-        self._reader = ColumnReader(table)
-        self._categorical = set(find_names(choices.categorical, table.columns))
-        self.kept = np.ones(len(table.rows), dtype=np.bool_)
-        self.statuses: dict[str, ColumnStatus] = {}
-        self.rows_left_out = list(table.rows_left_out)
-        self.unread_cells: list[UnreadCell] = []
-        self.notes = list(table.notes)
-
-    def take(self, wanted: str, role: Role) -> Column:
-        """Read a column that every row must have a value in."""
-        name = find_name(wanted, self._table.columns)
-        if name in self.statuses:
-            earlier = self.statuses[name].role
-            raise ValueError(f"Column {name!r} cannot be both the {earlier} and the {role}.")
-        column = self._read(name, as_labels=role == "groups")
-        if role != "groups":
-            _check_values(column, role)
-        self._leave_out_rows(column.blank, f"no value for {name!r}")
-        if role == "error bars":
-            self._leave_out_rows(column.values <= 0, f"the error bar {name!r} is not above zero")
-        self._accept(column, role)
-        return column
-
-    def take_inputs(self, target: Column) -> list[Column]:
-        names, choices = self._table.columns, self._choices
-        only, ignore = (set(find_names(given, names)) for given in (choices.only, choices.ignore))
-        asked_for = only | set(find_names(choices.include, names))
-        columns = []
-        for name in [name for name in names if name not in self.statuses]:
-            if name in ignore:
-                self._refuse(name, "named in --ignore")
-            elif only and name not in asked_for:
-                self._refuse(name, "not named in --columns")
-            elif column := self._screened(name, target.name, asked_for=name in asked_for):
-                columns.append(column)
-        columns = self._without_copies(columns, target.values[self.kept], asked_for)
-        if not columns:
-            out = [
-                f"{s.name!r} ({s.reason})" for s in self.statuses.values() if s.role == "left out"
-            ]
-            detail = f"Left out: {first_few(out, 4)}." if out else "Is --separator needed?"
-            if any(s.reason.startswith(screening.DATES) for s in self.statuses.values()):
-                detail += " To model time, add a column of days or seconds."
-            raise ValueError(f"There is no column to explain the target with. {detail}")
-        for column in columns:
-            self._accept(column, "input")
-        return columns
-
-    def complete_rows(self, X: pd.DataFrame) -> pd.DataFrame:
-        incomplete = np.zeros_like(self.kept)
-        incomplete[self.kept] = X.isna().any(axis=1)
-        self._leave_out_rows(incomplete, "a blank, with --complete-rows")
-        return X.dropna(ignore_index=True)
-
-    def _read(self, name: str, *, as_labels: bool = False) -> Column:
-        column = self._reader.read(
-            name, "labels" if as_labels or name in self._categorical else None
-        )
-        self.unread_cells += unread_cells(column, self._table.rows)
-        return column
-
-    def _screened(self, name: str, target: str, *, asked_for: bool) -> Column | None:
-        column = self._read(name)
-        column = replace(column, values=column.values[self.kept], unread={})
-        unnamed = self._table.columns[name].unnamed
-        if reason := screening.why_unusable(column):
-            self._refuse(name, reason)
-        elif not asked_for and (
-            reason := screening.why_unsuitable(column, target, unnamed=unnamed)
-        ):
-            self._refuse(name, f"{reason}; --include keeps it")
-        return None if reason else column
-
-    def _without_copies(
-        self, columns: list[Column], y: NDArray[Any], asked_for: set[str]
-    ) -> list[Column]:
-        target = (y == y[0]).astype(np.float64) if y.dtype == object else y
-        copies, others_track = screening.copies_of_target(columns, target)
-        for name in copies:
-            if others_track and name not in asked_for:
-                self._refuse(name, "a probable copy of the target; --include keeps it")
-            else:
-                self.notes.append(
-                    f"{name!r} is a probable copy of the target: one is a straight line in the "
-                    "other. If it was calculated from the target, leave it out with --ignore."
-                )
-        return [column for column in columns if column.name not in self.statuses]
-
-    def _accept(self, column: Column, role: Role) -> None:
-        holds = "numbers"
-        if column.kind != "numbers":
-            holds = f"{len(set(column.values) - {None}):,} categories"
-        blanks = int(column.blank.sum())
-        self.statuses[column.name] = ColumnStatus(column.name, role, holds, column.unit, blanks)
-        self.notes += column.notes
-        if (code := screening.suspected_missing_code(column)) is not None:
-            self.notes.append(
-                f"{column.name!r} holds {code:g}, far from its other values. If that stands for "
-                f"a blank, pass --missing={code:g}."
+def _error_bars(target: Target, sigma: Column | None, roles: Roles, rows: Ints) -> Floats | None:
+    if target.bars is not None:
+        bars = f"The numbers after ± in {target.column.name!r}"
+        lacking = rows[roles.kept & ~(target.bars > 0)].tolist()
+        if sigma is not None:
+            roles.notes.append(f"{bars} are not used, since --sigma names {sigma.name!r}.")
+        elif lacking:
+            roles.notes.append(
+                f"{bars} are not used, since some rows have none above zero: {first_few(lacking)}."
             )
-
-    def _refuse(self, name: str, reason: str) -> None:
-        self.statuses[name] = ColumnStatus(name, "left out", reason, self._table.columns[name].unit)
-
-    def _leave_out_rows(self, leaving: Bools, reason: str) -> None:
-        if rows := self._table.rows[leaving & self.kept].tolist():
-            self.rows_left_out.append(RowsLeftOut(reason, tuple(rows)))
-        self.kept &= ~leaving
-        if self.kept.sum() < FEWEST_ROWS:
-            cause = f" ({len(rows):,} left out: {reason})" if rows else ""
-            raise ValueError(
-                f"Too few rows: {self.kept.sum()} can be used{cause}, and at least {FEWEST_ROWS} "
-                "are needed."
-            )
+        else:
+            roles.notes.append(f"{bars} are its error bars, taken as one standard deviation.")
+            return target.bars[roles.kept]
+    return None if sigma is None else sigma.values[roles.kept]
 
 
-def _check_values(column: Column, role: Role) -> None:
-    if column.kind == "numbers":
-        return
-    labels = sorted(set(column.values) - {None})
-    if role == "target" and all("±" in label or "+/-" in label for label in labels):
-        raise ValueError(
-            f"The target {column.name!r} has cells such as {labels[0][:30]!r}. Put the error bars "
-            "in a column of their own, which fit takes with --sigma."
-        )
-    if role != "target" or len(labels) != 2:
-        allowed = "numbers or two classes" if role == "target" else "numbers"
-        raise ValueError(
-            f"The {role} column {column.name!r} must hold {allowed}, but it holds "
-            f"{len(labels):,} different labels: {first_few([repr(text) for text in labels], 4)}."
-        )
+def _censored(target: Target, event: Column | None, label: str | None, roles: Roles) -> Ints | None:
+    sides = np.zeros(roles.kept.sum(), dtype=np.int64)
+    if target.sides is not None:
+        sides += target.sides[roles.kept]
+    if event is not None:
+        happened, note = read_events(event, roles.kept, label)
+        roles.notes.append(note)
+        sides[~happened] = 1
+    return sides if sides.any() else None

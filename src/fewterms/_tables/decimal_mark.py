@@ -1,9 +1,12 @@
 """Whether a column's numbers have a decimal point or a decimal comma."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
+
+import numpy as np
 
 from fewterms._tables.spelling import read_quantity
 from fewterms._tables.table import Table
@@ -32,7 +35,12 @@ class DecimalMarks:
         example = next(text for text in texts if _vote(text) == _AMBIGUOUS)
         if "." in example and self._table.separator != ";":
             return "."
-        row = self._table.rows[self._table.columns[name].cells == example][0]
+        cells = self._table.columns[name].cells
+        number = max(re.findall(r"[\d.,]+", example), key=len)  # The cell may hold two, with ±.
+        holds = cells == example
+        row = self._table.rows[
+            (holds if holds.any() else np.strings.find(cells, number) >= 0).argmax()
+        ]
         point, comma = (read_quantity(example, mark) for mark in ".,")
         assert point and comma
         raise ValueError(

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from fewterms import _encoding
 from fewterms._tables.columns import ColumnReader
-from fewterms._tables.dataset import UnreadCell, unread_cells
 from fewterms._tables.names import find_name, match_name
+from fewterms._tables.roles import UnreadCell, unread_cells
 from fewterms._tables.table import Table
 
 
