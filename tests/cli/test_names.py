@@ -8,7 +8,16 @@ import pandas as pd
 import pytest
 
 from fewterms import Expression
-from tests.cli.commands import QUICK_FIT, QUICK_SELECT, output, record, run, start, write
+from tests.cli.commands import (
+    QUICK_FIT,
+    QUICK_SELECT,
+    output,
+    ratio_table,
+    record,
+    run,
+    start,
+    write,
+)
 
 NAMES = ["lambda", "E", "T (°C)", "<script>", "=1+1", 'a "b"', "$x_1$", "[bold]", "\x1b[2J", "@A1"]
 NAMES += ["flow rate", "flow_rate", "2nd"]
@@ -64,3 +73,11 @@ def test_on_a_console_without_unicode(frame):
     assert process.returncode == 0
     # A fresh process, with another hash seed, also gives the same result.
     assert out.splitlines() == output(*command).encode("ascii", "backslashreplace").splitlines()
+
+
+def test_an_export_keeps_its_names_in_a_pipe_that_lacks_their_letters():
+    name = "Δp (°)"
+    table = write(ratio_table().rename(columns={"a": name}))
+    words = ["fit", table, "-t", "y", *QUICK_FIT, "--export", "sql"]
+    out, _ = start(*words, environment={"PYTHONIOENCODING": "cp1252"}).communicate()
+    assert f'"{name}"' in out.decode().partition("As sql:")[2]

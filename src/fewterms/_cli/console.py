@@ -53,6 +53,12 @@ def print_data(text: str) -> None:
         sys.stdout.buffer.write(text.encode())
 
 
+def match_data_encoding() -> None:
+    """Call this before text that `print_data` will follow, so that a file has one encoding."""
+    if not sys.stdout.isatty() and hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -13,7 +13,13 @@ from typing import Any
 
 from fewterms._cli import account
 from fewterms._cli.analysis import Analysis
-from fewterms._cli.console import Section, print_json, print_lines, print_sections
+from fewterms._cli.console import (
+    Section,
+    match_data_encoding,
+    print_data,
+    print_json,
+    print_sections,
+)
 from fewterms._cli.model_file import export_formula, save_model
 from fewterms._files import write_atomically
 from fewterms._tables.reading import STANDARD_INPUT
@@ -63,6 +69,8 @@ def _print(result: Result, analysis: Analysis, arguments: Namespace) -> None:
         run |= {"findings": result.findings, "notes": notes, "command": repeat_command(arguments)}
         print_json(result.record | account.record(analysis) | run)
         return
+    if exports:
+        match_data_encoding()
     print_sections(
         [
             *result.sections,
@@ -73,7 +81,7 @@ def _print(result: Result, analysis: Analysis, arguments: Namespace) -> None:
     )
     for name, text in exports.items():  # Not indented, so that it can be pasted.
         print(f"\nAs {name}:")
-        print_lines(text)
+        print_data(text.rstrip("\n") + "\n")
 
 
 def _rescue(path: str, write: Callable[[str], None]) -> str | None:
