@@ -66,3 +66,22 @@ def test_folders_that_cannot_be_written(kernels, tmp_path):
     home = {"XDG_CACHE_HOME": str(tmp_path / "cache")}
     assert "Later runs reuse" in start(kernels, **home).communicate()[1]
     assert start(kernels, **home).communicate() == ("0\n", "")
+
+
+@pytest.mark.parametrize("ending", ["nbi", "nbc"])
+def test_an_emptied_file_costs_one_compilation(kernels, ending):
+    start(kernels).communicate()
+    (path,) = kernels.glob(f"__pycache__/*.{ending}")
+    path.write_bytes(b"")
+    printed, said = start(kernels).communicate()
+    assert (printed, said.count("\n"), "Compiling" in said) == ("0\n", 1, True)
+    assert start(kernels).communicate() == ("0\n", "")
+
+
+def test_a_file_that_can_be_neither_read_nor_replaced(kernels):
+    start(kernels).communicate()
+    (index,) = kernels.glob("__pycache__/*.nbi")
+    index.unlink()
+    index.mkdir()
+    printed, said = start(kernels).communicate()
+    assert (printed, "NUMBA_CACHE_DIR" in said, "Traceback" in said) == ("0\n", True, False)

@@ -2,12 +2,15 @@
 
 All switch off numba's reference counting. That removes atomic operations from every call, and
 makes allocation a compile error: the caller passes in outputs and scratch space.
+
+That option and `numba.core` are private, so pyproject.toml puts an upper bound on numba.
 """
 
 import hashlib
 import logging
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from importlib.resources.abc import Traversable
@@ -15,21 +18,47 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_ADVICE = "To keep the result, set NUMBA_CACHE_DIR to a writable folder."
+
+
+class _ForgivingCache(FunctionCache):
+    """A damaged file, a full disk or a folder that has gone costs a compilation, and no more."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except Exception:  # Saving reads the index too.
+            _say_once(f"The compiled code could not be saved. {_ADVICE}")
+
+
+@cache
+def _say_once(message: str) -> None:
+    logging.getLogger("fewterms").warning(message)
 
 
 def kernel(function: F) -> F:
     """Compile an entry point: called from Python, without the GIL, and cached on disk."""
     # numba names a cache file after the function, and watches only the function's own file.
     function.__qualname__ += f"_{_sources_digest()}"
-    try:
-        return cast(F, njit(nogil=True, cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return cast(F, njit(nogil=True, **_OPTIONS)(function))
+    dispatcher: Any = njit(nogil=True, **_OPTIONS)(function)
+    # This fails if neither the package's folder nor the user's cache can be written.
+    with suppress(RuntimeError, OSError):
+        dispatcher._cache = _ForgivingCache(function)
+    return cast(F, dispatcher)
 
 
 def routine(function: F) -> F:
@@ -69,9 +98,7 @@ class _Announcer(event.Listener):
             self.is_due = False
             logging.getLogger("fewterms").warning(
                 "Compiling for this processor, which can take a minute. %s",
-                "Later runs reuse the result."
-                if dispatcher.stats.cache_path
-                else "To keep the result, set NUMBA_CACHE_DIR to a writable folder.",
+                "Later runs reuse the result." if dispatcher.stats.cache_path else _ADVICE,
             )
 
     def on_end(self, ended: event.Event) -> None:
