@@ -1,6 +1,7 @@
 """Random trees, and the plain NumPy evaluation that the kernels are checked against."""
 
 import numpy as np
+from scipy import special
 
 from fewterms._expression.tree import Tree, fold
 from fewterms._kernels.trees.operators import CODES, CONSTANT, OPERATORS, VARIABLE
@@ -25,6 +26,12 @@ PLAIN = {
     "pdiv": lambda a, b: np.where(np.abs(b) > 1e-9, a / b, 1.0),
     "psqrt": lambda a: np.sqrt(np.abs(a)),
     "plog": lambda a: np.where(np.abs(a) > 1e-9, np.log(np.abs(a)), 0.0),
+    "max": np.maximum,
+    "min": np.minimum,
+    "atan": np.arctan,
+    "asin": np.arcsin,
+    "acos": np.arccos,
+    "erf": special.erf,
 }
 
 

@@ -227,3 +227,9 @@ def test_bad_data_gets_an_error_that_names_the_cause():
     hopeless = small(operators=["exp"], init_depth=(7, 7), generations=1)
     with pytest.raises(ValueError, match="Every formula tried was undefined or overflowed"):
         hopeless.fit(X, Y)
+
+
+def test_the_larger_of_two_columns_is_found():
+    model = GPSRMRegressor(operators=["add", "max", "min"], population_size=100, generations=5)
+    model.set_params(random_state=0).fit(X, np.maximum(X[:, 0], X[:, 1]))
+    assert np.array_equal(model.predict(-X), -np.minimum(X[:, 0], X[:, 1]))

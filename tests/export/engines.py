@@ -10,6 +10,7 @@ import openpyxl
 import pandas as pd
 import pytest
 import sympy
+from scipy import special
 
 
 def run_python(expressions, table, folder):
@@ -25,7 +26,9 @@ def run_sympy(expressions, table, folder):
     results = []
     for expression in expressions:
         symbols = [sympy.Symbol(name) for name in expression.columns]
-        function = sympy.lambdify(symbols, expression.to_sympy(), "numpy", dummify=True)
+        function = sympy.lambdify(
+            symbols, expression.to_sympy(), ["numpy", {"erf": special.erf}], dummify=True
+        )
         values = function(*expression._named.encoding.encode(table).T)
         results.append(np.broadcast_to(values, len(table)))
     return results
@@ -37,7 +40,7 @@ def run_c(expressions, table, folder):
     rows = ",".join("{" + ",".join(map(repr, row)) + "}" for row in matrix.tolist())
     lines = ["#include <stdio.h>", f"const double rows[][{matrix.shape[1]}] = {{{rows}}};"]
     for index, expression in enumerate(expressions):
-        names = ("predict", "pdiv", "plog")
+        names = ("predict", "pdiv", "plog", "maximum", "minimum")
         lines += [f"#undef {name}\n#define {name} {name}{index}" for name in names]
         lines.append(expression.export("c"))
     lines.append("int main(void) {")

@@ -6,6 +6,7 @@ from fewterms._kernels.trees.operators import CODES, CONSTANT, OPERATORS, VARIAB
 
 HOSTILE_NAMES = [
     *["E", "I", "N", "S", "pi", "gamma", "lambda", "exec", "exp", "np", "X", "float", "pdiv"],
+    *["erf", "max", "math", "if", "TRUE"],
     *["flow rate", "flow_rate", "T (°C)", "2nd", "µ", "温度", "_x0", "_t0", "c0", "B2", "double"],
     *[
         "<script>alert(1)</script>",

@@ -6,6 +6,7 @@ from pkgutil import iter_modules
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 
 from fewterms import Expression, _export
 from fewterms._encoding import learn_encoding
@@ -28,6 +29,7 @@ TRAPS = [
     *["-x**2", "exp(-x**2)", "-x**2*y", "(-x)**2", "-2**y", "(-2)**j", "y**x**2", "(y**x)**2"],
     *["x - -2", "x - (-y)", "--x", "x/-y*i", "y**-2", "log(x + 3)", "i/j", "1/2*x", "i**-j"],
     *["7", "-1.5e-300", "1e+22*x", "x/(y*i)", "x - (y - i)", "pdiv(1, 0)", "1/x", "x**3"],
+    *["erf(x*i)", "erf(2.3*x)", "erf(y*1e-9)", "max(i, 4)/j", "min(-x, 0)**2", "max(2, 3)"],
 ]
 
 
@@ -141,3 +143,10 @@ def test_a_blank_gives_no_number(run, tmp_path):
     tree = Expression.parse("pdiv(4, x) + `site=b`", encoding.names)._tree
     (result,) = run([Expression._from_tree(tree, encoding)], table, tmp_path)
     np.testing.assert_array_equal(result, [5, np.nan, np.nan])
+
+
+def test_the_sums_that_stand_for_erf_in_sql_are_exact(tmp_path):
+    table = pd.DataFrame({"x": np.r_[np.linspace(-7, 7, 2801), np.logspace(-200, 200, 41)]})
+    (result,) = run_sql([Expression.parse("erf(x)")], table, tmp_path)
+    np.testing.assert_allclose(result, special.erf(table.x), rtol=1e-15)
+    assert abs(result).max() == 1

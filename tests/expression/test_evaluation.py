@@ -104,9 +104,9 @@ def test_jacobians_of_random_trees_match_finite_differences():
     assert compared > 10_000
 
 
-def assert_enclosed(tree, rng):
-    lows = rng.uniform(-4, 4, size=(30, 2))
-    highs = lows + rng.exponential(1.5, size=(30, 2))
+def assert_enclosed(tree, rng, scale=1.0):
+    lows = scale * rng.uniform(-4, 4, size=(30, 2))
+    highs = lows + scale * rng.exponential(1.5, size=(30, 2))
     bounded = 0
     for low, high, least, most in zip(lows, highs, *enclose(tree, lows, highs), strict=True):
         if np.isfinite(least) and np.isfinite(most):
@@ -119,7 +119,8 @@ def assert_enclosed(tree, rng):
 
 @each_operator
 def test_each_interval_rule_contains_the_true_range(operator):
-    assert assert_enclosed(single_operator(operator), np.random.default_rng(3)) >= 5
+    tree, rng = single_operator(operator), np.random.default_rng(3)
+    assert assert_enclosed(tree, rng) + assert_enclosed(tree, rng, scale=0.25) >= 10
 
 
 @pytest.mark.parametrize("exponent", [-3, -2, 0, 2, 4, 5])

@@ -1,3 +1,4 @@
+import math
 import re
 
 import numpy as np
@@ -9,10 +10,12 @@ from fewterms import Expression
 from fewterms._expression.tokens import quote
 from fewterms._limits import MAX_FORMULA_CHARACTERS, MAX_FORMULA_NESTING
 from tests.export.formulas import HOSTILE_NAMES, random_expression
+from tests.reference_trees import PLAIN
 
 COLUMNS = ["x", "y", "z"]
 X = np.random.default_rng(0).uniform(0.5, 2, (8, 3))
 NUMPY = {name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tanh", "abs")}
+NUMPY |= {name: PLAIN[name] for name in ("max", "min", "atan", "asin", "acos", "erf")}
 
 
 def parse(text):
@@ -210,3 +213,18 @@ def test_any_text_gives_a_formula_or_a_clear_error():
             assert parse(str(expression)) == expression
             assert expression.evaluate(X).shape == (len(X),)
     assert read > 250
+
+
+def test_the_rarer_functions_and_their_other_names():
+    text = "max(x, 0) - min(x, 1/4) + arctan(x) + arcsin(x)*arccos(x) + erf(x)"
+    expected = 0.25 + math.atan(0.5) + math.pi**2 / 18 + math.erf(0.5)
+    assert Expression.parse(text).evaluate([0.5]) == pytest.approx([expected], rel=1e-14)
+    assert str(Expression.parse("arctan(x)")) == "atan(x)"
+
+
+@pytest.mark.parametrize("name", ["max", "min", "erf", "atan", "arccos"])
+def test_their_names_are_free_for_constants_and_columns(name):
+    assert Expression.parse(f"{name}*x/(k + x)", ["x"]).constants == {name: 1.0, "k": 1.0}
+    assert Expression.parse(f"2*{name}", ["x", name]).variables == (name,)
+    for column in (f"{name} (mm)", f"{name}(x)", f"{name}(x, 0)"):
+        assert Expression.parse(f"2*{column}", ["x", column]).variables == (column,)

@@ -13,6 +13,9 @@ _HELPERS = {
     f"{{ return fabs(b) > {PROTECTION_THRESHOLD!r} ? a/b : 1.0; }}",
     "plog": "static double plog(double a) "
     f"{{ return fabs(a) > {PROTECTION_THRESHOLD!r} ? log(fabs(a)) : 0.0; }}",
+    # fmax and fmin would hide a NaN.
+    "max": "static double maximum(double a, double b) { return a > b || isnan(a) ? a : b; }",
+    "min": "static double minimum(double a, double b) { return a < b || isnan(a) ? a : b; }",
 }
 
 
@@ -42,7 +45,7 @@ def _describe(source: Input) -> str:
 
 
 class _C(Program):
-    functions: ClassVar = {"abs": "fabs"}
+    functions: ClassVar = {"abs": "fabs", "max": "maximum", "min": "minimum"}
 
     def variable(self, source: Input) -> Piece:
         return Piece(f"x[{source.index}]")

@@ -17,6 +17,18 @@ def pdiv(a, b):
     "plog": f"""\
 def plog(a):
     return np.log(np.where(np.abs(a) > {PROTECTION_THRESHOLD!r}, np.abs(a), 1.0))""",
+    "erf": """\
+def erf(a):
+    import math
+
+    return np.vectorize(math.erf, otypes=[float])(a)""",
+}
+_NUMPY_NAMES = {
+    "max": "maximum",
+    "min": "minimum",
+    "atan": "arctan",
+    "asin": "arcsin",
+    "acos": "arccos",
 }
 _RESERVED = {*keyword.kwlist, *_HELPERS, "np", "X", "float", "str", "len"}
 
@@ -57,7 +69,8 @@ class _Python(Program):
         return super().apply(operator, operands)
 
     def call(self, name: str, *arguments: Piece) -> Piece:
-        return super().call(name if name in _HELPERS else f"np.{name}", *arguments)
+        spelt = name if name in _HELPERS else f"np.{_NUMPY_NAMES.get(name, name)}"
+        return super().call(spelt, *arguments)
 
     def on_pow(self, base: Piece, exponent: Piece) -> Piece:
         return self.power(base, "**", exponent)

@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
-from fewterms._export.infix import Dialect, Piece
+from fewterms._export.error_function import erf_in_sql
+from fewterms._export.infix import Binding, Dialect, Piece
 from fewterms._export.levels import spellings
 from fewterms._expression.named import Input, NamedTree
 from fewterms._kernels.trees.operators import PROTECTION_THRESHOLD
@@ -86,11 +87,27 @@ class _Sql(Dialect):
     def call(self, name: str, *arguments: Piece) -> Piece:
         return super().call(name.upper(), *arguments)
 
+    def on_max(self, left: Piece, right: Piece) -> Piece:
+        return _chosen(left, ">=", "<", right)
+
+    def on_min(self, left: Piece, right: Piece) -> Piece:
+        return _chosen(left, "<=", ">", right)
+
+    def on_erf(self, piece: Piece) -> Piece:
+        x = self.operand(piece, Binding.ATOM)
+        return Piece(erf_in_sql(x, lambda value: self.magnitude(value).text))
+
     def on_pdiv(self, left: Piece, right: Piece) -> Piece:
         return _protected(right, self.on_div(left, right), "1.0")
 
     def on_plog(self, piece: Piece) -> Piece:
         return _protected(piece, self.call("log", self.call("abs", piece)), "0.0")
+
+
+def _chosen(left: Piece, wins: str, loses: str, right: Piece) -> Piece:
+    # GREATEST and LEAST would pass over a NULL.
+    a, b = left.text, right.text
+    return Piece(f"CASE WHEN {a} {wins} {b} THEN {a} WHEN {a} {loses} {b} THEN {b} END")
 
 
 def _protected(argument: Piece, usual: Piece, otherwise: str) -> Piece:

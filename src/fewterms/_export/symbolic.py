@@ -1,6 +1,7 @@
 """A SymPy expression, built from objects, so that no name is ever read as code."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from operator import add, mul, neg, sub
 from typing import Any
 
@@ -77,6 +78,8 @@ _RULES: dict[str, Callable[..., sympy.Expr]] = {
     "pdiv": pdiv,
     "psqrt": lambda a: sympy.sqrt(sympy.Abs(a)),
     "plog": plog,
+    "max": partial(sympy.Max, evaluate=False),  # Or it refuses what may not be real.
+    "min": partial(sympy.Min, evaluate=False),
 }
 
 

@@ -10,7 +10,7 @@ from fewterms._expression.named import Input
 class Typeset(Dialect):
     """A subclass gives the markup: `name`, and templates whose `{}` are filled in order."""
 
-    functions: ClassVar = {"log": "ln"}
+    functions: ClassVar = {"log": "ln", "atan": "arctan", "asin": "arcsin", "acos": "arccos"}
     dot: str
     cross: str
     comma: str

@@ -36,7 +36,7 @@ class Scalar:
 ZERO, ONE, MINUS_ONE = Scalar(0.0), Scalar(1.0), Scalar(-1.0)
 
 # f(-x) / f(x)
-_PARITIES = {"sin": MINUS_ONE, "tanh": MINUS_ONE, "cos": ONE}
+_PARITIES = dict.fromkeys(("sin", "tanh", "atan", "asin", "erf"), MINUS_ONE) | {"cos": ONE}
 
 
 @dataclass(frozen=True)
@@ -107,6 +107,8 @@ def call(name: str, *arguments: Sum) -> Sum:
     scalars = [each.scalar for each in arguments if each.scalar is not None]
     if len(scalars) == len(arguments):
         return constant(_computed(name, *scalars))
+    if name in ("max", "min") and arguments[0] == arguments[1]:
+        return arguments[0]
     *varying, last = arguments[0].terms
     if name == "exp" and not last.factors and abs(last.coefficient.value) < _LARGEST_EXPONENT:
         return multiply(call(name, Sum((last,))), call(name, Sum(tuple(varying))))

@@ -22,7 +22,10 @@ _INFIX = {
     "**": ("pow", _POWER),
     "^": ("pow", _POWER),
 }
-_FUNCTIONS = (*CODES, "ln", "log10")
+_SYNONYMS = {"ln": "log", "arctan": "atan", "arcsin": "asin", "arccos": "acos"}
+_FUNCTIONS = (*CODES, *_SYNONYMS, "log10")
+# These may also name a constant, as in max*x/(k + x), or begin a column's name, as in `erf (mm)`.
+_UNRESERVED = {"max", "min", "atan", "asin", "acos", "erf", "arctan", "arcsin", "arccos"}
 _SUPERSCRIPTS = set("⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _POWER_HINT = "Write a power as x**2 or x^2."
 _WHOLE_POWERS = {"2": "square", "3": "cube"}
@@ -60,13 +63,18 @@ def parse(formula: str, columns: Sequence[str] | None) -> Parsed:
         )
     if not formula.strip():
         raise ValueError("The formula is empty.")
+    # Backticks are awkward in a shell, so `a*T (°C)` is understood where nothing else fits.
+    quoted = quote_columns(formula, columns or ())
+    if quoted == formula or _unreserved_calls(quoted) < _unreserved_calls(formula):
+        return _Parser(quoted, columns).run()
     try:
         return _Parser(formula, columns).run()
     except ValueError:
-        # Backticks are awkward in a shell, so `a*T (°C)` is understood where nothing else fits.
-        if (quoted := quote_columns(formula, columns or ())) == formula:
-            raise
-    return _Parser(quoted, columns).run()
+        return _Parser(quoted, columns).run()
+
+
+def _unreserved_calls(formula: str) -> int:
+    return sum(each.kind == "function" and each.text in _UNRESERVED for each in tokenize(formula))
 
 
 def suggestion(name: str, known: Collection[str]) -> str:
@@ -158,7 +166,7 @@ class _Parser:
                 self._fail(token, f"no column is named {name!r}.{suggestion(name, self._columns)}")
             elif _SUPERSCRIPTS & set(name):
                 self._fail(token, f"no column is named {name!r}. {_POWER_HINT}")
-            elif name in _FUNCTIONS:
+            elif name in _FUNCTIONS and name not in _UNRESERVED:
                 self._fail(token, f"{name} is a function: write {name}(...).")
             else:
                 return _Node(CONSTANT, 1.0, name)
@@ -167,7 +175,8 @@ class _Parser:
     def _open(self, token: Token) -> None:
         name = token.text
         if token.kind == "function" and name not in _FUNCTIONS:
-            if (plain := name.rpartition(".")[2].lower()) in _FUNCTIONS:
+            plain = name.rpartition(".")[2].lower()
+            if (plain := {"maximum": "max", "minimum": "min"}.get(plain, plain)) in _FUNCTIONS:
                 self._fail(token, f"unknown function {name!r}. Did you mean {plain!r}?")
             self._fail(
                 token,
@@ -205,7 +214,7 @@ class _Parser:
         elif name == "log10":
             self._nodes += [_operator("log"), _Node(NUMBER, math.log(10)), _operator("div")]
         else:
-            self._nodes.append(_operator("log" if name == "ln" else name))
+            self._nodes.append(_operator(_SYNONYMS.get(name, name)))
 
     def _unexpected(self, token: Token, expected: str) -> NoReturn:
         found = "the end" if token.kind == "end" else repr(token.text[:30])

@@ -97,6 +97,20 @@ class Lanes(NDArrayOperatorsMixin):
         )
         return self.like(self.builder.call(function, arguments))
 
+    def lane_by_lane(self, name: str) -> "Lanes":
+        """Apply a function of the C library: slower than a series, but quick to compile."""
+        builder, scalar = self.builder, FLOATS.element
+        function = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(scalar, [scalar]), name
+        )
+        slots = cgutils.alloca_once(builder, FLOATS)
+        builder.store(self.value, slots)
+        lanes = builder.bitcast(slots, scalar.as_pointer())
+        with cgutils.for_range(builder, cgutils.intp_t(LANES)) as loop:
+            slot = builder.gep(lanes, [loop.index])
+            builder.store(builder.call(function, [builder.load(slot)]), slot)
+        return self.like(builder.load(slots))
+
     def times_plus(self, factor: Any, term: Any) -> "Lanes":
         """`self * factor + term`, fused where the processor can."""
         return self.call("fmuladd", factor, term)

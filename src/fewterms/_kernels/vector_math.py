@@ -1,7 +1,7 @@
 """exp, log, sin, cos, tanh and powers on `Lanes`, by range reduction and a series.
 
 They are good to a few units in the last place (a power, to about |b log a| of them), and carry
-NaN and infinity through as NumPy does.
+NaN and infinity through as NumPy does. The rarer functions call the C library.
 """
 
 import math
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fewterms._kernels.lanes import Lanes
+from fewterms._kernels.trees.operators import erf
 
 # The leading parts end in zero bits, so that their products with a small integer are exact.
 _LN2_PARTS = (6.93147180369123816490e-01, 1.90821492927058770002e-10)
@@ -126,4 +127,8 @@ VECTOR_FUNCTIONS: dict[str, Callable[..., Lanes]] = {
     "cos": lambda x: _sine_after(x, 1, "cos"),
     "tanh": _tanh,
     "power": _power,
+    "arctan": lambda x: x.lane_by_lane("atan"),
+    "arcsin": lambda x: x.lane_by_lane("asin"),
+    "arccos": lambda x: x.lane_by_lane("acos"),
 }
+erf.register(Lanes, lambda x: x.lane_by_lane("erf"))

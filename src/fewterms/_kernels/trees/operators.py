@@ -4,6 +4,7 @@ The rules are written with NumPy's ufuncs. They run on arrays, and the kernels c
 """
 
 from collections.abc import Callable
+from functools import singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,6 +53,10 @@ def _rising(function: Callable[[Any], Any], a: Span) -> Span:
     return Span(function(a.low), function(a.high))
 
 
+def _falling(function: Callable[[Any], Any], a: Span) -> Span:
+    return Span(function(a.high), function(a.low))
+
+
 def _corners(function: Callable[[Any, Any], Any], a: Span, b: Span) -> Span:
     return _hull(*(function(left, right) for left in a for right in b))
 
@@ -93,6 +98,28 @@ def _square(a: Any) -> Any:
 
 def _cube(a: Any) -> Any:
     return a * a * a
+
+
+def _choice(pick: Callable[[Any, Any], Any]) -> tuple[int, Any, Any, Any]:
+    """The rules of max and min. At a tie, the slope goes to the first argument."""
+    return (
+        2,
+        lambda a, b: np.where(b == b, pick(a, b), b),  # NaN in either argument gives NaN.
+        lambda a, b, out: (np.where(out == a, 1.0, 0.0), np.where(out == a, 0.0, 1.0)),
+        lambda a, b: Span(pick(a.low, b.low), pick(a.high, b.high)),
+    )
+
+
+def _arcsine_slope(a: Any, out: Any) -> Any:
+    return 1.0 / np.sqrt((1.0 - a) * (1.0 + a))
+
+
+@singledispatch
+def erf(a: Any) -> Any:
+    """NumPy has no ufunc for it, so the kernels register their own form."""
+    from scipy import special
+
+    return special.erf(a)
 
 
 _RULES: dict[str, tuple[int, Any, Any, Any]] = {
@@ -153,6 +180,17 @@ _RULES: dict[str, tuple[int, Any, Any, Any]] = {
             _magnitude(a).low > PROTECTION_THRESHOLD, _rising(np.log, _magnitude(a))
         ),
     ),
+    "max": _choice(np.maximum),
+    "min": _choice(np.minimum),
+    "atan": (1, np.arctan, lambda a, out: 1.0 / (1.0 + a * a), lambda a: _rising(np.arctan, a)),
+    "asin": (1, np.arcsin, _arcsine_slope, lambda a: _rising(np.arcsin, a)),
+    "acos": (
+        1,
+        np.arccos,
+        lambda a, out: -_arcsine_slope(a, out),
+        lambda a: _falling(np.arccos, a),
+    ),
+    "erf": (1, erf, lambda a, out: 2 / np.pi**0.5 * np.exp(-a * a), lambda a: _rising(erf, a)),
 }
 
 # Codes are positions in the table. Files hold names, never codes.
