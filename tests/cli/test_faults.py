@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import fewterms
-from fewterms._cli import fit
+from fewterms._cli import fit, main
 from fewterms._validation import folds
 from tests.cli.commands import QUICK_FIT, SMALL_SEARCH, run, start
 
@@ -56,6 +56,23 @@ def test_help_loads_no_heavy_library():
     assert not re.search(rb"numpy|numba|pandas|sklearn|rich", imports)
 
 
+@pytest.mark.parametrize("command", ["fit", "select"])
+def test_the_common_flags_fit_on_the_first_screen(command, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    screen = "\n".join(capsys.readouterr().out.splitlines()[:24])
+    common, next_group = screen.partition("common flags:\n")[2].split("\n\n")[:2]
+    assert all(f"  {flag} " in common for flag in ("--target", "--save", "--report", "--json"))
+    assert "--seed" not in common and next_group.startswith("columns")
+
+
+def test_a_summary_does_not_load_matplotlib(ratios):
+    with start(*FIT, *QUICK_FIT, environment={"PYTHONPROFILEIMPORTTIME": "1"}) as process:
+        out, imports = process.communicate()
+    assert b"y = " in out and b"numpy" in imports and b"matplotlib" not in imports
+
+
 def test_a_logged_warning_is_one_line_on_standard_error(monkeypatch):
     monkeypatch.setattr(fit, "run", lambda _: logging.getLogger("fewterms").warning("Compiling."))
     assert run(*FIT) == (0, "", "fewterms: Compiling.\n")
@@ -76,7 +93,7 @@ def test_a_full_disk_spares_the_old_file_and_the_finished_fit(ratios, monkeypatc
     assert status == 1 and "No space left" in err
     assert Path("model.json").read_text() == "old"
     assert sorted(path.name for path in Path().iterdir()) == ["model.json", "ratios.csv", "spare"]
-    assert str(fewterms.load(re.search("It is in (.*) instead", err)[1]).expression_) in out
+    assert str(fewterms.load(re.search("It is in (.*) instead", err)[1]).short_expression_) in out
 
 
 @pytest.mark.parametrize(
@@ -90,7 +107,7 @@ def test_a_fault_during_validation_keeps_the_fit(ratios, monkeypatch, fault, exp
     monkeypatch.setattr(folds, "fit_around_blanks", fail)
     status, out, _ = run(*FIT, *SMALL_SEARCH, "--save", "model.json")
     assert status == expected and f"Not measured. {cause}" in out
-    assert str(fewterms.load("model.json").expression_) in out
+    assert str(fewterms.load("model.json").short_expression_) in out
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")

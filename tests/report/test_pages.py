@@ -6,9 +6,17 @@ from fewterms import EnsembleSelector, Expression, GPSRMRegressor, load, save
 from fewterms._estimators.fitted import rounded
 from fewterms._export import mathml
 from fewterms._expression.tokens import printable, quote
-from fewterms._report import Run, Section, fit_report, select_report
-from fewterms._report.numbers import figures, resolving
-from fewterms._report.select import _equations
+from fewterms._limits import MAX_FORMULA_CHARACTERS
+from fewterms._report.page import as_html
+from fewterms._summary.account import build_account
+from fewterms._summary.analysis import Analysis
+from fewterms._summary.as_text import as_text
+from fewterms._summary.numbers import figures, resolving
+from fewterms._tables.dataset import Dataset
+from fewterms._tables.roles import ColumnStatus
+from fewterms._validation.procedure import Fitted
+from fewterms._validation.sample import Sample
+from fewterms._validation.scores import Validation
 from tests.export.formulas import CALLS, HOSTILE_NAMES
 from tests.report.pages import Page
 from tests.saving.models import ESTIMATORS, GUESS, fitted, target_for, training_table
@@ -16,30 +24,37 @@ from tests.saving.models import ESTIMATORS, GUESS, fitted, target_for, training_
 pytestmark = pytest.mark.filterwarnings("error")
 
 SCRIPT = "</pre></title><script>alert(1)</script>"
-RUN = Run(
-    source=SCRIPT,
-    target=SCRIPT,
-    command=SCRIPT,
-    findings=[SCRIPT],
-    validation=Section("Held-out error", [SCRIPT], pd.DataFrame({SCRIPT: [SCRIPT], "n": [1.5]})),
-    sections=[Section("Left out", [SCRIPT]), Section("Empty")],
-)
-SELECTION_HEADINGS = ["Importances", "Refitted model", "Fit", "Held-out error"]
+SELECTION_HEADINGS = ["Importances", "Refitted model", "Fit"]
 HEADINGS = {
     "SymbolicRegressor": [
         "Constants",
-        "Your guess",
+        f"Constants of the guess {GUESS}",
         "Fit",
-        "Held-out error",
         "Importances",
         "Alternatives",
     ],
-    "GPSRMRegressor": ["Fit", "Held-out error", "Alternatives"],
+    "GPSRMRegressor": ["Fit", "Alternatives"],
 }
 
 
+def account_of(model, X, y):
+    """The account of a run whose every own text is a script."""
+    y, rows = np.asarray(y, dtype=float), np.arange(len(X))
+    cells = {name: f"A{row}" for row, name in enumerate(X, start=1)}
+    columns = (ColumnStatus(SCRIPT, "left out", SCRIPT),)
+    dataset = Dataset(SCRIPT, X, y, None, None, rows, cells, columns, (), (), (SCRIPT,))
+    fit = Fitted(model, rows >= 0, Sample(X, y), {}, ())
+    validation = Validation(5, len(X), 0, SCRIPT, 1.0, 2.0, 3.0, True, None, None)
+    return build_account(Analysis(dataset, SCRIPT, fit, validation))
+
+
+def numbers_for(name):
+    y = target_for(name)
+    return y == "low" if name == "EnsembleSelector" else y
+
+
 def report(model, X, y):
-    page = Page((select_report if hasattr(model, "support_") else fit_report)(model, X, y, RUN))
+    page = Page(as_html(account_of(model, X, y), SCRIPT, SCRIPT))
     assert not {"script", "link", "iframe", "a"} & set(page.tags)
     assert all(address.startswith("data:image/svg+xml;") for address in page.addresses)
     return page
@@ -49,32 +64,57 @@ def report(model, X, y):
 def test_a_loaded_model_has_a_whole_offline_report(name, tmp_path):
     save(fitted(name), tmp_path / "model.json")
     model = load(tmp_path / "model.json")
-    page = report(model, training_table()[0], target_for(name))
-    last = ["Valid range", "Use the formula", "Left out", "Repeat this run"]
-    assert page.within("h2") == HEADINGS.get(name, SELECTION_HEADINGS) + last
+    page = report(model, training_table()[0], numbers_for(name))
+    last = ["Valid range", "Use the formula", "Left out", "Columns", "Repeat this run"]
+    assert page.within("h2") == ["Held-out error", *HEADINGS.get(name, SELECTION_HEADINGS), *last]
     formula = model.model_.expression if hasattr(model, "model_") else model.expression_
     assert {str(formula), formula.export("sql"), SCRIPT} <= set(page.within("pre"))
     assert all(SCRIPT in page.within(tag) for tag in ("p", "li", "mi", "th", "td"))
     assert len(page.plots()) >= 3
     if hasattr(model, "guess_constants_"):
         for value, error in model.guess_constants_[GUESS].itertuples(index=False):
-            assert {resolving(value, error).text, figures(error, 2).text} <= set(page.within("td"))
+            assert {resolving(value, error).typeset, figures(error, 2).typeset} <= set(
+                page.within("td")
+            )
         assert "90% prediction band" in page.plots()[0]
     if name == "EnsembleSelector":
         assert {"odds ratio", "reference level"} <= set(page.within("th"))
         assert "south (the reference), =east, north" in page.within("td")
 
 
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_the_terminal_leads_with_the_answer_and_prints_it_once(name):
+    account = account_of(fitted(name), training_table()[0], numbers_for(name))
+    text = as_text(account)
+    answer, held_out, *_ = text.split("\n\n")
+    assert (
+        f"\n  {SCRIPT} = {account.formula.right}\n" in answer and f"\n  {SCRIPT}\n" in f"{answer}\n"
+    )
+    assert held_out.startswith("Held-out error\n")
+    assert text.count(f" {account.formula.right}\n") == 1
+    assert (account.record["formula"] in text) != ("The constants are rounded" in answer)
+
+
 def test_a_probability_is_written_in_two_lines_that_give_it():
-    model, X = fitted("EnsembleSelector").model_, training_table()[0]
-    outer, inner = _equations("P", model.expression, "1/(1 + exp(-eta))")
+    name, X = "EnsembleSelector", training_table()[0]
+    account = account_of(fitted(name), X, numbers_for(name))
+    outer, inner = account.typeset
     values = outer.right.evaluate({inner.left: inner.right.evaluate(X)})
-    np.testing.assert_array_equal(values, model.predict(X))
+    np.testing.assert_allclose(values, account.short.evaluate(X), rtol=1e-12)
+    np.testing.assert_allclose(values, fitted(name).model_.predict(X), atol=1e-3)
+
+
+def test_a_probability_with_very_long_names_keeps_its_one_line():
+    X = pd.DataFrame({"x" * (MAX_FORMULA_CHARACTERS + 1): np.arange(40.0)})
+    y = np.arange(40) % 4 == 0
+    account = account_of(EnsembleSelector(n_estimators=2, always_include=list(X)).fit(X, y), X, y)
+    assert account.typeset == [account.formula]
 
 
 def test_a_probability_of_no_column_is_one_number():
-    (equation,) = _equations("P", Expression.parse("1/(1 + exp(-a))", ["x"]), "1/(1 + exp(-eta))")
-    assert str(equation.right) == "0.731"
+    X, y = pd.DataFrame({"x": np.arange(40.0) // 4}), np.arange(40) % 4 == 0
+    (equation,) = account_of(EnsembleSelector(n_estimators=2).fit(X, y), X, y).typeset
+    assert str(equation.right) == "0.25"
 
 
 def test_any_name_stays_text():
@@ -121,7 +161,7 @@ def test_a_long_or_wide_formula_is_shown_as_text(text):
     ],
 )
 def test_numbers(written, expected):
-    assert written.text == expected
+    assert written.typeset == expected
 
 
 def test_rounding_keeps_the_digits_that_matter():

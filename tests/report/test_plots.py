@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from sklearn.dummy import DummyRegressor
 from sklearn.exceptions import NotFittedError
 
 from fewterms import EnsembleSelector, SymbolicRegressor, plots
@@ -105,6 +106,8 @@ def test_without_axes_a_figure_is_made():
 def test_the_wrong_model_is_named(ax):
     with pytest.raises(TypeError, match="needs a regressor, not a PST2ESelector"):
         plots.plot_tradeoff(fitted("PST2ESelector"), ax=ax)
+    with pytest.raises(TypeError, match="needs a fewterms estimator, not a DummyRegressor"):
+        plots.plot_fit(DummyRegressor().fit(X, Y), X, Y, ax=ax)
     with pytest.raises(NotFittedError):
         plots.plot_fit(EnsembleSelector(), X, Y, ax=ax)
     with pytest.raises(ValueError, match="top must be"):

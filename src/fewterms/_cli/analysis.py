@@ -4,37 +4,21 @@ import sys
 import time
 import warnings
 from argparse import Namespace
-from dataclasses import dataclass, field
 from typing import Any
 
 from sklearn.base import clone
 
 from fewterms._cluster import cluster
 from fewterms._estimators.fitted import stopped
+from fewterms._summary.analysis import Analysis
 from fewterms._tables.dataset import Dataset
-from fewterms._validation.procedure import Fitted, fit_around_blanks
+from fewterms._validation.procedure import fit_around_blanks
 from fewterms._validation.sample import Sample
-from fewterms._validation.scores import Validation
 
 _DEFAULT_FOLDS = 5
 _FEWEST_ROWS_TO_VALIDATE = 6
 _MOST_ROWS_TO_VALIDATE = 2_000
 _MOST_CELLS_TO_VALIDATE = 500_000
-
-
-@dataclass
-class Analysis:
-    dataset: Dataset
-    target: str  # As a result names it: "yield", or "P(relapse = yes)".
-    fitted: Fitted
-    validation: Validation | None = None
-    not_validated: str = ""  # Why, if it was not.
-    interrupted: bool = False
-    warnings: list[str] = field(default_factory=list)
-
-    @property
-    def model(self) -> Any:
-        return self.fitted.model
 
 
 def analyse(
@@ -49,7 +33,7 @@ def analyse(
     verbose = sys.stderr.isatty() and not arguments.quiet
     first = clone(estimator).set_params(verbose=int(verbose))
     with warnings.catch_warnings(record=True) as caught, cluster(arguments.scheduler):
-        if getattr(first, "max_time", None):
+        if first.get_params().get("max_time"):
             first.set_params(max_time=max(_seconds_left(arguments), arguments.max_time / 2))
         start = time.monotonic()
         fitted = fit_around_blanks(first, sample)

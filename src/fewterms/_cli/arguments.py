@@ -21,6 +21,11 @@ _EXAMPLES = {
     "predict": "  fewterms predict model.json new.csv --output predictions.csv",
     "export": "  fewterms export model.json --format python --output model.py",
 }
+_COMMON_TO_BOTH = ("--target", "--ignore", "--groups", "--export", "--save", "--report", "--json")
+_COMMON = {
+    "fit": (*_COMMON_TO_BOTH, "--sigma", "--guess", "--family", "--time"),
+    "select": (*_COMMON_TO_BOTH, "--always-include", "--family", "--max-features"),
+}
 
 
 def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
@@ -35,7 +40,7 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     for name, add_flags in _COMMANDS.items():
         summary, examples = add_flags.__doc__, f"examples:\n{_EXAMPLES[name]}"
         commands[name] = subparsers.add_parser(
-            name, help=summary, description=summary, epilog=examples
+            name, help=summary, description=summary, epilog=examples, common=_COMMON.get(name, ())
         )
         add_flags(commands[name])
     arguments, unknown = parser.parse_known_args(words or ["--help"])
@@ -54,7 +59,7 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
 def _fit(parser: Parser) -> None:
     """Find a formula for one column of a table."""
     add = add_columns(parser)
-    add("--sigma", "COLUMN", "the target's error bars, as one standard deviation")
+    add("--sigma", "COLUMN", "the target's error bars (standard deviations)")
     add = parser.section("search")
     add(
         "--method",
@@ -66,7 +71,7 @@ def _fit(parser: Parser) -> None:
     add(
         "--guess",
         "FORMULA",
-        'a formula to fit and compare, such as "a*x/(b+x)"; can be repeated',
+        'a formula to fit and compare, such as "a*x/(b+x)"',
         action="append",
         dest="guesses",
     )

@@ -6,7 +6,6 @@ from sklearn.utils.validation import has_fit_parameter
 
 import fewterms
 from fewterms._cli.analysis import analyse
-from fewterms._cli.fit_summary import gpsrm_result, symbolic_result
 from fewterms._cli.inputs import load_dataset
 from fewterms._cli.outputs import deliver
 from fewterms._cli.parser import UsageError
@@ -17,10 +16,7 @@ from fewterms._tables.dataset import Dataset
 from fewterms._tables.names import match_name
 from fewterms._validation.sample import Sample
 
-_METHODS = {
-    "symbolic": ("SymbolicRegressor", symbolic_result),
-    "gpsrm": ("GPSRMRegressor", gpsrm_result),
-}
+_METHODS = {"symbolic": "SymbolicRegressor", "gpsrm": "GPSRMRegressor"}
 _FLAGS = {
     "operators": "--operators",
     "guesses": "--guess",
@@ -43,8 +39,7 @@ def run(arguments: Namespace) -> None:
             f"The target {target!r} has two classes, not numbers. 'fewterms select' gives a "
             "formula for their probability."
         )
-    name, summarise = _METHODS[arguments.method]
-    estimator = build_estimator(getattr(fewterms, name), arguments, _FLAGS)
+    estimator = build_estimator(getattr(fewterms, _METHODS[arguments.method]), arguments, _FLAGS)
     if arguments.sigma and not has_fit_parameter(estimator, "sigma"):
         raise UsageError(f"--sigma does not apply to --method {arguments.method}.")
     if arguments.guesses:
@@ -52,7 +47,7 @@ def run(arguments: Namespace) -> None:
     sample = Sample(dataset.X, dataset.y, dataset.sigma, dataset.groups)
     with naming_flags(_FLAGS):
         analysis = analyse(estimator, dataset, sample, arguments, target=target)
-    deliver(summarise(analysis), analysis, arguments)
+    deliver(analysis, arguments)
 
 
 def _check_guesses(guesses: list[str], dataset: Dataset) -> None:

@@ -5,43 +5,35 @@ import shlex
 import subprocess
 import tempfile
 from argparse import Namespace
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from fewterms._cli import account
-from fewterms._cli.analysis import Analysis
-from fewterms._cli.console import (
-    Section,
-    match_data_encoding,
-    print_data,
-    print_json,
-    print_sections,
-)
+from fewterms._cli.console import match_data_encoding, print_data, print_json
 from fewterms._cli.model_file import export_formula, save_model
 from fewterms._files import write_atomically
+from fewterms._summary.account import build_account
+from fewterms._summary.analysis import Analysis
+from fewterms._summary.as_text import as_text
+from fewterms._summary.content import Account
 from fewterms._tables.reading import STANDARD_INPUT
 
 
-@dataclass(frozen=True)
-class Result:
-    """What a command has to say about its own kind of model."""
-
-    findings: Sequence[str]
-    sections: Sequence[Section]
-    record: dict[str, Any]
-
-
-def deliver(result: Result, analysis: Analysis, arguments: Namespace) -> None:
+def deliver(analysis: Analysis, arguments: Namespace) -> None:
     """Neither a closed pipe nor a file that cannot be written costs the other outputs."""
+    model, legend, exports = analysis.fitted.model, analysis.dataset.legend, {}
+    for format in arguments.export:
+        try:
+            exports[format] = export_formula(model, format, legend)
+        except ValueError as error:
+            analysis.warnings.append(str(error))
+    account = build_account(analysis)
     files = [
-        (arguments.save, partial(_save, analysis)),
-        (arguments.report, partial(_write_report, result, analysis, arguments)),
+        (arguments.save, partial(save_model, model, target=analysis.target, legend=legend)),
+        (arguments.report, partial(_write_report, account, arguments)),
     ]
     try:
-        _print(result, analysis, arguments)
+        _print(account, exports, arguments)
     finally:
         failures = [failure for path, write in files if path and (failure := _rescue(path, write))]
         if failures:
@@ -57,28 +49,14 @@ def repeat_command(arguments: Namespace) -> str:
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
-def _print(result: Result, analysis: Analysis, arguments: Namespace) -> None:
-    exports, notes = {}, account.notes(analysis)
-    for format in arguments.export:
-        try:
-            exports[format] = export_formula(analysis.model, format, analysis.dataset.legend)
-        except ValueError as error:
-            notes.append(str(error))
+def _print(account: Account, exports: dict[str, str], arguments: Namespace) -> None:
     if arguments.json:
         run = {"method": arguments.method, "seed": arguments.seed, "exports": exports}
-        run |= {"findings": result.findings, "notes": notes, "command": repeat_command(arguments)}
-        print_json(result.record | account.record(analysis) | run)
+        print_json(account.record | run | {"command": repeat_command(arguments)})
         return
     if exports:
         match_data_encoding()
-    print_sections(
-        [
-            *result.sections,
-            account.validation_section(analysis),
-            account.left_out_section(analysis),
-            Section("Notes", notes),
-        ]
-    )
+    print(as_text(account), flush=True)
     for name, text in exports.items():  # Not indented, so that it can be pasted.
         print(f"\nAs {name}:")
         print_data(text.rstrip("\n") + "\n")
@@ -100,31 +78,8 @@ def _rescue(path: str, write: Callable[[str], None]) -> str | None:
     return f"{problem} It is in {spare} instead."
 
 
-def _save(analysis: Analysis, path: str) -> None:
-    save_model(analysis.model, path, analysis.target, analysis.dataset.legend)
+def _write_report(account: Account, arguments: Namespace, path: str) -> None:
+    from fewterms._report.page import as_html
 
-
-def _write_report(result: Result, analysis: Analysis, arguments: Namespace, path: str) -> None:
-    from fewterms import _report
-
-    def on_page(section: Section) -> _report.Section:
-        return _report.Section(section.title, section.notes, section.table)
-
-    is_piped = arguments.table == STANDARD_INPUT
-    verdict = [analysis.validation.verdict] if analysis.validation else []
-    accounts = (account.left_out_section(analysis), account.columns_section(analysis))
-    run = _report.Run(
-        source="standard input" if is_piped else Path(arguments.table).name,
-        target=analysis.target,
-        command=repeat_command(arguments),
-        findings=list(dict.fromkeys([*result.findings, *verdict, *account.notes(analysis)])),
-        validation=on_page(account.validation_section(analysis)),
-        sections=list(map(on_page, accounts)),
-        cells=analysis.dataset.cells,
-    )
-    sample = analysis.fitted.sample
-    if arguments.command == "fit":
-        page = _report.fit_report(analysis.model, sample.X, sample.y, run, sample.sigma)
-    else:
-        page = _report.select_report(analysis.model, sample.X, sample.y, run)
-    write_atomically(path, page)
+    source = "standard input" if arguments.table == STANDARD_INPUT else Path(arguments.table).name
+    write_atomically(path, as_html(account, source, repeat_command(arguments)))

@@ -1,6 +1,8 @@
 """argparse, with flags in sections and errors that are raised."""
 
 import argparse
+from collections.abc import Collection
+from functools import partial
 from typing import Any, NoReturn
 
 REPEATED: dict[str, Any] = {"action": "append", "default": []}
@@ -11,10 +13,15 @@ class UsageError(Exception):
 
 
 class Parser(argparse.ArgumentParser):
-    def __init__(self, **options: Any) -> None:
+    """The flags in `common` lead the help, whichever section they are added to."""
+
+    def __init__(self, common: Collection[str] = (), **options: Any) -> None:
         self.flags: list[str] = []
-        formatter = argparse.RawDescriptionHelpFormatter
-        super().__init__(**options, formatter_class=formatter, allow_abbrev=False)
+        formatter = partial(argparse.RawDescriptionHelpFormatter, max_help_position=30)
+        super().__init__(**options, formatter_class=formatter, allow_abbrev=False, add_help=False)
+        self._common = common
+        self._first = self.add_argument_group("common flags" if common else "options")
+        self._first.add_argument("-h", "--help", action="help", help="show this help")
 
     def error(self, message: str) -> NoReturn:
         if message.endswith("expected one argument"):
@@ -28,6 +35,7 @@ class Parser(argparse.ArgumentParser):
         def add(flags: str, metavar: str | None, help: str, **options: Any) -> None:
             self.flags += flags.split()
             shape: dict[str, Any] = {"metavar": metavar} if metavar else {"action": "store_true"}
-            group.add_argument(*flags.split(), help=help, **shape, **options)
+            home = self._first if flags.split()[0] in self._common else group
+            home.add_argument(*flags.split(), help=help, **shape, **options)
 
         return add

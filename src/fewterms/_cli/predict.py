@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from fewterms._arrays import Floats
-from fewterms._cli.account import describe_cells, describe_rows
-from fewterms._cli.console import counted, print_data, print_json, warn
+from fewterms._cli.console import print_data, print_json, warn
 from fewterms._cli.inputs import load_table
 from fewterms._cli.model_file import load_model
 from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
 from fewterms._estimators.fitted import formula_of, training_ranges, used_columns
 from fewterms._files import write_atomically
+from fewterms._summary.left_out import describe_cells, describe_rows
+from fewterms._summary.numbers import counted
 from fewterms._tables.columns import ColumnReader, cell_texts
 from fewterms._tables.layout import distinct_names
 from fewterms._tables.names import find_name

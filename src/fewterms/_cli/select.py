@@ -11,7 +11,6 @@ from fewterms._cli.inputs import load_dataset
 from fewterms._cli.outputs import deliver
 from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
-from fewterms._cli.select_summary import selection_result
 from fewterms._cli.settings import build_estimator, naming_flags
 from fewterms._tables.dataset import Dataset
 from fewterms._tables.names import find_name, find_names
@@ -45,7 +44,7 @@ def run(arguments: Namespace) -> None:
     binary = family == "binomial"
     with naming_flags(_FLAGS | {"always_include": "--always-include"}):
         analysis = analyse(selector, dataset, sample, arguments, target=target, binary=binary)
-    deliver(selection_result(analysis), analysis, arguments)
+    deliver(analysis, arguments)
 
 
 def _yes_or_no(dataset: Dataset, positive: str | None) -> tuple[Floats, str]:

@@ -1,7 +1,1 @@
-"""Plots, and the self-contained HTML report."""
-
-from fewterms._report.content import Run, Section
-from fewterms._report.fit import fit_report
-from fewterms._report.select import select_report
-
-__all__ = ["Run", "Section", "fit_report", "select_report"]
+"""Plots, and the writer of an account as one HTML page."""

@@ -6,24 +6,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import LogLocator, NullFormatter
-from sklearn.utils.validation import check_is_fitted
 
 from fewterms._arrays import Floats, Ints
 from fewterms._expression.tokens import printable
-from fewterms._report.numbers import figures
+from fewterms._summary.numbers import figures
 
 BLUE, ORANGE, GREY, INK = "#1f63b5", "#d9730d", "#9aa4b0", "#1c2530"
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 _MAX_POINTS = 1500
 _MAX_LABEL = 36
-
-
-def require(model: Any, attribute: str, what: str) -> None:
-    """Refuse a model that a plot does not apply to, before a figure is made for it."""
-    check_is_fitted(model)
-    if not hasattr(model, attribute):
-        raise TypeError(f"This plot needs {what}, not a {type(model).__name__}.")
 
 
 def given_or_new(ax: Axes | None) -> Axes:
@@ -64,7 +56,7 @@ def tick_plainly(axis: Axis, values: Floats) -> None:
     """Give a logarithmic axis over few powers of ten the ticks 1, 2, 5, 10 and so on."""
     if np.ptp(np.log10(values[np.isfinite(values)])) < 3:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axis.set_major_formatter(lambda value, _: figures(value, 3, zeros=False).text)
+        axis.set_major_formatter(lambda value, _: figures(value, 3, zeros=False).typeset)
         axis.set_minor_formatter(NullFormatter())
 
 

@@ -6,26 +6,18 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from fewterms._kernels.selection.families import FAMILIES
-from fewterms._report.axes import (
-    BLUE,
-    GREY,
-    ORANGE,
-    given_or_new,
-    label,
-    name_rows,
-    require,
-    tick_plainly,
-)
+from fewterms._report.axes import BLUE, GREY, ORANGE, given_or_new, label, name_rows, tick_plainly
+from fewterms._settings import check_count
+from fewterms._summary.reporters import reporter_for
 
-_COLOURS = {"selected": BLUE, "forced in": ORANGE, "not selected": GREY, "": BLUE}
+_COLOURS = {"selected": BLUE, "forced": ORANGE, "not selected": GREY, "": BLUE}
 
 
 def plot_importances(model: Any, *, top: int = 20, ax: Axes | None = None) -> Axes:
     """The `top` most important columns of a selector or a `SymbolicRegressor`."""
-    require(model, "feature_importances_", "a selector or a SymbolicRegressor")
+    check_count("top", top)
+    shown = reporter_for(model).ranking().head(top)
     ax = given_or_new(ax)
-    shown = ranked_columns(model).head(_checked(top))
     for status, colour in _COLOURS.items():
         if len(rows := shown[shown["status"] == status]):
             ax.barh(rows.index, rows["importance"], height=0.66, color=colour, label=status)
@@ -33,7 +25,7 @@ def plot_importances(model: Any, *, top: int = 20, ax: Axes | None = None) -> Ax
     ax.set_xlim(0, 1)
     label(ax, "importance")
     _admit_rest(ax, len(shown), model.n_features_in_, "columns")
-    if shown["status"].any():
+    if any(shown["status"]):
         ax.legend(frameon=False, ncols=3, loc="lower left", bbox_to_anchor=(0, 1), borderpad=0)
     return ax
 
@@ -44,11 +36,11 @@ def plot_coefficients(model: Any, *, top: int = 20, ax: Axes | None = None) -> A
     They are odds or rate ratios where the family has them. Otherwise each is the change in the
     target as its column goes from its least to its greatest training value.
     """
-    require(model, "model_", "a selector")
+    check_count("top", top)
+    terms, ratio = reporter_for(model).terms()
     ax = given_or_new(ax)
-    terms = model.model_.coefficients.iloc[1:]
-    shown = terms.head(_checked(top))
-    if ratio := FAMILIES[model.model_.family].ratio:
+    shown = terms.iloc[1:].head(top)
+    if ratio:
         values = shown[[ratio, f"{ratio}_lower", f"{ratio}_upper"]].to_numpy().clip(1e-30, 1e30)
         ax.set_xscale("log")
         tick_plainly(ax.xaxis, np.append(values, 1))
@@ -62,25 +54,8 @@ def plot_coefficients(model: Any, *, top: int = 20, ax: Axes | None = None) -> A
     ax.hlines(range(len(shown)), values[:, 1], values[:, 2], color=BLUE)
     ax.plot(values[:, 0], range(len(shown)), "o", color=BLUE, markersize=5)
     name_rows(ax, shown.index.tolist())
-    _admit_rest(ax, len(shown), len(terms), "terms")
+    _admit_rest(ax, len(shown), len(terms) - 1, "terms")
     return ax
-
-
-def ranked_columns(model: Any) -> pd.DataFrame:
-    """Each `column`, the most important first, with its `importance` and a selector's `status`."""
-    names = [column.name for column in model.encoding_.columns]
-    table = pd.DataFrame({"column": names, "importance": model.feature_importances_, "status": ""})
-    if hasattr(model, "support_"):
-        chosen = np.where(model.support_, "selected", "not selected")
-        table["status"] = np.where(model.forced_, "forced in", chosen)
-    order = np.argsort(getattr(model, "ranking_", -model.feature_importances_), kind="stable")
-    return table.iloc[order].reset_index(drop=True)
-
-
-def _checked(top: int) -> int:
-    if not isinstance(top, int | np.integer) or top < 1:
-        raise ValueError(f"top must be a whole number above 0, not {top!r}.")
-    return top
 
 
 def _admit_rest(ax: Axes, shown: int, total: int, things: str) -> None:

@@ -19,11 +19,12 @@ from fewterms._report.axes import (
     ORANGE,
     given_or_new,
     label,
-    require,
     rows_to_draw,
     scale_for,
     shortened,
 )
+from fewterms._summary.reporters import reporter_for
+from fewterms._summary.reporters.reporter import Reporter
 
 _CURVE_POINTS = 300
 
@@ -54,25 +55,25 @@ def plot_fit(
     A formula of one column is drawn as a curve, and any other as observed against predicted.
     For two classes, rows of like probability are pooled.
     """
-    require(model, "encoding_", "a fewterms estimator")
+    reporter = reporter_for(model)
     ax = given_or_new(ax)
-    points = _points(model, X, y, sigma, ax)
-    if _classes(model):
+    points = _points(reporter, X, y, sigma, ax)
+    if reporter.classes():
         _draw_calibration(ax, points)
         return ax
     ax.set_xscale(scale_for(points.along))
     table, along, errors = _line(points, log=ax.get_xscale() == "log")
-    predicted = _predict(model, table)
+    predicted = reporter.predict(table)
     ax.set_yscale(scale_for(np.concatenate([points.observed, predicted])))
-    if hasattr(model, "predict_interval"):
+    if reporter.has_band:
         lower, upper = model.predict_interval(table, level=level, sigma=errors)
         band = f"{100 * level:g}% prediction band"
         ax.fill_between(along, lower, upper, color=BLUE, alpha=0.16, linewidth=0, label=band)
     ax.plot(along, predicted, color=BLUE, label="formula")
     _dots(ax, points.along, points.observed, points.sigma)
     label(ax, points.along_name, shortened(getattr(y, "name", None) or "observed"))
-    if points.column is not None and hasattr(model, "candidates_"):
-        _draw_guesses(ax, model, table, along)
+    if points.column is not None:
+        _draw_guesses(ax, reporter, table, along)
     for text in ax.legend(edgecolor="none").get_texts():
         text.update(AS_TEXT)
     return ax
@@ -87,9 +88,9 @@ def plot_residuals(
     ax: Axes | None = None,
 ) -> Axes:
     """What the model's formula leaves unexplained; in error bars, if `sigma` is given."""
-    require(model, "encoding_", "a fewterms estimator")
+    reporter = reporter_for(model)
     ax = given_or_new(ax)
-    points = _points(model, X, y, sigma, ax)
+    points = _points(reporter, X, y, sigma, ax)
     residuals = points.observed - points.predicted
     ax.set_xscale(scale_for(points.along))
     ax.axhline(0, color=BLUE)
@@ -98,15 +99,15 @@ def plot_residuals(
     return ax
 
 
-def _draw_guesses(ax: Axes, model: Any, table: Any, along: Floats) -> None:
+def _draw_guesses(ax: Axes, reporter: Reporter, table: Any, along: Floats) -> None:
     """The best guesses that were not chosen, of those that are curves on these axes."""
-    ax.set_ylim(ax.get_ylim())  # A poor guess must not squeeze the data.
-    guesses = model.candidates_[(model.candidates_["guess"] != "") & ~model.candidates_["chosen"]]
-    drawn = set(model.expression_.variables or model.encoding_.names)
-    curves = (row for row in guesses.itertuples() if set(row.expression.variables) <= drawn)
-    for style, row in zip(("--", ":", "-."), curves, strict=False):
-        name = shortened(f"guess: {row.guess}")
-        ax.plot(along, row.expression.evaluate(table), style, color=ORANGE, label=name, zorder=1.5)
+    drawn = set(formula_of(reporter.model).variables or reporter.model.encoding_.names)
+    guesses = reporter.losing_guesses()
+    curves = (text for text, guess in guesses.items() if set(guess.variables) <= drawn)
+    for style, text in zip(("--", ":", "-."), curves, strict=False):
+        ax.set_ylim(ax.get_ylim())  # A poor guess must not squeeze the data.
+        name = shortened(f"guess: {text}")
+        ax.plot(along, guesses[text].evaluate(table), style, color=ORANGE, label=name, zorder=1.5)
 
 
 def _draw_calibration(ax: Axes, points: _Points) -> None:
@@ -126,17 +127,9 @@ def _draw_calibration(ax: Axes, points: _Points) -> None:
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(0, 0.94))
 
 
-def _classes(model: Any) -> tuple[Any, ...]:
-    return model.model_.classes if hasattr(model, "model_") else ()
-
-
-def _predict(model: Any, table: Any) -> Floats:
-    return getattr(model, "model_", model).predict(table)
-
-
-def as_numbers(model: Any, y: ArrayLike) -> ArrayLike:
+def _as_numbers(y: ArrayLike, classes: tuple[Any, ...]) -> ArrayLike:
     """The target on the scale of the model's formula: two classes become 0 and 1."""
-    if not (classes := _classes(model)):
+    if not classes:
         return np.ravel(y)
     labels = np.ravel(np.asarray(y, dtype=object))
     for row in np.flatnonzero(~pd.Index(labels).isin(classes))[:1]:
@@ -144,13 +137,16 @@ def as_numbers(model: Any, y: ArrayLike) -> ArrayLike:
     return (labels == classes[1]).astype(np.float64)
 
 
-def _points(model: Any, X: ArrayLike, y: ArrayLike, sigma: ArrayLike | None, ax: Axes) -> _Points:
+def _points(
+    reporter: Reporter, X: ArrayLike, y: ArrayLike, sigma: ArrayLike | None, ax: Axes
+) -> _Points:
+    model = reporter.model
     table = X if isinstance(X, pd.DataFrame) else np.asarray(X)
     rows = rows_to_draw(ax, len(table))
-    observed = check_row_values(as_numbers(model, y), len(table), "y")[rows]
+    observed = check_row_values(_as_numbers(y, reporter.classes()), len(table), "y")[rows]
     errors = None if sigma is None else check_row_values(sigma, len(table), "sigma")[rows]
     table = _take(table, rows)
-    predicted = _predict(model, table)
+    predicted = reporter.predict(table)
     column = _only_column(model)
     if column is not None:
         name, frame = model.encoding_.columns[column].name, pd.DataFrame(table)

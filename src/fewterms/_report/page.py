@@ -1,14 +1,11 @@
-"""From sections to one HTML page that needs no script and no other file."""
+"""An account as one HTML page that needs no script and no other file."""
 
 import base64
 import io
 import warnings
-from collections.abc import Sequence
-from numbers import Integral, Real
+from collections.abc import Callable
 
 import matplotlib.style
-import numpy as np
-import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
@@ -17,10 +14,17 @@ from fewterms import __version__
 from fewterms._export import mathml
 from fewterms._expression.tokens import printable
 from fewterms._formula import Expression
-from fewterms._report.content import Equation, Figures, Plot, Run, Section
-from fewterms._report.numbers import figures
+from fewterms._report.column_plots import plot_coefficients, plot_importances
+from fewterms._report.fit_plots import plot_fit, plot_residuals
+from fewterms._report.tradeoff_plot import plot_tradeoff
+from fewterms._summary.content import Account, Equation, Plot, filled_columns
+from fewterms._summary.numbers import Figures
 
-_MAX_TABLE_ROWS = 2000
+_MAX_ROWS = 2000
+_PLOTS: dict[str, Callable[..., object]] = {
+    plot.__name__: plot
+    for plot in (plot_coefficients, plot_fit, plot_importances, plot_residuals, plot_tradeoff)
+}
 _STYLE = {
     "svg.fonttype": "none",  # The browser has fonts for every script that a name may be in.
     "svg.hashsalt": "fewterms",
@@ -33,10 +37,8 @@ _STYLE = {
 }
 
 
-def render(
-    title: str, run: Run, headline: Sequence[Equation], sections: Sequence[Section | None]
-) -> str:
-    """Empty sections are left out."""
+def as_html(account: Account, source: str, command: str) -> str:
+    """`source` names the table, and `command` repeats the run."""
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -45,51 +47,19 @@ def render(
         lstrip_blocks=True,
     )
     environment.filters.update(
-        cell=_cell,
-        picture=_picture,
-        printable=printable,
-        typeset=_typeset,
-        without_empty_columns=_without_empty_columns,
+        columns=filled_columns, picture=_picture, printable=printable, typeset=_typeset
     )
-    environment.tests["figures"] = _is_figure
     return environment.get_template("report.html").render(
-        title=title,
-        run=run,
-        headline=headline,
-        sections=filter(None, sections),
-        version=__version__,
-        max_rows=_MAX_TABLE_ROWS,
+        account=account, source=source, command=command, version=__version__, max_rows=_MAX_ROWS
     )
 
 
-def _typeset(formula: Equation | Expression) -> Markup:
-    if isinstance(formula, Equation):
-        return Markup(mathml.element(formula.right._named, formula.left))
-    return Markup(mathml.element(formula._named))
-
-
-def _without_empty_columns(table: pd.DataFrame) -> pd.DataFrame:
-    return table.loc[:, [any(map(_cell, values)) for _, values in table.items()]]
-
-
-def _is_figure(value: object) -> bool:
-    return isinstance(value, Real | Figures) and not isinstance(value, bool)
-
-
-def _cell(value: object) -> str:
+def _typeset(value: Equation | Expression | Figures | str) -> str:
+    if isinstance(value, Equation):
+        return Markup(mathml.element(value.right._named, value.left))
     if isinstance(value, Expression):
-        return _typeset(value)
-    if isinstance(value, bool | np.bool_):
-        return "yes" if value else ""
-    if isinstance(value, Integral):
-        return str(value)
-    if isinstance(value, str):
-        return printable(value)
-    if value is None or value is pd.NA or value != value:
-        return ""
-    if isinstance(value, Real):
-        return figures(float(value)).text
-    return printable(str(value))
+        return Markup(mathml.element(value._named))
+    return value.typeset if isinstance(value, Figures) else value
 
 
 def _picture(plot: Plot) -> str:
@@ -98,6 +68,6 @@ def _picture(plot: Plot) -> str:
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(4.9, plot.height), layout="constrained")
-        plot.draw(ax=figure.add_subplot())
+        _PLOTS[plot.function](**plot.arguments, ax=figure.add_subplot())
         figure.savefig(svg, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

@@ -6,16 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from fewterms._report.axes import (
-    BLUE,
-    GREY,
-    ORANGE,
-    given_or_new,
-    label,
-    require,
-    scale_for,
-    tick_plainly,
-)
+from fewterms._report.axes import BLUE, GREY, ORANGE, given_or_new, label, scale_for, tick_plainly
+from fewterms._summary.reporters import reporter_for
 
 
 def plot_tradeoff(model: Any, *, ax: Axes | None = None) -> Axes:
@@ -23,9 +15,8 @@ def plot_tradeoff(model: Any, *, ax: Axes | None = None) -> Axes:
 
     The lines join the formulas that no smaller one beats on error.
     """
-    require(model, "expression_", "a regressor")
+    formulas = reporter_for(model).formulas()
     ax = given_or_new(ax)
-    formulas = model.candidates_ if hasattr(model, "candidates_") else model.history_
     ordered = formulas.sort_values(["size", "error"]).drop_duplicates("size")
     front = ordered[ordered["error"] <= ordered["error"].cummin()]
     for column, colour, name in (("bound", ORANGE, "bound"), ("error", BLUE, "training error")):

@@ -1,10 +1,27 @@
 """Numbers as a paper would print them."""
 
 import math
-
-from fewterms._report.content import Figures
+import re
+from dataclasses import dataclass
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Numbers that are already written, in ASCII, to be aligned as numbers."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def typeset(self) -> str:
+        def power(exponent: re.Match[str]) -> str:
+            return " × 10" + str(int(exponent[1])).translate(_SUPERSCRIPTS)
+
+        return re.sub(r"e([+-]\d+)", power, self.text).replace("-", "−").replace("inf", "∞")
 
 
 def figures(value: float, digits: int = 4, *, zeros: bool = True) -> Figures:
@@ -12,9 +29,7 @@ def figures(value: float, digits: int = 4, *, zeros: bool = True) -> Figures:
     if 1 <= abs(value) < 1e6:
         digits = max(digits, len(f"{abs(value):.0f}"))
     text = f"{value:{'#' if zeros and value else ''}.{digits}g}"
-    mantissa, _, exponent = text.replace("inf", "∞").replace("nan", "unknown").partition("e")
-    power = f" × 10{str(int(exponent)).translate(_SUPERSCRIPTS)}" if exponent else ""
-    return Figures(mantissa.replace("-", "−").rstrip(".") + power)
+    return Figures(text.replace("nan", "unknown").replace(".e", "e").rstrip("."))
 
 
 def resolving(value: float, difference: float, least: int = 2, *, zeros: bool = True) -> Figures:
@@ -23,3 +38,7 @@ def resolving(value: float, difference: float, least: int = 2, *, zeros: bool = 
         return figures(value, 12 if difference == 0 else 6, zeros=False)
     digits = 2 + math.floor(math.log10(abs(value))) - math.floor(math.log10(difference))
     return figures(value, min(max(digits, least), 15), zeros=zeros and digits < 15)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

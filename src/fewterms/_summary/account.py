@@ -1,0 +1,151 @@
+"""The account of a run: what its reporter says of the model, and what is said of every run."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewterms._estimators.fitted import formula_of, stopped, training_ranges, used_columns
+from fewterms._export import FORMATS
+from fewterms._formula import Expression
+from fewterms._summary.analysis import Analysis
+from fewterms._summary.content import Account, Section
+from fewterms._summary.left_out import LISTED, describe_cells, describe_columns, describe_rows
+from fewterms._summary.model_notes import model_notes
+from fewterms._summary.numbers import counted, resolving
+from fewterms._summary.reporters import reporter_for
+from fewterms._tables.table import RowsLeftOut, first_few
+
+_FORMAT_TITLES = {"latex": "LaTeX", "sql": "SQL"}
+
+
+def build_account(analysis: Analysis) -> Account:
+    model, dataset = analysis.fitted.model, analysis.dataset
+    own = reporter_for(model).account(analysis)
+    findings = [*own.notes, *model_notes(analysis), *_footing(analysis)]
+    notes = [*model_notes(analysis), *dataset.notes, *analysis.warnings, *_on_blanks(analysis)]
+    rows, cells = _rows_left_out(analysis), dataset.unread_cells
+    left_out = [*describe_columns(dataset.columns), *describe_rows(rows), *describe_cells(cells)]
+    columns = pd.DataFrame(dataset.columns).rename(columns={"name": "column", "reason": "detail"})
+    sections = [
+        _held_out_error(analysis),
+        *own.sections,
+        _valid_range(model),
+        _exports(formula_of(model), own.short, dataset.cells),
+        Section("Left out", left_out),
+        Section("Columns", table=columns, page_only=True),
+    ]
+    return replace(
+        own,
+        notes=list(dict.fromkeys([*findings, *notes])),
+        sections=list(filter(None, sections)),
+        record=own.record | _record(analysis) | {"findings": findings, "notes": notes},
+    )
+
+
+def _footing(analysis: Analysis) -> list[str]:
+    """What the result rests on. A failed validation is said beside the result."""
+    rows, columns = analysis.fitted.sample.X.shape
+    usage = f"Fitted on {counted(rows, 'row')} and {counted(columns, 'candidate column')}."
+    result = analysis.validation
+    if result and not result.beats_mean and used_columns(analysis.fitted.model):
+        return [result.verdict, usage]
+    return [usage]
+
+
+def _on_blanks(analysis: Analysis) -> list[str]:
+    filled = analysis.fitted.filled
+    if not filled:
+        return []
+    complete = int(analysis.dataset.X.notna().all(axis=1).sum())
+    in_model = [name for name in used_columns(analysis.fitted.model) if name in filled]
+    outcome = "The formula's own columns hold no filled-in value."
+    if in_model:
+        listed = first_few([f"{name!r} ({filled[name]})" for name in in_model], LISTED)
+        outcome = f"The formula rests partly on filled-in values, in {listed}."
+    return [
+        f"Only {complete:,} of {len(analysis.dataset.X):,} rows are complete, so "
+        f"{counted(sum(filled.values()), 'blank')} in {counted(len(filled), 'column')} took the "
+        f"column's median or commonest label. {outcome} --complete-rows fills in nothing."
+    ]
+
+
+def _rows_left_out(analysis: Analysis) -> list[RowsLeftOut]:
+    dataset, kept = analysis.dataset, analysis.fitted.kept
+    if kept.all():
+        return list(dataset.rows_left_out)
+    reason = f"a blank in {first_few(list(map(repr, analysis.fitted.dropped_for)))}"
+    return [*dataset.rows_left_out, RowsLeftOut(reason, tuple(dataset.rows[~kept].tolist()))]
+
+
+def _held_out_error(analysis: Analysis) -> Section:
+    result = analysis.validation
+    if result is None:
+        return Section("Held-out error", [f"Not measured. {analysis.not_validated}"])
+    table = pd.DataFrame(
+        {
+            "model": ["this one", "linear, all columns", "the mean"],
+            result.metric: [result.error, result.linear_error, result.mean_error],
+        }
+    )
+    if result.auc is not None:
+        table["AUC"] = [result.auc, result.linear_auc, 0.5]
+    groups = analysis.dataset.groups_name
+    together = f", with each {groups!r} kept together" if groups else ""
+    method = (
+        f"Everything was repeated in each of {result.folds} folds{together}; "
+        f"{counted(result.rows, 'row')} were scored."
+    )
+    if result.undefined:
+        method += f" The formula had no value for {result.undefined} of them, scored as the mean."
+    return Section("Held-out error", [result.verdict, method], table)
+
+
+def _valid_range(model: Any) -> Section:
+    inputs = formula_of(model)._named.inputs.values()
+    categories = dict.fromkeys(source.column for source in inputs if source.level is not None)
+    rows = [
+        (name, " to ".join(resolving(end, np.ptp(ends) / 100, 4, zeros=False).text for end in ends))
+        for name, ends in training_ranges(model).items()
+    ]
+    for column in categories:
+        reference, *others = column.levels
+        rows.append((column.name, ", ".join([f"{reference} (the reference)", *others])))
+    if not rows:
+        return Section("Valid range")
+    sentences = ["The formula was fitted on these values. Beyond them it is an extrapolation."]
+    if categories:
+        sentences.append("In the formula, column=level is 1 for rows of that level, and else 0.")
+    table = pd.DataFrame(rows, columns=["column", "training values"])
+    return Section("Valid range", sentences, table)
+
+
+def _exports(exact: Expression, short: Expression, cells: dict[str, str]) -> Section:
+    listings = {}
+    for format in FORMATS:
+        options = {"cells": cells} if format == "excel" else {}
+        try:
+            text = (short if format == "latex" else exact).export(format, **options)
+        except ValueError as error:
+            text = str(error)
+        listings[_FORMAT_TITLES.get(format, format.title())] = text
+    sentence = "The LaTeX has the short form. All the others have the constants at full precision."
+    return Section("Use the formula", [sentence], listings=listings, page_only=True)
+
+
+def _record(analysis: Analysis) -> dict[str, Any]:
+    result, stop = analysis.validation, stopped(analysis.fitted.model)
+    return {
+        "target": analysis.dataset.target,
+        "formula": str(formula_of(analysis.fitted.model)),
+        "rows_used": len(analysis.fitted.sample.y),
+        "validation": result and {**asdict(result), "verdict": result.verdict},
+        "not_validated": analysis.not_validated or None,
+        "columns": [column._asdict() for column in analysis.dataset.columns],
+        "rows_left_out": [asdict(rows) for rows in _rows_left_out(analysis)],
+        "unread_cells": [cell._asdict() for cell in analysis.dataset.unread_cells],
+        "filled_blanks": analysis.fitted.filled,
+        "stopped": stop,
+        "repeatable": stop is None,
+    }

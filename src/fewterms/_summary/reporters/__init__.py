@@ -1,0 +1,35 @@
+"""A reporter for each kind of estimator. A new kind needs a file here and a line in the table."""
+
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from fewterms._estimators.base_selector import BaseSelector
+from fewterms._estimators.ensemble_selector import EnsembleSelector
+from fewterms._estimators.gpsrm_regressor import GPSRMRegressor
+from fewterms._estimators.stability_selector import StabilitySelector
+from fewterms._estimators.symbolic_regressor import SymbolicRegressor
+from fewterms._summary.reporters.gpsrm import GPSRMReporter
+from fewterms._summary.reporters.reporter import Reporter
+from fewterms._summary.reporters.selector import (
+    EnsembleReporter,
+    SelectorReporter,
+    StabilityReporter,
+)
+from fewterms._summary.reporters.symbolic import SymbolicReporter
+
+_REPORTERS: dict[type, type[Reporter]] = {
+    SymbolicRegressor: SymbolicReporter,
+    GPSRMRegressor: GPSRMReporter,
+    BaseSelector: SelectorReporter,
+    EnsembleSelector: EnsembleReporter,
+    StabilitySelector: StabilityReporter,
+}
+
+
+def reporter_for(model: Any) -> Reporter:
+    check_is_fitted(model)
+    for kind in type(model).__mro__:
+        if kind in _REPORTERS:
+            return _REPORTERS[kind](model)
+    raise TypeError(f"This needs a fewterms estimator, not a {type(model).__name__}.")

@@ -1,0 +1,125 @@
+"""What the account and the plots may ask about a fitted estimator, and what reporters share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewterms._arrays import Floats
+from fewterms._estimators.fitted import training_ranges, used_columns
+from fewterms._formula import Expression
+from fewterms._summary.analysis import Analysis
+from fewterms._summary.content import Account, Plot, Section
+from fewterms._summary.numbers import Figures, figures
+
+RUNNERS_UP = 8  # Formulas or columns that are listed after the chosen ones.
+_MOST_BARS = 20
+
+
+class Reporter(ABC):
+    has_band = False  # Whether the model has `predict_interval`.
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    @abstractmethod
+    def account(self, analysis: Analysis) -> Account:
+        """What there is to say about this kind of model; `build_account` adds the rest."""
+
+    def predict(self, X: Any) -> Floats:
+        """The formula's value for each row."""
+        return self.model.predict(X)
+
+    def classes(self) -> tuple[Any, ...]:
+        """If the formula is a probability, the two classes: it is that of the second."""
+        return ()
+
+    def losing_guesses(self) -> dict[str, Expression]:
+        """Each guess that was not chosen, as typed and as fitted, the best first."""
+        return {}
+
+    def formulas(self) -> pd.DataFrame:
+        """The `size`, `error` and `bound` of the formulas that were compared."""
+        raise self._is_not("a regressor")
+
+    def ranking(self) -> pd.DataFrame:
+        """Each `column`, the most important first, with its `importance` and its `status`."""
+        raise self._is_not("a selector or a SymbolicRegressor")
+
+    def terms(self) -> tuple[pd.DataFrame, str | None]:
+        """A linear model's coefficients, and the name of their column of ratios, if any."""
+        raise self._is_not("a selector")
+
+    def _is_not(self, what: str) -> TypeError:
+        return TypeError(f"This plot needs {what}, not a {type(self.model).__name__}.")
+
+    def _fit(self, analysis: Analysis, sentences: Sequence[str] = ()) -> Section:
+        sample, classes = analysis.fitted.sample, self.classes()
+        observed = np.take(classes, sample.y.astype(int)) if classes else sample.y
+        y = pd.Series(observed, name=analysis.target)
+        rows = {"model": self.model, "X": sample.X, "y": y, "sigma": sample.sigma}
+        if classes:
+            caption = (
+                "Calibration on the training rows. Rows of like probability are pooled, and their "
+                "share of events, with its 95% interval, should lie near the line."
+            )
+            return Section("Fit", sentences, plots=[Plot("plot_fit", rows, caption)])
+        band = " Nine in ten new measurements should fall in the band." if self.has_band else ""
+        pattern = "Residuals. A pattern means that the formula misses something."
+        plots = [
+            Plot("plot_fit", rows, f"The formula and the training rows.{band}"),
+            Plot("plot_residuals", rows, pattern),
+        ]
+        return Section("Fit", sentences, plots=plots)
+
+    def _importances(self, shown: pd.DataFrame, sentences: Sequence[str]) -> Section:
+        table = shown.assign(importance=[Figures(f"{share:.2f}") for share in shown["importance"]])
+        arguments = {"model": self.model, "top": min(len(shown), _MOST_BARS)}
+        height = height_for(len(shown)) + 0.6 * any(shown["status"])  # Room for the legend.
+        plot = Plot("plot_importances", arguments, "The most important columns.", height)
+        return Section("Importances", sentences, table, plots=[plot])
+
+    def _tradeoff(self) -> Plot:
+        caption = (
+            "Error and its bound against size. A larger formula fits the training rows better, but "
+            "more of that fit may be chance. The bound adds this risk, from the formula's measured "
+            "capacity (its VC dimension) and the number of rows."
+        )
+        return Plot("plot_tradeoff", {"model": self.model}, caption)
+
+    def _formula_record(self, error: float, h: float, bound: float) -> dict[str, Any]:
+        return {
+            "variables": used_columns(self.model),
+            "found": bool(self.model.expression_.variables),
+            "size": self.model.expression_.size,
+            "training_error": error,
+            "vc_dimension": h,
+            "bound": bound,
+            "valid_range": training_ranges(self.model),
+        }
+
+
+def formula_table(formulas: pd.DataFrame, written: Sequence[Expression | str]) -> pd.DataFrame:
+    table = {
+        "size": formulas["size"],
+        "error": [figures(value, 3) for value in formulas["error"]],
+        "VC dim.": [Figures(f"{value:.1f}") for value in formulas["h"]],
+        "bound": [figures(value, 3) for value in formulas["bound"]],
+        "formula": written,
+    }
+    return pd.DataFrame(table)
+
+
+def height_for(rows: int) -> float:
+    """Of a plot with a line for each of some columns, in inches."""
+    return 1.0 + 0.2 * min(max(rows, 3), _MOST_BARS)
+
+
+def read_like(formula: Expression, text: str) -> Expression | None:
+    """The text as a formula over the same table, so that a category's levels are known as such."""
+    try:
+        return formula._with_tree(Expression.parse(text, formula.columns)._tree)
+    except ValueError:  # It is longer than the parser takes, and too long to typeset.
+        return None
