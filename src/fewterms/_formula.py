@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 from fewterms._arrays import Floats
 from fewterms._encoding import Column, Encoding
 from fewterms._export import FORMATS
+from fewterms._export.levels import check_spellings
 from fewterms._expression.canonical import canonical_form
 from fewterms._expression.evaluation import evaluate
 from fewterms._expression.named import NamedTree
@@ -79,13 +81,19 @@ class Expression:
         return evaluate(self._tree.with_columns(places), read_inputs(self._named, X))
 
     def export(self, format: str, **options: Any) -> str:
-        """The formula as "text", "latex", "python", "c", "excel" or "sql".
+        """The formula as "text", "latex", "python", "r", "c", "excel" or SQL.
 
+        SQL is for "sqlite", "postgresql", "mysql" or "duckdb"; "sql" is the standard language.
+        The option `spellings` lists other texts for a level: `{"site": {"south": ["South"]}}`.
         "excel" takes `cells`, a dict from each column's name to its cell, such as "B2".
         """
         if format not in FORMATS:
             raise ValueError(f"Unknown format {format!r}. Choose from {', '.join(FORMATS)}.")
-        return import_module(f"fewterms._export.{format}").write(self._named, **options)
+        named = self._named
+        if (spellings := options.pop("spellings", None)) is not None:
+            check_spellings(spellings, named.encoding)
+            named = replace(named, spellings=spellings)
+        return import_module(f"fewterms._export.{format}").write(named, **options)
 
     def to_sympy(self) -> "sympy.Expr":
         """The formula in SymPy, with a `Symbol` for each variable and each free constant."""

@@ -1,9 +1,8 @@
 """Each function really runs the exports of some formulas on one table."""
 
 import shutil
-import sqlite3
 import subprocess
-from contextlib import closing
+from functools import partial
 
 import numpy as np
 import openpyxl
@@ -12,13 +11,16 @@ import pytest
 import sympy
 from scipy import special
 
+from fewterms._export import DATABASES
+from tests.export.databases import select
 
-def run_python(expressions, table, folder):
+
+def run_python(expressions, table, folder, **options):
     results = []
     for expression in expressions:
         namespace = {}
-        exec(expression.export("python"), namespace)
-        results.append(namespace["predict"](table.to_numpy()))
+        exec(expression.export("python", **options), namespace)
+        results.append(namespace["predict"](table))
     return results
 
 
@@ -55,16 +57,42 @@ def run_c(expressions, table, folder):
     return np.array(output.split(), dtype=float).reshape(len(expressions), -1)
 
 
-def run_sql(expressions, table, folder):
-    with closing(sqlite3.connect(":memory:")) as database:
-        if ("ENABLE_MATH_FUNCTIONS",) not in database.execute("PRAGMA compile_options"):
-            pytest.skip("this SQLite has no mathematical functions")
-        table.to_sql("t", database, index=False)
-        queries = (f"SELECT {expression.export('sql')} FROM t" for expression in expressions)
-        return [np.array(database.execute(query).fetchall(), float).ravel() for query in queries]
+def run_r(expressions, table, folder, **options):
+    """Text columns become factors, as older versions of R make them."""
+    columns = (_r_vector(values) for _, values in table.items())
+    lines = [
+        "invisible(compiler::enableJIT(0))",
+        f"X <- data.frame({', '.join(columns)}, stringsAsFactors = TRUE)",
+        f"names(X) <- {_r_vector(table.columns)}",
+    ]
+    for expression in expressions:
+        lines += [expression.export("r", **options), 'cat(sprintf("%.17g ", predict_formula(X)))']
+    (folder / "main.R").write_text("\n".join(lines))
+    command = [program("Rscript"), "--vanilla", "--default-packages=stats", "main.R"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    values = done.stdout.replace("NA", "nan").split()
+    return np.array(values, dtype=float).reshape(len(expressions), -1)
 
 
-def run_excel(expressions, table, folder):
+def _r_vector(values):
+    def literal(value):
+        if isinstance(value, str):
+            return f"intToUtf8(c({', '.join(str(ord(letter)) for letter in value)}))"
+        return "NA" if pd.isna(value) else str(value).upper()
+
+    return f"c({', '.join(map(literal, values))})"
+
+
+def run_database(engine, format, expressions, table, folder, **options):
+    texts = [expression.export(format, **options) for expression in expressions]
+    return select(engine, texts, table)
+
+
+run_sql = partial(run_database, "sqlite", "sql")
+
+
+def run_excel(expressions, table, folder, **options):
     """One sheet for each row of the table, with the row in line 2 and the formulas below it."""
     office = program("soffice")
     book = openpyxl.Workbook()
@@ -76,7 +104,7 @@ def run_excel(expressions, table, folder):
             if isinstance(value, str):
                 cell.data_type = "s"
         for line, expression in enumerate(expressions, start=3):
-            sheet.cell(line, 1, expression.export("excel"))
+            sheet.cell(line, 1, expression.export("excel", **options))
     book.save(folder / "in.xlsx")
     profile = f"-env:UserInstallation={(folder.parent / 'office').as_uri()}"
     command = [office, profile, "--headless", "--convert-to", "xlsx", "--outdir", "out", "in.xlsx"]
@@ -96,4 +124,6 @@ ENGINES = {
     "c": run_c,
     "sql": run_sql,
     "excel": run_excel,
+    "r": run_r,
+    **{name: partial(run_database, name, name) for name in DATABASES},
 }

@@ -10,9 +10,9 @@ from scipy import special
 
 from fewterms import Expression, _export
 from fewterms._encoding import learn_encoding
-from fewterms._export import FORMATS
+from fewterms._export import DATABASES, FORMATS
 from fewterms._expression.tokens import quote
-from tests.export.engines import ENGINES, run_excel, run_python, run_sql
+from tests.export.engines import ENGINES, run_python, run_sql
 from tests.export.formulas import CALLS, HOSTILE_NAMES, random_expression
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -30,6 +30,7 @@ TRAPS = [
     *["x - -2", "x - (-y)", "--x", "x/-y*i", "y**-2", "log(x + 3)", "i/j", "1/2*x", "i**-j"],
     *["7", "-1.5e-300", "1e+22*x", "x/(y*i)", "x - (y - i)", "pdiv(1, 0)", "1/x", "x**3"],
     *["erf(x*i)", "erf(2.3*x)", "erf(y*1e-9)", "max(i, 4)/j", "min(-x, 0)**2", "max(2, 3)"],
+    *["tanh(0.0141*x)", "tanh(0.0143*x)", "tanh(1e4*x)"],
 ]
 
 
@@ -111,12 +112,13 @@ def nested(opening, depth, core="x"):
     return opening * depth + core + ")" * depth
 
 
-@pytest.mark.parametrize("engine", ["python", "c", "sql", "excel"])
+@pytest.mark.parametrize("engine", sorted(set(ENGINES) - {"sympy"}))
 def test_long_and_deep_formulas_run(engine, tmp_path):
-    """Excel itself stops at 8,192 characters and 64 nested functions."""
-    depth, terms = (60, 1000) if engine == "excel" else (100, 2500)
+    """Excel stops at 8,192 characters and 64 nested functions, and MySQL has no steps."""
+    depth, terms = (100, 2500) if engine in ("python", "c", "sql", "r") else (60, 1000)
+    terms = 200 if engine in DATABASES else terms
     texts = [nested("sin(", depth, "+".join(["x*y"] * terms)), nested("x + y/(", depth, "i")]
-    if engine != "excel":
+    if engine not in ("excel", "mysql"):
         texts += [nested(opening, depth) for opening in ("plog(2 + ", "pdiv(j, ", "pow(0.5, ")]
         texts.append(nested("sin(1 + ", 200))
     expressions = [Expression.parse(text, TABLE.columns) for text in texts]
@@ -136,12 +138,12 @@ def test_python_gives_nan_and_infinity_where_the_formula_does(tmp_path):
     np.testing.assert_allclose(run_python(expressions, TABLE, tmp_path), expected, rtol=1e-9)
 
 
-@pytest.mark.parametrize("run", [run_excel, run_sql])
-def test_a_blank_gives_no_number(run, tmp_path):
+@pytest.mark.parametrize("engine", ["python", "r", "excel", "sql", *DATABASES])
+def test_a_blank_gives_no_number(engine, tmp_path):
     table = pd.DataFrame({"x": [1.0, None, 2.0], "site": ["b", "a", None], "idle": [None, 1, 1]})
     encoding = learn_encoding(table, list(table.columns))
     tree = Expression.parse("pdiv(4, x) + `site=b`", encoding.names)._tree
-    (result,) = run([Expression._from_tree(tree, encoding)], table, tmp_path)
+    (result,) = ENGINES[engine]([Expression._from_tree(tree, encoding)], table, tmp_path)
     np.testing.assert_array_equal(result, [5, np.nan, np.nan])
 
 

@@ -66,16 +66,19 @@ def test_notebooks_get_latex():
 
 def test_python_reads_as_a_person_would_write_it():
     assert export("2*x - exp(-y)/`T (°C)`", "python").splitlines()[-4:] == [
-        "    x = X[:, 0].astype(float)",
-        "    y = X[:, 1].astype(float)",
-        "    _x2 = X[:, 2].astype(float)  # column 2, 'T (\\xb0C)'",
+        "    x = X[0].astype(float)",
+        "    y = X[1].astype(float)",
+        "    _x2 = X[2].astype(float)  # 'T (\\xb0C)'",
         "    return 2.0*x - np.exp(-y)/_x2",
     ]
 
 
 def test_excel_points_at_the_given_cells():
-    assert export("exp(-y**2)", "excel") == "=IF(COUNT(B2)=1,EXP(-(B2^2)),NA())"
-    assert export("log(y)", "excel", cells={"y": "$D4"}) == "=IF(COUNT($D4)=1,LN($D4),NA())"
+    """The check is not COUNT, which skips TRUE and FALSE in Excel, though not in LibreOffice."""
+    assert (
+        export("exp(-y**2)", "excel") == "=IF(AND(COUNTA(B2)=1,NOT(ISTEXT(B2))),EXP(-(B2^2)),NA())"
+    )
+    assert export("log(y)", "excel", cells={"y": "$D4"}).endswith(",LN($D4),NA())")
     with pytest.raises(ValueError, match="which cell holds the column 'x'"):
         export("x*y", "excel", cells={"y": "D4"})
     with pytest.raises(ValueError, match="not the address of a cell"):
@@ -94,6 +97,7 @@ def test_column_letters():
         ("+".join("x" * 3000), "excel", "too long for Excel"),
         ("sin(" * 64 + "x" + ")" * 64, "excel", "nests more than"),
         ("plog(" * 100 + "x" + ")" * 100, "excel", "too long for Excel"),
+        ("plog(" * 100 + "x" + ")" * 100, "mysql", "For MySQL this formula takes over"),
         ("x", "fortran", "Unknown format 'fortran'. Choose from text, latex"),
     ],
     ids=lambda value: value[:12],
@@ -127,7 +131,7 @@ def test_sympy_and_latex_take_deep_formulas():
 
 def test_excel_functions_get_at_most_255_arguments():
     formula = Expression.parse("+".join(f"x{i}" for i in range(300))).export("excel")
-    assert re.findall(r"\)=([0-9]+)", formula) == ["255", "45"]
+    assert re.findall(r"\)=([1-9][0-9]+)", formula) == ["255", "45"]
 
 
 @pytest.mark.parametrize("format", FORMATS)

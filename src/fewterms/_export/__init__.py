@@ -1,3 +1,4 @@
 """Writing a formula in other languages. Each format is a module with a function `write`."""
 
-FORMATS = ("text", "latex", "python", "c", "excel", "sql")
+DATABASES = ("sqlite", "postgresql", "mysql", "duckdb")
+FORMATS = ("text", "latex", "python", "c", "excel", "sql", *DATABASES, "r")

@@ -28,6 +28,11 @@ def write(formula: NamedTree) -> str:
         "double predict(const double *x)",
         "{",
         *([] if formula.inputs else ["    (void)x;"]),
+        *(
+            f"    if (isnan(x[{index}])) return NAN;"
+            for index in formula.inputs
+            if dialect.hides_nan
+        ),
         *(f"    const double {name} = {text};" for name, text in dialect.steps.items()),
         f"    return {result};",
         "}",
@@ -40,7 +45,8 @@ def _describe(source: Input) -> str:
     # As a JSON string, a name can neither end the line nor, with a backslash, continue it.
     meaning = json.dumps(source.column.name)
     if source.level is not None:
-        meaning = f"1 if {meaning} is {json.dumps(source.level)}, else 0"
+        levels = " or ".join(map(json.dumps, [source.level, *source.spellings]))
+        meaning = f"1 if {meaning} is {levels}, else 0"
     return f"// x[{source.index}]: {meaning}"
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from fewterms._addresses import column_letters
 from fewterms._export.infix import Binding, Dialect, Piece, digits
-from fewterms._export.levels import spellings
+from fewterms._export.levels import level_number, spellings
 from fewterms._expression.named import Input, NamedTree
 from fewterms._kernels.trees.operators import PROTECTION_THRESHOLD
 
@@ -24,10 +24,13 @@ def write(formula: NamedTree, *, cells: Mapping[str, str] | None = None) -> str:
     sources = {source.column: source for source in formula.inputs.values()}
     places = {column: _cell(source, cells) for column, source in sources.items()}
     text = formula.visit(_Excel({column.name: cell for column, cell in places.items()})).text
-    # A spreadsheet would take a blank cell for 0, and give a number that means nothing.
+    # A spreadsheet would take a blank cell for 0, and text such as 1-2 for a date. COUNT would
+    # rule out both, but also TRUE and FALSE.
     numeric = [cell for column, cell in places.items() if not column.levels]
     batches = (numeric[i : i + _MAX_ARGUMENTS] for i in range(0, len(numeric), _MAX_ARGUMENTS))
-    checks = [f"COUNT({','.join(batch)})={len(batch)}" for batch in batches]
+    checks = [f"COUNTA({','.join(batch)})={len(batch)}" for batch in batches]
+    if numeric:
+        checks.append(f"NOT({'+'.join(f'ISTEXT({cell})' for cell in numeric)})")
     checks += [f'{cell}<>""' for column, cell in places.items() if column.levels]
     if checks:
         text = f"IF({_joined('AND', checks)},{text},NA())"
@@ -50,6 +53,11 @@ class _Excel(Dialect):
         # A comparison with = would ignore case.
         levels = (level.replace('"', '""') for level in spellings(source))
         matches = [f'EXACT({cell},"{level}")' for level in levels]
+        # As text, a number or TRUE is in the language of the user's computer.
+        if (number := level_number(source)) is not None:
+            matches.append(f"{cell}={self.number(number).text}")
+        elif set(source.column.levels) <= {"False", "True"}:
+            matches.append(f"{cell}={source.level.upper()}")
         return Piece(f"IF({_joined('OR', matches)},1,0)")
 
     def magnitude(self, value: float) -> Piece:
@@ -61,7 +69,10 @@ class _Excel(Dialect):
         return piece
 
     def call(self, name: str, *arguments: Piece) -> Piece:
-        listed = ",".join(argument.text for argument in arguments)
+        texts = [argument.text for argument in arguments]
+        if name in ("max", "min", "erf"):  # These do not read a cell's TRUE as 1.
+            texts = [f"N({text})" if _CELL.fullmatch(text) else text for text in texts]
+        listed = ",".join(texts)
         return Piece(f"{self.functions.get(name, name).upper()}({listed})")
 
     def negated(self, piece: Piece) -> Piece:

@@ -17,11 +17,20 @@ class Binding(IntEnum):
     ATOM = 4
 
 
+class Extremes(NamedTuple):
+    """For databases that stop at the ends of a double's range."""
+
+    is_possible: bool = False  # Whether ordinary columns can take the piece near either end.
+    exponent: str = ""  # The piece is known to overflow where this is above the limit.
+    limit: float = 0.0
+
+
 class Piece(NamedTuple):
     text: str
     binding: Binding = Binding.ATOM
     starts_with_number: bool = False
     negation_of: "Piece | None" = None
+    extremes: Extremes = Extremes()
 
 
 def digits(value: float) -> str:

@@ -30,32 +30,64 @@ _NUMPY_NAMES = {
     "asin": "arcsin",
     "acos": "arccos",
 }
-_RESERVED = {*keyword.kwlist, *_HELPERS, "np", "X", "float", "str", "len"}
+_READ_COLUMNS = """\
+def _columns(X, positions, width):
+    # By name from a data frame, and by position from an array.
+    labels = list(getattr(X, "column_names", getattr(X, "columns", [])))
+    if labels and all(name in labels for name in positions):
+        return {position: np.asarray(X[name]) for name, position in positions.items()}
+    moved = any(labels.index(name) != at for name, at in positions.items() if name in labels)
+    if moved or (labels and isinstance(labels[0], str) and len(labels) != width):
+        raise KeyError(f"X lacks the columns {[name for name in positions if name not in labels]}")
+    X = X.astype(object).filled(np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
+    return {position: X[:, position] for position in positions.values()}"""
+_READ_LEVEL = """\
+def _level(values, spellings, blanks):
+    texts = values.astype(str)
+    return np.where(np.isin(texts, blanks), np.nan, np.isin(texts, spellings))"""
+_BLANKS = ("", "nan", "None", "<NA>")  # As text.
+_RESERVED = {*keyword.kwlist, *_HELPERS, "np", "X", "float", "len"}
 
 
 def write(formula: NamedTree) -> str:
-    dialect = _Python()
+    dialect, sources = _Python(), formula.inputs.values()
     result = formula.visit(dialect).text
-    columns = len(formula.encoding.columns)
+    if not sources:
+        result = f"np.full(len(X), {result})"
+    elif dialect.hides_nan:
+        names = ", ".join(dialect.variable(source).text for source in sources)
+        result = f"np.where(np.isnan([{names}]).any(axis=0), np.nan, {result})"
+    width = len(formula.encoding.columns)
+    positions = {source.column.name: source.position for source in sources}
     body = [
-        f'"""The value for each row of X, which has the {columns} training column(s) in order."""',
-        "X = np.asarray(X)",
-        *(_read(source) for source in formula.inputs.values()),
+        f'"""The value for each row of a data frame, or of an array of the {width} column(s)."""',
+        *(["X = X if np.ma.isMaskedArray(X) else np.asarray(X)"] if _was_array(formula) else []),
+        *([f"X = _columns(X, {positions!a}, {width})"] if sources else []),
+        *(_read(source) for source in sources),
         *(f"{name} = {text}" for name, text in dialect.steps.items()),
-        f"return {result}" if formula.inputs else f"return np.full(len(X), {result})",
+        f"return {result}",
     ]
-    helpers = [source for name, source in _HELPERS.items() if name in dialect.operators]
+    helpers = [
+        *([_READ_COLUMNS] if sources else []),
+        *([_READ_LEVEL] if any(source.level is not None for source in sources) else []),
+        *(source for name, source in _HELPERS.items() if name in dialect.operators),
+    ]
     function = "\n    ".join(["def predict(X):", *body])
     return "\n\n\n".join(["import numpy as np", *helpers, function]) + "\n"
 
 
+def _was_array(formula: NamedTree) -> bool:
+    """Then x0, x1 and so on are positions, whatever a frame's columns are called."""
+    return all(column.name == f"x{at}" for at, column in enumerate(formula.encoding.columns))
+
+
 def _read(source: Input) -> str:
     name = local_name(source, _RESERVED)
-    values = f"X[:, {source.position}]"
+    values = f"X[{source.position}].astype(float)"
     if source.level is not None:
-        values = f"np.isin({values}.astype(str), {spellings(source)!a})"
-    remark = "" if name == source.name else f"  # column {source.position}, {source.name!a}"
-    return f"{name} = {values}.astype(float){remark}"
+        blanks = [blank for blank in _BLANKS if blank not in source.column.levels]
+        values = f"_level(X[{source.position}], {spellings(source)!a}, {blanks!a})"
+    return f"{name} = {values}" + ("" if name == source.name else f"  # {source.name!a}")
 
 
 class _Python(Program):

@@ -1,81 +1,38 @@
-"""An SQL expression over the table's own column names, for a SELECT list."""
+"""An expression in standard SQL over the table's own column names, for a SELECT list."""
 
-import itertools
-from collections.abc import Iterable, Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from fewterms._export.error_function import erf_in_sql
 from fewterms._export.infix import Binding, Dialect, Piece
 from fewterms._export.levels import spellings
+from fewterms._export.sql_steps import StepLimits, write_in_steps
 from fewterms._expression.named import Input, NamedTree
 from fewterms._kernels.trees.operators import PROTECTION_THRESHOLD
 
 # SQLite's parser holds 100 unfinished symbols, and its expressions are at most 1,000 high.
-_DEEPEST_STEP = 8
-_LONGEST_STEP = 5000
+SQLITE_LIMITS = StepLimits(depth=8, characters=5000)
 
 
 def write(formula: NamedTree) -> str:
-    stepped = _Stepped(source.column.name for source in formula.inputs.values())
-    result = formula.visit(stepped).piece.text
-    if not stepped.steps:
-        return result
-    tables, source, earlier = [], "", ""
-    for name, text in stepped.steps.items():
-        # DISTINCT keeps the planner from pasting the steps back into one another.
-        tables.append(f"{name} AS (SELECT DISTINCT {earlier}{text} AS {name}{source})")
-        source, earlier = f" FROM {name}", f"{name}.*, "
-    return "(WITH " + ",\n".join(tables) + f"\nSELECT {result}{source})"
+    return write_in_steps(formula, Sql(), SQLITE_LIMITS)
 
 
-class _Nested(NamedTuple):
-    piece: Piece
-    depth: int = 0
+def quoted(text: str, mark: str) -> str:
+    if "\0" in text:
+        raise ValueError(f"SQL cannot hold the NUL character in {text!r}.")
+    return mark + text.replace(mark, 2 * mark) + mark
 
 
-class _Stepped:
-    """Moves each deep or long piece into a one-row table, listed in `steps`."""
-
-    def __init__(self, columns: Iterable[str]) -> None:
-        self.steps: dict[str, str] = {}
-        self._taken = {name.lower() for name in columns}
-        self._names = map("fewterms_{}".format, itertools.count())
-        self._sql = _Sql()
-
-    def number(self, value: float) -> _Nested:
-        return _Nested(self._sql.number(value))
-
-    def constant(self, name: str, value: float) -> _Nested:
-        return self.number(value)
-
-    def variable(self, source: Input) -> _Nested:
-        return _Nested(self._sql.variable(source))
-
-    def apply(self, operator: str, operands: Sequence[_Nested]) -> _Nested:
-        first, *others = map(self._shortened, operands)
-        piece = self._sql.apply(operator, [operand.piece for operand in (first, *others)])
-        is_chained = piece.text.startswith(first.piece.text + " ")  # As a + b is in a + b + c.
-        depths = [first.depth + (not is_chained), *(other.depth + 1 for other in others)]
-        return _Nested(piece, max(depths))
-
-    def _shortened(self, operand: _Nested) -> _Nested:
-        if operand.depth < _DEEPEST_STEP and len(operand.piece.text) <= _LONGEST_STEP:
-            return operand
-        name = next(name for name in self._names if name not in self._taken)
-        self.steps[name] = operand.piece.text
-        return _Nested(Piece(name))
-
-
-class _Sql(Dialect):
+class Sql(Dialect):
     times, over = " * ", " / "
     functions: ClassVar = {"LOG": "LN", "POW": "POWER"}
 
     def variable(self, source: Input) -> Piece:
-        column = _quoted(source.column.name, '"')
+        column = quoted(source.column.name, '"')
         if source.level is None:
             # Integer columns would be divided as integers.
             return Piece(f"CAST({column} AS DOUBLE PRECISION)")
-        levels = ", ".join(_quoted(level, "'") for level in spellings(source))
+        levels = ", ".join(quoted(level, "'") for level in spellings(source))
         return Piece(
             f"CASE WHEN CAST({column} AS VARCHAR) IN ({levels}) THEN 1.0 "
             f"WHEN {column} IS NOT NULL THEN 0.0 END"
@@ -98,25 +55,19 @@ class _Sql(Dialect):
         return Piece(erf_in_sql(x, lambda value: self.magnitude(value).text))
 
     def on_pdiv(self, left: Piece, right: Piece) -> Piece:
-        return _protected(right, self.on_div(left, right), "1.0")
+        return self._protected(right, self.on_div(left, right), 1.0)
 
     def on_plog(self, piece: Piece) -> Piece:
-        return _protected(piece, self.call("log", self.call("abs", piece)), "0.0")
+        return self._protected(piece, Piece(f"LN(ABS({piece.text}))"), 0.0)
+
+    def _protected(self, argument: Piece, usual: Piece, otherwise: float) -> Piece:
+        # In this order a NULL argument gives NULL.
+        is_near_zero = f"ABS({argument.text}) <= {PROTECTION_THRESHOLD!r}"
+        fixed = self.number(otherwise).text
+        return Piece(f"CASE WHEN {is_near_zero} THEN {fixed} ELSE {usual.text} END")
 
 
 def _chosen(left: Piece, wins: str, loses: str, right: Piece) -> Piece:
-    # GREATEST and LEAST would pass over a NULL.
+    # Some engines' GREATEST and LEAST pass over a NULL.
     a, b = left.text, right.text
     return Piece(f"CASE WHEN {a} {wins} {b} THEN {a} WHEN {a} {loses} {b} THEN {b} END")
-
-
-def _protected(argument: Piece, usual: Piece, otherwise: str) -> Piece:
-    # In this order a NULL argument gives NULL.
-    is_near_zero = f"ABS({argument.text}) <= {PROTECTION_THRESHOLD!r}"
-    return Piece(f"CASE WHEN {is_near_zero} THEN {otherwise} ELSE {usual.text} END")
-
-
-def _quoted(text: str, mark: str) -> str:
-    if "\0" in text:
-        raise ValueError(f"SQL cannot hold the NUL character in {text!r}.")
-    return mark + text.replace(mark, 2 * mark) + mark

@@ -1,6 +1,6 @@
 """A tree together with the names of its leaves: all that is needed to write it down."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol, TypeVar
@@ -13,6 +13,8 @@ from fewterms._kernels.trees.operators import CONSTANT, VARIABLE
 
 T = TypeVar("T")
 
+Spellings = Mapping[str, Mapping[str, Sequence[str]]]  # By column and level, the other spellings.
+
 
 @dataclass(frozen=True)
 class Input:
@@ -23,6 +25,7 @@ class Input:
     position: int  # Among the table's columns.
     column: Column
     level: str | None
+    spellings: tuple[str, ...] = ()  # Others that mean this level.
 
 
 class Visitor(Protocol[T]):
@@ -45,6 +48,7 @@ class NamedTree:
     encoding: Encoding
     constant_names: tuple[str, ...]
     free: bool
+    spellings: Spellings | None = None
 
     @cached_property
     def inputs(self) -> dict[int, Input]:
@@ -56,7 +60,9 @@ class NamedTree:
             column = self.encoding.columns[position]
             offset = index - int(np.searchsorted(sources, position))
             level = column.indicated_levels[offset] if column.levels else None
-            found[index] = Input(column.encoded_names[offset], index, position, column, level)
+            others = (self.spellings or {}).get(column.name, {}).get(level or "", ())
+            name = column.encoded_names[offset]
+            found[index] = Input(name, index, position, column, level, tuple(others))
         return found
 
     def visit(self, visitor: Visitor[T]) -> T:
