@@ -13,9 +13,9 @@ from benchmarks.runner import Record
 from fewterms import SymbolicRegressor
 from fewterms._estimators import symbolic_regressor
 from fewterms._expression.evaluation import evaluate
-from fewterms._search.front.candidate import Candidate
-from fewterms._search.front.criteria import CRITERIA
 from fewterms._search.front.finding import Findings
+from fewterms._search.front.judging.assessment import Candidate
+from fewterms._search.front.judging.criteria import CRITERIA
 
 # Each blanks one part of the default criterion's evidence.
 ABLATIONS: dict[str, Callable[[Candidate], Candidate]] = {

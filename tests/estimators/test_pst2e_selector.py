@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from fewterms import PST2ESelector
-from fewterms._kernels.selection.families import FAMILIES
-from tests.selection.tables import named, oracle, simulate
+from tests.selection.tables import FAMILIES, named, oracle, simulate
 
 X, y = simulate(rows=60, columns=12)
 FRAME = named(X)

@@ -6,8 +6,7 @@ import pytest
 from sklearn.utils import estimator_checks
 
 from fewterms import EnsembleSelector, PST2ESelector, StabilitySelector
-from fewterms._kernels.selection.families import FAMILIES
-from tests.selection.tables import named, selected, simulate
+from tests.selection.tables import FAMILIES, named, selected, simulate
 
 
 @pytest.fixture(params=[EnsembleSelector, PST2ESelector, StabilitySelector])

@@ -18,11 +18,11 @@ def test_false_selections_stay_under_the_stated_bound():
 def test_pairs_of_members_split_the_rows_and_keep_each_subject_whole(monkeypatch):
     halves = []
 
-    def record(design, rows, most_units):
+    def record(design, rows, most_terms):
         halves.append(rows)
         return np.array([1])
 
-    monkeypatch.setattr(stability, "lasso_units", record)
+    monkeypatch.setattr(stability, "lasso_terms", record)
     X, y = simulate()
     subject = np.arange(120) % 30
     StabilitySelector(n_estimators=4, random_state=0).fit(X, y, row_groups=subject)

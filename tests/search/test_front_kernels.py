@@ -8,12 +8,14 @@ from fewterms import Expression
 from fewterms._expression.evaluation import evaluate
 from fewterms._expression.simplify import expand
 from fewterms._kernels.front.evolve import Scoring
-from fewterms._search.front.archipelago import kernel_sample
+from fewterms._model.likelihoods import Gaussian
+from fewterms._model.observations import Observations
+from fewterms._search.front.breeding.archipelago import row_block
+from fewterms._search.front.breeding.island import Habitat, Island
+from fewterms._search.front.breeding.seeds import CONSTANT_SKELETON, skeleton_of
+from fewterms._search.front.breeding.skeletons import written_out
 from fewterms._search.front.grammar import DEFAULT_OPERATORS, build_grammar
-from fewterms._search.front.island import Habitat, Island
-from fewterms._search.front.problem import Data, Problem
-from fewterms._search.front.seeds import CONSTANT_SKELETON, skeleton_of
-from fewterms._search.front.skeletons import written_out
+from fewterms._search.front.problem import Problem
 
 NAMES = ["x", "z"]
 
@@ -23,9 +25,9 @@ def bred():
     rng = np.random.default_rng(0)
     X = rng.uniform([-2, 0.5], [2, 3], (300, 2))
     y = np.sin(2 * X[:, 0]) / X[:, 1] + rng.normal(0, 0.1, 300)
-    problem = Problem.of(Data(X, y, rng.uniform(1, 3, 300)), 2, seed=0)
+    problem = Problem.of(Observations(X, y, rng.uniform(1, 3, 300)), Gaussian(), y, 2, seed=0)
     grammar = build_grammar(DEFAULT_OPERATORS, np.ones(2), 2)
-    sample, scoring = kernel_sample(problem.standard), Scoring(150.0, 0.7, 1.0, 5.0, 20)
+    sample, scoring = row_block(problem.standard), Scoring(150.0, 0.7, 1.0, 5.0, 20)
     island = Island(Habitat(sample, problem.boxes, problem.largest_value, grammar, scoring, 30), 1)
     island.evolve(5000, [CONSTANT_SKELETON])
     return problem, island.members(100)
@@ -39,7 +41,7 @@ def with_numpy(tree, X):
 
 def test_losses_are_those_of_the_written_formulas(bred):
     problem, members = bred
-    X, y, shares, _ = problem.standard
+    X, y, shares = problem.standard.X, problem.standard.y, problem.standard.relative_weights
     assert len({member.key for member in members}) == 100
     for member in members:
         residuals = y - with_numpy(written_out(member.skeleton), X)
@@ -48,7 +50,7 @@ def test_losses_are_those_of_the_written_formulas(bred):
 
 def test_constants_are_near_their_optimum(bred):
     problem, members = bred
-    X, y, shares, _ = problem.standard
+    X, y, shares = problem.standard.X, problem.standard.y, problem.standard.relative_weights
     tree = written_out(members[0].skeleton)
     refit = least_squares(
         lambda values: np.sqrt(shares) * (y - evaluate(tree.with_constants(values), X)),

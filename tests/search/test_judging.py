@@ -3,20 +3,29 @@ import pytest
 from scipy import stats
 
 from fewterms import Expression, SymbolicRegressor
-from fewterms._search.front.candidate import Formula, assess
+from fewterms._model.fitting import polish
+from fewterms._model.form import Form
+from fewterms._model.likelihoods import Gaussian
+from fewterms._model.observations import Observations
 from fewterms._search.front.domain import widened_boxes
 from fewterms._search.front.grammar import DEFAULT_OPERATORS, code_length, node_costs
-from fewterms._search.front.noise import Residuals, noise_loss
-from fewterms._search.front.polishing import polish
-from fewterms._search.front.problem import Data, Problem
+from fewterms._search.front.judging.assessment import assess
+from fewterms._search.front.judging.noise import Residuals, noise_loss
+from fewterms._search.front.problem import Problem
+from fewterms._search.front.proposal import SEARCH_ORIGIN, Proposal
+from fewterms._search.front.settings import SearchSettings
+
+
+def problem_of(x, y):
+    return Problem.of(Observations(x[:, None], y, np.ones(len(y))), Gaussian(), y, 1, seed=0)
 
 
 def test_the_left_out_loss_of_a_linear_model_is_that_of_real_refits():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(2, 15))
-    problem = Problem.of(Data(x[:, None], y, np.ones(15)), 1, seed=0)
-    tree, _ = polish(Expression.parse("a*x**2 + b*x + c", ["x"])._tree, problem.rows)
-    judged = assess(Formula(tree, "search"), problem, node_costs(DEFAULT_OPERATORS, 1), 50)
+    problem, form = problem_of(x, y), Form(Expression.parse("a*x**2 + b*x + c", ["x"])._tree)
+    proposal = Proposal(polish(form, problem.data, Gaussian())[0], SEARCH_ORIGIN)
+    judged = assess(proposal, problem, SearchSettings(DEFAULT_OPERATORS, 50, 1, 1))
     refits = [np.polyfit(np.delete(x, row), np.delete(y, row), 2) for row in range(15)]
     errors = y - [np.polyval(refit, at) for refit, at in zip(refits, x, strict=True)]
     assert judged.left_out_loss * y.var() == pytest.approx(np.mean(errors**2), rel=1e-5)
@@ -50,7 +59,7 @@ def test_a_positive_column_crosses_zero_only_in_the_outer_box():
 def test_nearby_points_reach_past_a_long_tail(least):
     x = np.r_[least, np.geomspace(1, 1000, 40)]
     with np.errstate(all="ignore"):
-        points = Problem.of(Data(x[:, None], x, np.ones(41)), 1, seed=0).nearby_points
+        points = problem_of(x, x).nearby_points
     assert points.min() >= 0
     assert points.max() > 1500
 

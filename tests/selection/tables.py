@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 
-from fewterms._kernels.selection.families import FAMILIES
+from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._selection.design import build_design
 
 ORACLES = {
@@ -12,6 +12,7 @@ ORACLES = {
     "binomial": sm.families.Binomial(),
     "poisson": sm.families.Poisson(),
 }
+FAMILIES = list(ORACLES)
 
 
 def simulate(family="gaussian", rows=120, columns=6, effects=(1.0, 0, -0.8), seed=0):
@@ -41,7 +42,7 @@ def oracle(family, X, y, weights=None):
     return sm.GLM(y, columns, ORACLES[family], freq_weights=weights).fit(tol=1e-12)
 
 
-def design_of(family, X, y, weights=None, units=None, forced=()):
+def design_of(family, X, y, weights=None, terms=None, forced=()):
     weights = np.ones(len(y)) if weights is None else weights
-    units = np.arange(X.shape[1]) if units is None else np.array(units)
-    return build_design(X, y, weights, FAMILIES[family], units, forced)
+    terms = np.arange(X.shape[1]) if terms is None else np.array(terms)
+    return build_design(X, y, weights, LIKELIHOODS[family](), terms, forced)

@@ -6,16 +6,15 @@ from scipy.special import logsumexp
 
 from fewterms._kernels.selection import chain
 from fewterms._kernels.selection.factor import solve
-from fewterms._kernels.selection.families import FAMILIES
 from fewterms._kernels.selection.stepwise import Pool, Stepping, _tries, grow_member
 from fewterms._selection import anchoring
 from fewterms._selection.criteria import aic, log_posterior
 from fewterms._selection.members import FOCUSED, grow_members
 from fewterms._selection.posterior import inclusion_probabilities, posterior_votes
-from fewterms._selection.problem import exact_problem
+from fewterms._selection.problem import first_problem
 from fewterms._selection.screening import screen
 from fewterms._selection.tasks import Runner
-from tests.selection.tables import design_of, oracle, simulate
+from tests.selection.tables import FAMILIES, ORACLES, design_of, oracle, simulate
 
 every_family = pytest.mark.parametrize("family", FAMILIES)
 
@@ -31,22 +30,22 @@ def oracle_aic(family, X, y):
 @every_family
 def test_members_have_the_aic_of_statsmodels_with_weights_groups_and_forced_columns(family):
     X, y = simulate(family, columns=8, effects=(0.5, 0, -0.4, 0.2))
-    weights, units = 1 + np.arange(len(y)) % 3, np.array([0, 1, 2, 2, 3, 4, 5, 6])
-    design = design_of(family, X, y, weights * 1.0, units, forced=[6])
-    members = grow_members(exact_problem(design), aic(design), FOCUSED, 20, Runner(0))
+    weights, terms = 1 + np.arange(len(y)) % 3, np.array([0, 1, 2, 2, 3, 4, 5, 6])
+    design = design_of(family, X, y, weights * 1.0, terms, forced=[6])
+    members = grow_members(first_problem(design), aic(design), FOCUSED, 20, Runner(0))
     X, y = X.repeat(weights, axis=0), y.repeat(weights)
     baseline = oracle_aic(family, X[:, [7]], y)
     assert len(np.unique(members.held, axis=0)) > 2
     for held, criterion in zip(members.held, members.criterion, strict=True):
-        columns = np.isin(units, [6, *design.labels[held[1:]]])
+        columns = np.isin(terms, [6, *design.labels[held[1:]]])
         assert criterion == pytest.approx(oracle_aic(family, X[:, columns], y) - baseline, abs=1e-3)
 
 
 @every_family
 def test_the_kernels_coefficients_are_those_of_statsmodels(family):
     design = design_of(family, *simulate(family))
-    model, units = exact_problem(design).workspace(), len(design.widths)
-    pool = Pool(np.zeros(units, np.int64), np.zeros(units), np.zeros(units, np.int64))
+    model, terms = first_problem(design).workspace(), len(design.widths)
+    pool = Pool(np.zeros(terms, np.int64), np.zeros(terms), np.zeros(terms, np.int64))
     grow_member(model, aic(design), FOCUSED, pool, Runner(0).stream(0))
     coefficients = np.zeros(model.factor.size[0])
     solve(model.factor, coefficients)
@@ -60,7 +59,7 @@ def test_the_kernels_coefficients_are_those_of_statsmodels(family):
 def test_the_best_member_is_the_exhaustive_best_subset(family, seed):
     X, y = simulate(family, rows=60, effects=(0.6, -0.5, 0, 0.3), seed=seed)
     design = design_of(family, X, y)
-    members = grow_members(exact_problem(design), aic(design), FOCUSED, 50, Runner(seed))
+    members = grow_members(first_problem(design), aic(design), FOCUSED, 50, Runner(seed))
     found = design.labels[members.held[members.criterion.argmin(), 1:]]
     best = min(subsets(6), key=lambda columns: oracle_aic(family, X[:, columns], y))
     assert sorted(found) == np.flatnonzero(best).tolist()
@@ -70,17 +69,15 @@ def log_evidence(design, held, ridge):
     """Exact for the Gaussian family, and Laplace's approximation for the others."""
     columns = design.columns[np.r_[True, held]]
     penalty = np.diag(np.r_[0, np.full(held.sum(), ridge)])
-    beta = np.zeros(len(columns))
-    for _ in range(1 if design.family.name == "gaussian" else 8):
-        _, mean, variance, _ = design.family.cumulants(beta @ columns)
+    beta, family = np.zeros(len(columns)), ORACLES[design.likelihood.name]
+    for _ in range(1 if design.likelihood.is_least_squares else 8):
+        mean = family.fitted(beta @ columns)
+        variance = family.variance(mean)
         information = (columns * variance) @ columns.T + penalty
         beta += np.linalg.solve(information, columns @ (design.y - mean) - penalty @ beta)
-    linear = beta @ columns
-    loss = (
-        2 * (design.family.cumulants(linear)[0] - design.y * linear).sum() + beta @ penalty @ beta
-    )
-    if design.family.name == "gaussian":
-        loss = (len(design.y) - 1) * np.log(loss + design.y @ design.y)
+    loss = family.deviance(design.y, family.fitted(beta @ columns)) + beta @ penalty @ beta
+    if design.likelihood.is_least_squares:
+        loss = (len(design.y) - 1) * np.log(loss)
     return -(loss + np.linalg.slogdet(information)[1] - held.sum() * np.log(ridge)) / 2
 
 
@@ -106,7 +103,7 @@ def test_importances_are_the_posterior_probabilities_found_by_enumeration(family
 @every_family
 def test_read_only_arrays_from_a_worker_need_no_second_compilation(family):
     design = design_of(family, *simulate(family))
-    problem, criterion = exact_problem(design), aic(design)
+    problem, criterion = first_problem(design), aic(design)
     for array in (problem.starts, problem.gram, criterion.size_cost, design.columns, design.y):
         array.flags.writeable = False
     grow_members(problem, criterion, FOCUSED, 1, Runner(0))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression, lars_path
 
-from fewterms._selection.lasso import lasso_path_end, lasso_units
+from fewterms._selection.lasso import lasso_path_end, lasso_terms
 from tests.selection.tables import design_of, simulate
 
 
@@ -25,4 +25,4 @@ def test_the_logistic_lasso_holds_the_columns_that_scikit_learns_does():
         held = 1 + np.flatnonzero(model.fit(design.columns[1:].T, design.y).coef_)
         if len(held) >= 3:
             break
-    assert lasso_units(design, np.arange(300), len(held)).tolist() == held.tolist()
+    assert lasso_terms(design, np.arange(300), len(held)).tolist() == held.tolist()

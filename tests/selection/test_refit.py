@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 from fewterms import EnsembleSelector
-from fewterms._kernels.selection.families import FAMILIES
-from tests.selection.tables import named, oracle, selected, simulate
+from tests.selection.tables import FAMILIES, named, oracle, selected, simulate
 
 
 def fit(X, y, sample_weight=None, **parameters):

@@ -5,6 +5,7 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import roc_auc_score
 
 from fewterms import Expression
+from fewterms._model.likelihoods import Gaussian
 from fewterms._validation.folds import cross_validate, split
 from fewterms._validation.procedure import fit_around_blanks
 from fewterms._validation.sample import Sample
@@ -18,6 +19,7 @@ class BestLine(BaseEstimator):
         name = X.corrwith(pd.Series(y, X.index)).abs().idxmax()
         slope, intercept = np.polyfit(X[name], y, 1)
         self.expression_ = Expression.parse(f"{slope} * {name} + {intercept}", list(X))
+        self._formula, self.stopped_ = self.expression_, None
         return self
 
 
@@ -26,7 +28,7 @@ def noise(rows, columns, seed=0):
 
 
 def validate(sample):
-    return cross_validate(BestLine(), sample, folds=5, seed=0, binary=False)
+    return cross_validate(BestLine(), sample, folds=5, seed=0, likelihood=Gaussian())
 
 
 def test_the_errors_are_those_of_a_plain_loop():
@@ -56,13 +58,13 @@ def test_the_best_of_many_idle_columns_claims_no_skill():
 def test_the_figures_follow_the_scale_of_the_target(scale):
     sample = Sample(noise(4, 1), np.array([1.0, 2, 3, 4]) * scale)
     fold = HeldOut(np.arange(4), sample.y + scale, sample.y, np.full(4, 2.5 * scale))
-    assert score(sample, [fold], binary=False).error == pytest.approx(scale, rel=1e-9, abs=0)
+    assert score(sample, [fold], Gaussian()).error == pytest.approx(scale, rel=1e-9, abs=0)
 
 
 def test_a_row_without_a_value_is_scored_as_the_mean_and_counted():
     sample = Sample(noise(2, 1), np.array([0.0, 4.0]))
     fold = HeldOut(np.arange(2), np.array([0, np.nan]), np.zeros(2), np.full(2, 2.0))
-    result = score(sample, [fold], binary=False)
+    result = score(sample, [fold], Gaussian())
     assert (result.undefined, result.error) == (1, pytest.approx(np.sqrt(2)))
 
 

@@ -16,7 +16,7 @@ POOL_POINTS = 256
 _LABEL_STARTS = 2**15
 
 
-class Design(NamedTuple):
+class ExperimentDesign(NamedTuple):
     seed: int
     uniform: bool = True
 

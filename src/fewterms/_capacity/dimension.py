@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from fewterms._capacity.design import MOST_PARAMETERS, Design, Reading, read_dimension
-from fewterms._capacity.family import Family
+from fewterms._capacity.design import MOST_PARAMETERS, ExperimentDesign, Reading, read_dimension
+from fewterms._capacity.function_class import FunctionClass
 from fewterms._capacity.measurement import READINGS, measure
 from fewterms._capacity.trainers import gradient_descent, least_squares
 from fewterms._formula import Expression
@@ -77,14 +77,16 @@ def vc_dimension(
     check_choice("trainer", trainer, _TRAINERS)
     check_choice("design", design, ("uniform", "non_uniform"))
     owners, _ = pd.factorize(pd.Index(expression._constant_names))
-    family = Family.of(expression._tree, owners)
+    family = FunctionClass.of(expression._tree, owners)
     if family.parameters > MOST_PARAMETERS:
         raise ValueError(
             f"The formula has {family.parameters} free constants; the limit is {MOST_PARAMETERS}."
         )
     rng = np.random.default_rng(random_state)
     seed = int(rng.integers(2**31))
-    result = measure(family, Design(seed, design == "uniform"), reading, _TRAINERS[trainer])
+    result = measure(
+        family, ExperimentDesign(seed, design == "uniform"), reading, _TRAINERS[trainer]
+    )
     if result is None:
         return VCDimension(0.0, 0.0, pd.DataFrame(columns=_CURVE_COLUMNS))
     return _with_errors(result, rng)

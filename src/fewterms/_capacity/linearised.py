@@ -8,16 +8,16 @@ from fewterms._arrays import Codes, Floats
 from fewterms._capacity.design import (
     MOST_PARAMETERS,
     POOL_POINTS,
-    Design,
+    ExperimentDesign,
     Reading,
     random_pool,
     random_values,
 )
-from fewterms._capacity.family import weighted_size
+from fewterms._capacity.function_class import weighted_size
 from fewterms._expression.evaluation import empty_plan
 from fewterms._kernels.capacity.draws import RATIOS
 from fewterms._kernels.capacity.linear import Bench, measure_features
-from fewterms._kernels.capacity.shapes import PARAMETERS, Workspace, measure_shapes
+from fewterms._kernels.capacity.shapes import PARAMETERS, ShapeScratch, measure_shapes
 from fewterms._kernels.lanes import LANES
 from fewterms._kernels.rows import aligned_empty, aligned_zeros
 
@@ -27,11 +27,13 @@ def linearised_dimension(jacobian: Floats, seed: int) -> float:
 
     Points where it is not finite are left out. The units of the constants do not matter.
     """
-    reading = read_linear_model(jacobian[np.isfinite(jacobian).all(axis=1)].T, Design(seed))
+    reading = read_linear_model(
+        jacobian[np.isfinite(jacobian).all(axis=1)].T, ExperimentDesign(seed)
+    )
     return reading.dimension if reading else 0.0
 
 
-def read_linear_model(features: Floats, design: Design) -> Reading | None:
+def read_linear_model(features: Floats, design: ExperimentDesign) -> Reading | None:
     """The reading of finite `features[feature, point]`, or None if they are all zero."""
     count, points = features.shape
     if not features.size:
@@ -43,12 +45,14 @@ def read_linear_model(features: Floats, design: Design) -> Reading | None:
     return Reading(h, bench.sizes, bench.deviations, bench.repeats, bench.means) if h else None
 
 
-def linearised_dimensions(shapes: Sequence[Codes], parameters: str, design: Design) -> Floats:
+def linearised_dimensions(
+    shapes: Sequence[Codes], parameters: str, design: ExperimentDesign
+) -> Floats:
     """What `measure` reads for each shape with these parameters, without the GIL in between."""
     sizes = [len(shape) for shape in shapes]
     room = 1 << max(sizes).bit_length()  # rounded up, so that the random numbers are reused
     nodes = weighted_size(max(sizes))
-    work = Workspace(
+    work = ShapeScratch(
         np.empty(nodes, dtype=np.int32),
         np.zeros(nodes),
         np.empty(nodes, dtype=np.int32),
@@ -70,7 +74,7 @@ def linearised_dimensions(shapes: Sequence[Codes], parameters: str, design: Desi
     return dimensions
 
 
-def _bench(features: int, width: int, design: Design) -> Bench:
+def _bench(features: int, width: int, design: ExperimentDesign) -> Bench:
     """Room for the worst case is mostly untouched, so it is not cleared."""
     rank = min(features, MOST_PARAMETERS)
     reach = 2 * int(RATIOS[-1]) * rank + 2 * width + LANES

@@ -3,27 +3,29 @@
 from collections.abc import Callable
 
 from fewterms._arrays import Floats, Ints
-from fewterms._capacity.design import Design, Reading, read_dimension
-from fewterms._capacity.family import Family
+from fewterms._capacity.design import ExperimentDesign, Reading, read_dimension
+from fewterms._capacity.function_class import FunctionClass
 from fewterms._capacity.linearised import read_linear_model
 from fewterms._kernels.capacity.draws import FEWEST_POINTS
 
 READINGS = ("trained", "linearised", "larger")
 
-Trainer = Callable[[Family, Floats, Ints, Design], Floats]
+Trainer = Callable[[FunctionClass, Floats, Ints, ExperimentDesign], Floats]
 
 
-class UndefinedFamilyError(ValueError):
+class UndefinedClassError(ValueError):
     """The family cannot be measured on [-1, 1]."""
 
 
-def measure(family: Family, design: Design, reading: str, trainer: Trainer) -> Reading | None:
+def measure(
+    family: FunctionClass, design: ExperimentDesign, reading: str, trainer: Trainer
+) -> Reading | None:
     """The reading, or None where no parameter has any effect, so that the dimension is 0."""
     if not family.parameters:
         return None
     pool, jacobian = family.linearise(design.seed)
     if pool.shape[1] < FEWEST_POINTS:
-        raise UndefinedFamilyError(
+        raise UndefinedClassError(
             "The formula is undefined or overflows almost everywhere on [-1, 1], "
             "where its VC dimension is measured."
         )

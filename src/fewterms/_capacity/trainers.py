@@ -5,30 +5,30 @@ from functools import lru_cache
 import numpy as np
 
 from fewterms._arrays import Floats, Ints
-from fewterms._capacity.design import Design
-from fewterms._capacity.family import Family
+from fewterms._capacity.design import ExperimentDesign
+from fewterms._capacity.function_class import FunctionClass
 from fewterms._expression.evaluation import empty_plan
-from fewterms._kernels.capacity.descent import BATCH, Workspace, descent_deviations
+from fewterms._kernels.capacity.descent import BATCH, DescentScratch, descent_deviations
 from fewterms._kernels.lanes import LANES
 from fewterms._kernels.rows import aligned_zeros
 
 
 @lru_cache(maxsize=64)
-def _first_values(parameters: int, design: Design) -> Floats:
+def _first_values(parameters: int, design: ExperimentDesign) -> Floats:
     """`[parameter, repeat]`, with spare repeats up to a whole number of vectors."""
     lanes = -(-design.repeats // LANES) * LANES
     return np.random.default_rng([design.seed, 3]).uniform(-1.0, 1.0, (parameters, lanes))
 
 
 def gradient_descent(
-    family: Family, pool: Floats, sizes: Ints, design: Design, rounds: int
+    family: FunctionClass, pool: Floats, sizes: Ints, design: ExperimentDesign, rounds: int
 ) -> Floats:
     """Deviations `[size, repeat]` by mini-batch descent. A round is at least one epoch."""
     first_values = _first_values(family.parameters, design)
     lanes = first_values.shape[1]
     nodes, columns = family.tree.size, family.inputs + family.parameters
     rows = aligned_zeros(2 * nodes + columns + 2, BATCH * lanes)
-    work = Workspace(
+    work = DescentScratch(
         empty_plan(nodes),
         rows[2 * nodes : -2],
         rows[:nodes],
@@ -45,7 +45,9 @@ def gradient_descent(
     return deviations
 
 
-def least_squares(family: Family, pool: Floats, sizes: Ints, design: Design, rounds: int) -> Floats:
+def least_squares(
+    family: FunctionClass, pool: Floats, sizes: Ints, design: ExperimentDesign, rounds: int
+) -> Floats:
     """Deviations `[size, repeat]` by Levenberg-Marquardt. A round is one step."""
     draws, repeats = design.draws, design.repeats
     first_values = _first_values(family.parameters, design)[:, :repeats]
@@ -62,7 +64,7 @@ def least_squares(family: Family, pool: Floats, sizes: Ints, design: Design, rou
 
 
 def _marquardt(
-    family: Family, points: Floats, labels: Floats, values: Floats, steps: int
+    family: FunctionClass, points: Floats, labels: Floats, values: Floats, steps: int
 ) -> Floats:
     """The largest deviation that each repeat meets. `points` is `[input, repeat, row]`."""
     repeats, count = labels.shape

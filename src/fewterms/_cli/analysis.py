@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from fewterms._cluster import cluster
 from fewterms._estimators.fitted import stopped
+from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._summary.analysis import Analysis
 from fewterms._tables.dataset import Dataset
 from fewterms._validation.procedure import fit_around_blanks
@@ -28,7 +29,6 @@ def analyse(
     arguments: Namespace,
     *,
     target: str,
-    binary: bool = False,
 ) -> Analysis:
     verbose = sys.stderr.isatty() and not arguments.quiet
     first = clone(estimator).set_params(verbose=int(verbose))
@@ -41,7 +41,7 @@ def analyse(
     analysis.warnings = list(dict.fromkeys(str(warning.message) for warning in caught))
     analysis.not_validated = _why_not_validate(analysis, arguments, time.monotonic() - start)
     if not analysis.not_validated:
-        _validate(analysis, estimator, sample, arguments, binary=binary, verbose=verbose)
+        _validate(analysis, estimator, sample, arguments, verbose=verbose)
     return analysis
 
 
@@ -73,7 +73,6 @@ def _validate(
     sample: Sample,
     arguments: Namespace,
     *,
-    binary: bool,
     verbose: bool,
 ) -> None:
     """Whatever goes wrong here, the finished fit is still reported."""
@@ -85,7 +84,12 @@ def _validate(
 
         with cluster(arguments.scheduler):
             analysis.validation = cross_validate(
-                estimator, sample, folds=folds, seed=arguments.seed, binary=binary, verbose=verbose
+                estimator,
+                sample,
+                folds=folds,
+                seed=arguments.seed,
+                likelihood=LIKELIHOODS[analysis.fitted.model.family_](),
+                verbose=verbose,
             )
     except KeyboardInterrupt:
         analysis.not_validated = "It was interrupted."

@@ -41,9 +41,8 @@ def run(arguments: Namespace) -> None:
     selector = build_estimator(getattr(fewterms, _METHODS[arguments.method]), arguments, _FLAGS)
     selector.set_params(family=family, always_include=_forced(dataset, arguments.always_include))
     sample = Sample(dataset.X, y, groups=dataset.groups)
-    binary = family == "binomial"
     with naming_flags(_FLAGS | {"always_include": "--always-include"}):
-        analysis = analyse(selector, dataset, sample, arguments, target=target, binary=binary)
+        analysis = analyse(selector, dataset, sample, arguments, target=target)
     deliver(analysis, arguments)
 
 

@@ -6,26 +6,28 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fewterms._arrays import Bools, Floats, Ints
 from fewterms._encoding import Encoding
-from fewterms._estimators.column_units import column_positions, column_units
+from fewterms._estimators import notes
+from fewterms._estimators.base import FormulaEstimator
+from fewterms._estimators.column_groups import column_positions, column_terms
 from fewterms._estimators.inputs import check_training_data, draw_seed
-from fewterms._kernels.selection.families import FAMILIES
-from fewterms._selection.design import Design, build_design, varying_columns
+from fewterms._formula import Expression
+from fewterms._model.likelihoods import LIKELIHOODS
+from fewterms._model.targets import Target, read_target
+from fewterms._selection.design import Design, build_design, column_ranges, varying_columns
 from fewterms._selection.interchangeable import find_interchangeable, pool_votes
 from fewterms._selection.problem import MAX_MODEL_COLUMNS
 from fewterms._selection.refit import refit
 from fewterms._selection.row_groups import discounted, intraclass_correlation
-from fewterms._selection.targets import Target, read_target
 from fewterms._selection.tasks import Runner
 from fewterms._selection.thresholds import automatic_cut, gap_cut, mean_cut, within_budget
 from fewterms._selection.votes import Votes
-from fewterms._settings import check_choice, check_count, check_number
+from fewterms._settings import SettingError, check_choice, check_count, check_number
 
 _MAX_MEMBERS = 100_000
 _MAX_TOTAL_WEIGHT = 1e12
@@ -39,16 +41,17 @@ class Task(NamedTuple):
     weights: Floats
     row_groups: Ints
     encoding: Encoding
-    units: Ints  # of each column of the user's table
-    forced: Ints  # units
+    terms: Ints  # of each column of the user's table
+    forced: Ints  # terms
 
     def design(self, weights: Floats) -> Design:
-        y, family, _ = self.target
-        units = self.units[self.encoding.sources]
-        return build_design(self.X, y, weights, family, units, self.forced)
+        terms = self.terms[self.encoding.sources]
+        return build_design(
+            self.X, self.target.y, weights, self.target.likelihood, terms, self.forced
+        )
 
 
-class BaseSelector(SelectorMixin, BaseEstimator):
+class BaseSelector(SelectorMixin, FormulaEstimator):
     family: str
     n_estimators: int
     threshold: str | float
@@ -87,6 +90,24 @@ class BaseSelector(SelectorMixin, BaseEstimator):
                 self._fit(task, discounted(task.weights, task.row_groups, still_alike), runner)
         return self
 
+    @property
+    def family_(self) -> str:
+        return self.model_.family
+
+    @property
+    def notes_(self) -> tuple[str, ...]:
+        selected = {self.encoding_.columns[at].name for at in np.flatnonzero(self.support_)}
+        alike = (names for names in self.interchangeable_ if selected.intersection(names))
+        return (
+            *([] if (self.support_ & ~self.forced_).any() else [notes.NO_COLUMN_FOUND]),
+            *map(notes.interchangeable, alike),
+            *(self.model_.notes if selected else ()),
+        )
+
+    @property
+    def _formula(self) -> Expression:
+        return self.model_.expression
+
     @abstractmethod
     def _vote(self, design: Design, row_groups: Ints, runner: Runner) -> Votes:
         """Run the ensemble on a design that has something to search."""
@@ -95,7 +116,7 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         """Set the attributes that only this selector has. `votes` may be empty."""
 
     def _check_parameters(self) -> None:
-        check_choice("family", self.family, ("auto", *FAMILIES))
+        check_choice("family", self.family, ("auto", *LIKELIHOODS))
         check_count("n_estimators", self.n_estimators, most=_MAX_MEMBERS)
         if self.max_features is not None:
             check_count("max_features", self.max_features)
@@ -115,43 +136,45 @@ class BaseSelector(SelectorMixin, BaseEstimator):
                 f"the total must be from 3 to {_MAX_TOTAL_WEIGHT:g}. Rescale it to a mean of 1."
             )
         names = [column.name for column in encoding.columns]
-        units = column_units(self.groups, names)
-        forced = np.unique(units[column_positions(self.always_include, names, "always_include")])
-        is_forced = np.isin(units, forced)
+        terms = column_terms(self.groups, names)
+        forced = np.unique(terms[column_positions(self.always_include, names, "always_include")])
+        is_forced = np.isin(terms, forced)
         if self.max_features is not None and is_forced.sum() > self.max_features:
-            raise ValueError(
-                f"always_include keeps {is_forced.sum()} columns, but max_features is "
-                f"{self.max_features}."
+            raise SettingError(
+                "{always_include} keeps {} columns, but {max_features} is {}.",
+                is_forced.sum(),
+                self.max_features,
             )
-        widths = np.bincount(np.where(is_forced, len(units), units)[encoding.sources])
+        widths = np.bincount(np.where(is_forced, len(terms), terms)[encoding.sources])
         if widths.max() > MAX_MODEL_COLUMNS:
-            raise ValueError(
-                f"A category, a group or always_include spans {widths.max():,} columns; the limit "
-                f"is {MAX_MODEL_COLUMNS}."
+            raise SettingError(
+                "A category, a group or {always_include} spans {:,} columns; the limit is {}.",
+                widths.max(),
+                MAX_MODEL_COLUMNS,
             )
         target = read_target(y, weights, self.family)
-        return Task(X, target, weights, _row_numbers(row_groups, weights), encoding, units, forced)
+        return Task(X, target, weights, _row_numbers(row_groups, weights), encoding, terms, forced)
 
     def _fit(self, task: Task, weights: Floats, runner: Runner) -> Floats:
         """Set every fitted attribute, and return the refitted model's residuals."""
         chosen, ranking = self._select(task, weights, runner)
         sources = task.encoding.sources
         varying = varying_columns(task.X, weights)
-        ranks = np.argsort(ranking)[task.units]
-        terms = np.flatnonzero(chosen[task.units][sources] & varying)
-        terms = terms[np.argsort(ranks[sources[terms]], kind="stable")]
-        self.model_, residuals = refit(task.X, task.target, weights, task.encoding, terms)
-        self.encoding_ = task.encoding
-        self.support_ = chosen[task.units]
+        ranks = np.argsort(ranking)[task.terms]
+        inputs = np.flatnonzero(chosen[task.terms][sources] & varying)
+        inputs = inputs[np.argsort(ranks[sources[inputs]], kind="stable")]
+        self.model_, residuals = refit(task.X, task.target, weights, task.encoding, inputs)
+        self.encoding_, self.stopped_ = task.encoding, None
+        self.support_ = chosen[task.terms]
         self.ranking_ = 1 + ranks
-        self.forced_ = np.isin(task.units, task.forced)
+        self.forced_ = np.isin(task.terms, task.forced)
         self.constant_ = np.bincount(sources, varying) == 0
-        self.data_min_, self.data_max_ = task.X.min(axis=0), task.X.max(axis=0)
+        self.data_min_, self.data_max_ = column_ranges(task.X, weights)
         return residuals
 
     def _select(self, task: Task, weights: Floats, runner: Runner) -> tuple[Bools, Ints]:
-        """Which units are selected, and all units from first to last."""
-        design, sizes = task.design(weights), np.bincount(task.units)
+        """Which terms are selected, and all terms from first to last."""
+        design, sizes = task.design(weights), np.bincount(task.terms)
         importances, chosen = np.zeros(len(sizes)), np.zeros(len(sizes), dtype=bool)
         votes, sets = Votes(design.labels[:0], importances[:0], [], {}, nothing=1.0), []
         if design.is_searchable:
@@ -171,9 +194,9 @@ class BaseSelector(SelectorMixin, BaseEstimator):
             chosen = within_budget(chosen, ranking, sizes, budget)
         chosen[task.forced] = True
 
-        names = _unit_names(task)
-        self.feature_importances_ = importances[task.units]
-        self.interchangeable_ = tuple(sum((names[unit] for unit in units), ()) for units in sets)
+        names = _term_names(task)
+        self.feature_importances_ = importances[task.terms]
+        self.interchangeable_ = tuple(sum((names[term] for term in terms), ()) for terms in sets)
         self.members_ = _member_table(votes, names)
         self._record(design, votes)
         return chosen, ranking
@@ -215,17 +238,17 @@ def _row_numbers(row_groups: ArrayLike | None, weights: Floats) -> Ints:
     return numbers
 
 
-def _unit_names(task: Task) -> list[tuple[str, ...]]:
-    names: list[tuple[str, ...]] = [()] * (task.units.max() + 1)
-    for unit, column in zip(task.units.tolist(), task.encoding.columns, strict=True):
-        names[unit] += (column.name,)
+def _term_names(task: Task) -> list[tuple[str, ...]]:
+    names: list[tuple[str, ...]] = [()] * (task.terms.max() + 1)
+    for term, column in zip(task.terms.tolist(), task.encoding.columns, strict=True):
+        names[term] += (column.name,)
     return names
 
 
 def _member_table(votes: Votes, names: list[tuple[str, ...]]) -> pd.DataFrame:
     held = [
-        tuple(name for unit in sorted(units.tolist()) for name in names[unit])
-        for units in votes.members
+        tuple(name for term in sorted(terms.tolist()) for name in names[term])
+        for terms in votes.members
     ]
     sizes = np.array([len(columns) for columns in held], dtype=np.int64)
     return pd.DataFrame(

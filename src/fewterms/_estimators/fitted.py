@@ -11,7 +11,7 @@ from fewterms._formula import Expression
 
 def formula_of(model: Any) -> Expression:
     """A regressor's formula, or that of the model refitted on a selector's columns."""
-    return model.model_.expression if hasattr(model, "model_") else model.expression_
+    return model._formula
 
 
 def used_columns(model: Any) -> list[str]:
@@ -31,7 +31,7 @@ def training_ranges(model: Any) -> dict[str, tuple[float, float]]:
 
 def stopped(model: Any) -> str | None:
     """Whether the search was cut short, by "time" or by an "interrupt"."""
-    return getattr(model, "stopped_", None)
+    return model.stopped_
 
 
 def rounded(formula: Expression, X: pd.DataFrame, y: ArrayLike | None = None) -> Expression:

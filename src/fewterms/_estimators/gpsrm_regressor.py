@@ -7,16 +7,18 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fewterms._arrays import Floats
-from fewterms._capacity.design import Design
+from fewterms._capacity.design import ExperimentDesign
+from fewterms._estimators import notes
 from fewterms._estimators.gpsrm_settings import check_settings, nursery_for
 from fewterms._estimators.inputs import check_new_data, check_training_data, draw_seed
 from fewterms._estimators.notebook import ShowsFormula
 from fewterms._expression.evaluation import evaluate
 from fewterms._formula import Expression
+from fewterms._model.likelihoods import Gaussian
 from fewterms._progress import Clock, progress_bar
 from fewterms._search.generational.evolution import Champion, evolve
 from fewterms._search.generational.fitness import FITNESS
@@ -26,7 +28,7 @@ from fewterms._search.generational.training_set import TrainingSet, rmse
 from fewterms._threads import team
 
 
-class GPSRMRegressor(ShowsFormula, RegressorMixin, BaseEstimator):
+class GPSRMRegressor(RegressorMixin, ShowsFormula):
     """The genetic programming of Chen, Xue, Shang and Zhang (GECCO 2016), with their settings.
 
     In each generation the trees with the lowest training RMSE have their VC dimension h measured,
@@ -84,6 +86,8 @@ class GPSRMRegressor(ShowsFormula, RegressorMixin, BaseEstimator):
     history_ : DataFrame
         Each `generation`'s best `expression`, with its `error`, `size`, `h`, `bound` and `score`
         (its fitness).
+    notes_ : tuple of str
+        What a user must know about the result.
     stopped_ : {None, "time", "interrupt"}
         Why the run ended early. Ctrl-C keeps the best tree so far.
     data_min_, data_max_ : ndarray
@@ -135,17 +139,18 @@ class GPSRMRegressor(ShowsFormula, RegressorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Evolve a formula for `y` from the columns of `X`."""
-        check_settings(self)
+        check_settings(self.get_params())
         clock = Clock(self.max_time)
         table, target, _, self.encoding_ = check_training_data(self, X, y)
         seed = draw_seed(self.random_state)
         with team(self.n_jobs) as threads:
-            meter = Meter(Design(seed), self.reading, self.parameters, threads)
+            meter = Meter(ExperimentDesign(seed), self.reading, self.parameters, threads)
             data = TrainingSet(table, target, threads)
             context = Context(data, meter, self.top_share, self.bound_on, seed)
             champions = self._run(context, clock)
         self._keep(champions, context)
         self.stopped_ = clock.stopped
+        self._column_notes = notes.stand_ins(table, self.encoding_, [self.expression_._tree])[0]
         self.data_min_, self.data_max_ = table.min(axis=0), table.max(axis=0)
         return self
 
@@ -155,8 +160,21 @@ class GPSRMRegressor(ShowsFormula, RegressorMixin, BaseEstimator):
         table = check_new_data(self, X, self.encoding_, used=self.expression_.variables)
         return self.expression_.evaluate(table)
 
+    @property
+    def family_(self) -> str:
+        check_is_fitted(self)
+        return Gaussian.name
+
+    @property
+    def notes_(self) -> tuple[str, ...]:
+        return (*notes.on_search(self.expression_, self.stopped_), *self._column_notes)
+
+    @property
+    def _formula(self) -> Expression:
+        return self.expression_
+
     def _run(self, context: Context, clock: Clock) -> list[Champion]:
-        nursery = nursery_for(self, context.data.X.shape[1], context.seed)
+        nursery = nursery_for(self.get_params(), context.data.X.shape[1], context.seed)
         least, most = (min(depth, self.max_depth) for depth in self.init_depth)
         population = nursery.ramped_half_and_half(self.population_size, least, most)
         run = evolve(population, nursery, FITNESS[self.fitness](context), context.meter)

@@ -1,9 +1,9 @@
 """Checking GPSRMRegressor's parameters, and turning them into the search's."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +16,6 @@ from fewterms._search.generational.fitness import FITNESS
 from fewterms._search.generational.nursery import Nursery
 from fewterms._search.generational.training_set import MOST_LEVELS
 from fewterms._settings import check_choice, check_count, check_number
-
-if TYPE_CHECKING:
-    from fewterms._estimators.gpsrm_regressor import GPSRMRegressor
 
 _CHOICES = {
     "fitness": FITNESS,
@@ -35,33 +32,37 @@ _COUNTS = {
 _RATES = ("crossover_rate", "mutation_rate", "elitism_rate")
 
 
-def check_settings(model: "GPSRMRegressor") -> None:
+def check_settings(settings: Mapping[str, Any]) -> None:
     for name, choices in _CHOICES.items():
-        check_choice(name, getattr(model, name), choices)
+        check_choice(name, settings[name], choices)
     for name, limits in _COUNTS.items():
-        check_count(name, getattr(model, name), *limits)
+        check_count(name, settings[name], *limits)
     for name in _RATES:
-        _check_within(name, getattr(model, name), 0, 1)
-    _check_pair("init_depth", model.init_depth, check_count, 2, 10)
-    _check_pair("constant_range", model.constant_range, _check_within, -1e300, 1e300)
-    check_number("top_share", model.top_share, above=0, most=1)
-    if model.max_time is not None:
-        check_number("max_time", model.max_time, above=0)
-    if model.crossover_rate + model.mutation_rate > 1 + 1e-9:
+        _check_within(name, settings[name], 0, 1)
+    _check_pair("init_depth", settings["init_depth"], check_count, 2, 10)
+    _check_pair("constant_range", settings["constant_range"], _check_within, -1e300, 1e300)
+    check_number("top_share", settings["top_share"], above=0, most=1)
+    if settings["max_time"] is not None:
+        check_number("max_time", settings["max_time"], above=0)
+    if settings["crossover_rate"] + settings["mutation_rate"] > 1 + 1e-9:
         raise ValueError("crossover_rate and mutation_rate must add up to at most 1.")
 
 
-def nursery_for(model: "GPSRMRegressor", columns: int, seed: int) -> Nursery:
-    names = [PROTECTED_FORMS.get(name, name) for name in check_operator_names(model.operators)]
+def nursery_for(settings: Mapping[str, Any], columns: int, seed: int) -> Nursery:
+    names = [
+        PROTECTED_FORMS.get(name, name) for name in check_operator_names(settings["operators"])
+    ]
     codes = np.array([CODES[name] for name in names], dtype=np.int32)
     breeding = Breeding(
-        math.ceil(round(model.elitism_rate * model.population_size, 6)),
-        int(model.tournament_size),
-        float(model.crossover_rate),
-        float(model.mutation_rate),
-        int(model.max_depth),
+        math.ceil(round(settings["elitism_rate"] * settings["population_size"], 6)),
+        int(settings["tournament_size"]),
+        float(settings["crossover_rate"]),
+        float(settings["mutation_rate"]),
+        int(settings["max_depth"]),
     )
-    return Nursery(Primitives(codes, columns, *map(float, model.constant_range)), breeding, seed)
+    return Nursery(
+        Primitives(codes, columns, *map(float, settings["constant_range"])), breeding, seed
+    )
 
 
 def _check_within(name: str, value: object, low: float, high: float) -> None:

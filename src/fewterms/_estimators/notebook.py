@@ -5,17 +5,18 @@ from typing import Any
 from sklearn import get_config
 from sklearn.utils import estimator_html_repr
 
+from fewterms._estimators.base import FormulaEstimator
 from fewterms._export import mathml
 
 
-class ShowsFormula:
-    """Shows the typeset formula above scikit-learn's diagram. It goes before `BaseEstimator`."""
+class ShowsFormula(FormulaEstimator):
+    """Shows the typeset formula above scikit-learn's diagram."""
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         bundle = {"text/plain": repr(self)}
         page = estimator_html_repr(self) if get_config()["display"] == "diagram" else ""
-        formula = getattr(self, "short_expression_", getattr(self, "expression_", None))
-        if formula is not None:
+        if self.__sklearn_is_fitted__():
+            formula = self._short_formula
             bundle["text/latex"] = formula._repr_latex_()
             typeset = mathml.element(formula._named)
             page = f'<div style="font-size: 1.3em; padding: 0.5em 0">{typeset}</div>{page}'

@@ -99,5 +99,5 @@ class StabilitySelector(BaseSelector):
 
     def _record(self, design: Design, votes: Votes) -> None:
         self.member_size_ = self._member_size(design)
-        units, threshold = len(votes.labels), float(self.threshold)
-        self.expected_false_ = expected_false(self.member_size_, units, threshold) if units else 0.0
+        terms, threshold = len(votes.labels), float(self.threshold)
+        self.expected_false_ = expected_false(self.member_size_, terms, threshold) if terms else 0.0

@@ -12,10 +12,9 @@ from fewterms._saving.kinds import (
     FLAG,
     OBJECT,
     TEXT,
-    Context,
+    FileState,
     Kind,
     OneOf,
-    Record,
     check_fields,
     read_part,
     refuse,
@@ -38,8 +37,7 @@ def to_document(model: BaseEstimator, notes: dict[str, Any]) -> dict[str, Any]:
             f"save(model, path) takes one of {', '.join(SCHEMAS)}, not {name}. "
             "Use pickle for a pipeline or a subclass."
         )
-    schema = SCHEMAS[name]
-    check_is_fitted(model, list(schema.attributes))
+    check_is_fitted(model)
     return {
         "format": _FORMAT,
         "version": current_version(),
@@ -48,8 +46,8 @@ def to_document(model: BaseEstimator, notes: dict[str, Any]) -> dict[str, Any]:
         "notes": notes,
         "parameters": PARAMETERS.write(model.get_params(deep=False)),
         "columns": COLUMNS.write(model.encoding_),
-        "named_columns": hasattr(model, "feature_names_in_"),
-        "fitted": Record(dict, schema.attributes).write(model),
+        "named_columns": "feature_names_in_" in vars(model),
+        "fitted": SCHEMAS[name].write(model),
     }
 
 
@@ -58,7 +56,7 @@ def from_document(document: Any) -> tuple[BaseEstimator, dict[str, Any]]:
         refuse("is JSON, but not a saved fewterms model")
     document = migrated(document)
     check_fields(document, _FIELDS)
-    context = Context()
+    context = FileState()
 
     def read(key: str, kind: Kind) -> Any:
         return read_part(key, kind, document[key], context)
@@ -77,6 +75,6 @@ def from_document(document: Any) -> tuple[BaseEstimator, dict[str, Any]]:
     model.n_features_in_ = len(names)
     if read("named_columns", FLAG):
         model.feature_names_in_ = np.array(names, dtype=object)
-    vars(model).update(read("fitted", Record(dict, SCHEMAS[name].attributes)))
+    vars(model).update(read("fitted", SCHEMAS[name]))
     SCHEMAS[name].complete(model)
     return model, read("notes", OBJECT)

@@ -13,10 +13,10 @@ from fewterms._limits import MAX_COLUMNS, MAX_FORMULA_CHARACTERS
 from fewterms._saving.kinds import (
     FINITE,
     TEXT,
-    Context,
+    Codec,
+    FileState,
     Integer,
     ListOf,
-    Record,
     refuse,
 )
 
@@ -27,9 +27,15 @@ _MAX_CHARACTERS = 200_000_000
 _MAX_CHARACTERS_OF_LEVELS = 20_000_000
 _MAX_CHARACTERS_OF_FORMULA = 2_000_000
 
-_COLUMN_LIST = ListOf(Record(Column, {"name": TEXT, "levels": ListOf(TEXT)}))
-_CONSTANT = Record(dict, {"constant": TEXT, "value": FINITE})
-_VARIABLE = Record(dict, {"input": Integer(below="inputs")})
+_COLUMN_LIST = ListOf(
+    Codec(
+        {"name": TEXT, "levels": ListOf(TEXT)},
+        lambda column: {"name": column.name, "levels": column.levels},
+        lambda saved: Column(saved["name"], saved["levels"]),
+    )
+)
+_CONSTANT = Codec({"constant": TEXT, "value": FINITE})
+_VARIABLE = Codec({"input": Integer(below="inputs")})
 
 
 class _Columns:
@@ -38,7 +44,7 @@ class _Columns:
     def write(self, value: Encoding) -> list[Any]:
         return _COLUMN_LIST.write(value.columns)
 
-    def read(self, data: Any, context: Context) -> Encoding:
+    def read(self, data: Any, context: FileState) -> Encoding:
         encoding = Encoding(_COLUMN_LIST.read(data, context))
         inputs = sum(len(column.indicated_levels) or 1 for column in encoding.columns)
         if not 0 < inputs <= MAX_COLUMNS:
@@ -59,12 +65,12 @@ class _ColumnName:
     def write(self, value: str) -> str:
         return value
 
-    def read(self, data: Any, context: Context) -> str:
+    def read(self, data: Any, context: FileState) -> str:
         known = TEXT.read(data, context) in context.column_names
         return data if known else refuse("is not the name of a column")
 
 
-class _Node:
+class _SavedNode:
     """A node and its constant's name. Operators are saved by name: their codes may change."""
 
     def write(self, value: tuple[Node, str]) -> Any:
@@ -75,7 +81,7 @@ class _Node:
             return {"constant": name, "value": number}
         return number if code == NUMBER else OPERATORS[code].name
 
-    def read(self, data: Any, context: Context) -> tuple[Node, str]:
+    def read(self, data: Any, context: FileState) -> tuple[Node, str]:
         if isinstance(data, str):
             if data not in CODES:
                 refuse(f"is the unknown operator {data[:60]!r}")
@@ -94,12 +100,14 @@ class _Formula:
     def write(self, value: Expression) -> list[Any]:
         names = iter(value._constant_names)
         nodes = zip(value._tree.codes.tolist(), value._tree.values.tolist(), strict=True)
-        return [_Node().write((node, next(names) if node[0] == CONSTANT else "")) for node in nodes]
+        return [
+            _SavedNode().write((node, next(names) if node[0] == CONSTANT else "")) for node in nodes
+        ]
 
-    def read(self, data: Any, context: Context) -> Expression:
+    def read(self, data: Any, context: FileState) -> Expression:
         if not isinstance(data, list) or not 0 < len(data) <= _MAX_NODES:
             refuse(f"must be a list of 1 to {_MAX_NODES:,} nodes")
-        nodes = ListOf(_Node()).read(data, context)
+        nodes = ListOf(_SavedNode()).read(data, context)
         tree = Tree.of(node for node, _ in nodes)
         try:
             check_tree(tree, context.lengths["inputs"])
@@ -116,7 +124,7 @@ class _Formula:
         return Expression._from_tree(tree, context.encoding, [name for name, _ in constants])
 
 
-def _spell_out(lengths: Iterable[int], limit: int, context: Context) -> None:
+def _spell_out(lengths: Iterable[int], limit: int, context: FileState) -> None:
     characters = sum(lengths)
     context.characters += characters
     if characters > limit or context.characters > _MAX_CHARACTERS:

@@ -29,7 +29,7 @@ class DamageError(ValueError):
 
 
 @dataclass
-class Context:
+class FileState:
     """What the parts of one file must agree on. A new length is fixed where it is first met."""
 
     encoding: Encoding = field(default_factory=lambda: Encoding(()))
@@ -42,14 +42,14 @@ class Context:
 class Kind(Protocol):
     def write(self, value: Any) -> Any: ...
 
-    def read(self, data: Any, context: Context) -> Any: ...
+    def read(self, data: Any, context: FileState) -> Any: ...
 
 
 def refuse(problem: str) -> NoReturn:
     raise DamageError(problem)
 
 
-def read_part(key: object, kind: Kind, data: Any, context: Context) -> Any:
+def read_part(key: object, kind: Kind, data: Any, context: FileState) -> Any:
     try:
         return kind.read(data, context)
     except DamageError as error:
@@ -69,15 +69,15 @@ class _Plain:
     def write(self, value: Any) -> Any:
         return self.type(value)
 
-    def read(self, data: Any, context: Context) -> Any:
+    def read(self, data: Any, context: FileState) -> Any:
         return _expect(data, self.type, self.what)
 
 
-class _Text:
+class _Unicode:
     def write(self, value: Any) -> str:
         return str(value)
 
-    def read(self, data: Any, context: Context) -> str:
+    def read(self, data: Any, context: FileState) -> str:
         """JSON can spell half of a surrogate pair, which no encoding can write."""
         return refuse("is not Unicode") if _SURROGATE.search(_expect(data, str, "text")) else data
 
@@ -91,7 +91,7 @@ class Integer:
     def write(self, value: Any) -> int:
         return int(value)
 
-    def read(self, data: Any, context: Context) -> int:
+    def read(self, data: Any, context: FileState) -> int:
         low, high = (0, context.lengths[self.below]) if self.below else (-(2**63), 2**63)
         if not low <= _expect(data, int, "a whole number") < high:
             refuse("is out of range")
@@ -109,7 +109,7 @@ class Number:
             return float(value)
         return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
 
-    def read(self, data: Any, context: Context) -> float:
+    def read(self, data: Any, context: FileState) -> float:
         if type(data) is str and data in _NOT_FINITE and not self.finite:
             return _NOT_FINITE[data]
         if type(data) not in (int, float) or abs(data) > sys.float_info.max:
@@ -124,7 +124,7 @@ class OneOf:
     def write(self, value: Any) -> Any:
         return value
 
-    def read(self, data: Any, context: Context) -> Any:
+    def read(self, data: Any, context: FileState) -> Any:
         return data if data in self._choices else refuse(f"must be one of {self._choices}")
 
 
@@ -135,7 +135,7 @@ class Nullable:
     def write(self, value: Any) -> Any:
         return None if value is None else self.kind.write(value)
 
-    def read(self, data: Any, context: Context) -> Any:
+    def read(self, data: Any, context: FileState) -> Any:
         return None if data is None else self.kind.read(data, context)
 
 
@@ -150,7 +150,7 @@ class ListOf:
     def write(self, value: Any) -> list[Any]:
         return [self.kind.write(item) for item in value]
 
-    def read(self, data: Any, context: Context) -> Any:
+    def read(self, data: Any, context: FileState) -> Any:
         count = len(_expect(data, list, "a list"))
         if self.length and count != context.lengths.setdefault(self.length, count):
             refuse(f"has {count:,} entries for {context.lengths[self.length]:,} {self.length}")
@@ -177,38 +177,31 @@ class DictOf:
     def write(self, value: Mapping[str, Any]) -> dict[str, Any]:
         return {key: self.kind.write(item) for key, item in value.items()}
 
-    def read(self, data: Any, context: Context) -> dict[str, Any]:
+    def read(self, data: Any, context: FileState) -> dict[str, Any]:
         items = _expect(data, dict, "an object").items()
         return {key: read_part(key, self.kind, item, context) for key, item in items}
 
 
 @dataclass(frozen=True)
-class Record:
-    """An object with exactly these fields, which are attributes of what `build` makes of them.
+class Codec:
+    """An object with exactly these fields. `encode` takes a value to them, and `decode` back."""
 
-    The file has their names without leading or trailing underscores.
-    """
-
-    build: Callable[..., Any]
     fields: Mapping[str, Kind]
+    encode: Callable[[Any], Mapping[str, Any]] = dict
+    decode: Callable[[dict[str, Any]], Any] = dict
 
     def write(self, value: Any) -> dict[str, Any]:
-        fields = self.fields.items()
-        return {name.strip("_"): kind.write(getattr(value, name)) for name, kind in fields}
+        parts = self.encode(value)
+        return {key: kind.write(parts[key]) for key, kind in self.fields.items()}
 
-    def read(self, data: Any, context: Context) -> Any:
-        names = {name.strip("_"): name for name in self.fields}
-        check_fields(data, names)
-        return self.build(
-            **{
-                name: read_part(key, self.fields[name], data[key], context)
-                for key, name in names.items()
-            }
-        )
+    def read(self, data: Any, context: FileState) -> Any:
+        check_fields(data, self.fields)
+        fields = self.fields.items()
+        return self.decode({key: read_part(key, kind, data[key], context) for key, kind in fields})
 
 
 @dataclass(frozen=True)
-class Table:
+class Frame:
     """A DataFrame, as an object of columns. The column named by `index` is its index."""
 
     columns: Mapping[str, Kind]
@@ -222,10 +215,10 @@ class Table:
             for name, kind in self._present(value).items()
         }
 
-    def read(self, data: Any, context: Context) -> pd.DataFrame:
+    def read(self, data: Any, context: FileState) -> pd.DataFrame:
         present = self._present(OBJECT.read(data, context))
         arrays = {name: array_of(kind, self.length) for name, kind in present.items()}
-        columns = Record(dict, arrays).read(data, context)
+        columns = Codec(arrays).read(data, context)
         if len({len(column) for column in columns.values()}) > 1:
             refuse("has columns of different lengths")
         frame = pd.DataFrame(columns)
@@ -247,7 +240,7 @@ def check_fields(data: Any, names: Collection[str]) -> None:
 
 
 FLAG = _Plain(bool, "true or false")
-TEXT = _Text()
+TEXT = _Unicode()
 OBJECT = _Plain(dict, "an object")
 INTEGER = Integer()
 NUMBER = Number()

@@ -7,8 +7,9 @@ from typing import Any, SupportsFloat
 import numpy as np
 import pandas as pd
 
+from fewterms._estimators.symbolic_settings import guess_text
 from fewterms._formula import Expression
-from fewterms._saving.kinds import NUMBER, Context, DictOf, Kind, ListOf, read_part, refuse
+from fewterms._saving.kinds import NUMBER, DictOf, FileState, Kind, ListOf, read_part, refuse
 
 
 class _Label:
@@ -16,7 +17,7 @@ class _Label:
         value = value.item() if isinstance(value, np.generic) else value
         return value if isinstance(value, str | int) else float(value)
 
-    def read(self, data: Any, context: Context) -> Any:
+    def read(self, data: Any, context: FileState) -> Any:
         return data if isinstance(data, str | int | float) else refuse("must be a label")
 
 
@@ -28,7 +29,7 @@ class _Parameter:
         if value is None or value is pd.NA or isinstance(value, _GENERATORS):
             return None
         if isinstance(value, Expression):
-            return str(value)  # A guess is read from its text.
+            return guess_text(value)  # A guess is read from its text.
         if isinstance(value, Mapping):
             return {"mapping": [[self.write(key), self.write(item)] for key, item in value.items()]}
         if isinstance(value, Collection) and not isinstance(value, str):
@@ -40,7 +41,7 @@ class _Parameter:
         is_special = isinstance(plain, float) and not math.isfinite(plain)
         return {"number": NUMBER.write(plain)} if is_special else plain
 
-    def read(self, data: Any, context: Context) -> Any:
+    def read(self, data: Any, context: FileState) -> Any:
         if isinstance(data, list):
             return ListOf(self, container=list).read(data, context)
         if not isinstance(data, dict):

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
+from fewterms._saving import format_1
 from fewterms._saving.kinds import refuse
 
 Document = dict[str, Any]
 
 # The first turns a document of format 1 into one of format 2, and so on: adding one raises the
 # version. Each works on plain JSON, and what it returns is checked like any file.
-MIGRATIONS: list[Callable[[Document], Document]] = []
+MIGRATIONS: list[Callable[[Document], Document]] = [format_1.migrate]
 
 
 def current_version() -> int:
@@ -28,6 +29,6 @@ def migrated(document: Document) -> Document:
     try:
         for migrate in MIGRATIONS[version - 1 :]:
             document = migrate(document)
-    except (LookupError, TypeError, AttributeError, ValueError):
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
         refuse(f"is not a whole model of format {version}")
     return document

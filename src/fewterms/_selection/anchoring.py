@@ -1,4 +1,4 @@
-"""Long tables in families that need refits: one expansion of the likelihood serves all models.
+"""One expansion of the likelihood for all models: for long tables, and any likelihood at all.
 
 With thousands of rows the log-likelihood is close to a quadratic around a good model, so the search
 can use that quadratic throughout, and never read a row.
@@ -8,10 +8,10 @@ import numpy as np
 
 from fewterms._arrays import Bools
 from fewterms._kernels.selection.model import Criterion
+from fewterms._model.fitting import Optimum, fit_linear
 from fewterms._selection.design import Design
-from fewterms._selection.glm import Fit, fit_glm
 from fewterms._selection.members import FOCUSED, grow_members
-from fewterms._selection.problem import Problem, exact_problem, expand
+from fewterms._selection.problem import GramProblem, expand, first_problem
 from fewterms._selection.tasks import Runner
 
 MAX_REFITTED_ROWS = 5_000
@@ -22,9 +22,9 @@ _DECISIVE_WALD = 100.0
 _LARGE_EFFECT = 3.0
 
 
-def search_problem(design: Design, criterion: Criterion, runner: Runner) -> Problem:
-    problem = exact_problem(design)
-    if len(problem.rows.y) <= MAX_REFITTED_ROWS:
+def search_problem(design: Design, criterion: Criterion, runner: Runner) -> GramProblem:
+    problem = first_problem(design)
+    if design.likelihood.is_least_squares or 0 < len(problem.rows.y) <= MAX_REFITTED_ROWS:
         return problem
     problem = problem.without_rows()
     anchor = None
@@ -34,30 +34,30 @@ def search_problem(design: Design, criterion: Criterion, runner: Runner) -> Prob
         if anchor is not None and np.array_equal(best, anchor):
             break
         anchor = best
-        problem = expand(design, _anchor_fit(design, anchor).linear)
+        problem = expand(design, _anchor_fit(design, anchor).eta)
     return problem
 
 
-def _anchor_fit(design: Design, held: Bools) -> Fit:
-    """The fit without units that (nearly) separate some rows.
+def _anchor_fit(design: Design, held: Bools) -> Optimum:
+    """The fit without terms that (nearly) separate some rows.
 
-    The likelihood is flat at such a unit's estimate, so a quadratic taken there would drop it. From
+    The likelihood is flat at such a term's estimate, so a quadratic taken there would drop it. From
     outside the model its score statistic shows it clearly.
     """
     fit = _fit(design, held)
-    units = np.flatnonzero(held)
-    ends = design.widths[units].cumsum()
-    regular = held.copy()
-    for unit, start, end in zip(units[1:], ends[:-1], ends[1:], strict=True):
-        estimate = fit.coefficients[start:end]
-        wald = estimate @ np.linalg.pinv(fit.covariance[start:end, start:end]) @ estimate
-        effect = estimate @ design.columns[design.starts[unit] : design.starts[unit + 1]]
+    terms = np.flatnonzero(held)
+    ends = design.widths[terms].cumsum()
+    regular, root = held.copy(), fit.covariance_root(design.data)
+    for term, start, end in zip(terms[1:], ends[:-1], ends[1:], strict=True):
+        estimate = fit.parameters[start:end]
+        wald = estimate @ np.linalg.pinv(root[start:end] @ root[start:end].T) @ estimate
+        effect = estimate @ design.columns[design.starts[term] : design.starts[term + 1]]
         if wald < _DECISIVE_WALD and np.abs(effect).max() > _LARGE_EFFECT:
-            without = _fit(design, held & (np.arange(len(held)) != unit))
-            regular[unit] = without.deviance - fit.deviance < 1.5 * wald + 1
+            without = _fit(design, held & (np.arange(len(held)) != term))
+            regular[term] = 2 * (without.loss - fit.loss) < 1.5 * wald + 1
     return fit if np.array_equal(regular, held) else _fit(design, regular)
 
 
-def _fit(design: Design, held: Bools) -> Fit:
+def _fit(design: Design, held: Bools) -> Optimum:
     columns = design.restricted_to(np.flatnonzero(held)).columns
-    return fit_glm(columns, design.y, design.weights, design.family)
+    return fit_linear(columns.T, design.data, design.likelihood)

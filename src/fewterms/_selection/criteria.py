@@ -13,29 +13,30 @@ _PRIOR_OF_NOTHING = 0.4
 
 
 def aic(design: Design) -> Criterion:
-    noise_rows = design.observations if design.family.name == "gaussian" else 0.0
+    noise_rows = design.observations if design.likelihood.is_least_squares else 0.0
     return Criterion(noise_rows, 0.0, 2.0, np.zeros(len(design.widths)))
 
 
 def log_posterior(design: Design, candidates: int) -> Criterion:
     """Normal priors on the coefficients, and a prior on size that charges for every candidate.
 
-    `candidates` counts the units that were screened out too: they were tried.
+    `candidates` counts the terms that were screened out too: they were tried.
     """
     size_cost = -2 * _log_model_prior(candidates)[: len(design.widths)]
-    family = design.family
+    likelihood, data = design.likelihood, design.data
     # The intercept is integrated out, which takes one row from the noise.
-    noise_rows = design.observations - 1 if family.name == "gaussian" else 0.0
-    null = np.float64(family.link(float(np.average(design.y, weights=design.weights))))
-    information = float(family.cumulants(null)[2])
-    return Criterion(noise_rows, information / _EFFECT_VARIANCE, 0.0, size_cost)
+    noise_rows = design.observations - 1 if likelihood.is_least_squares else 0.0
+    null, information = np.full(len(data.y), likelihood.constant(data)), 1.0
+    if not likelihood.is_least_squares:
+        information = likelihood.fitted_to(null, data).expand(null, data).weights.sum() / data.count
+    return Criterion(noise_rows, float(information) / _EFFECT_VARIANCE, 0.0, size_cost)
 
 
 def _log_model_prior(candidates: int) -> Floats:
     """For one model of each size. Sizes are geometric, and larger in a wider table."""
     sizes = np.arange(1, candidates + 1)
     log_sizes = log_softmax(-sizes / (1 + np.log(candidates) / 2))
-    # Past half of the units there are fewer subsets again, which must not make a unit cheaper.
+    # Past half of the terms there are fewer subsets again, which must not make a term cheaper.
     capped = np.minimum(sizes, candidates // 2)
     log_subsets = gammaln(candidates + 1) - gammaln(capped + 1) - gammaln(candidates - capped + 1)
     return np.r_[logit(_PRIOR_OF_NOTHING), log_sizes - log_subsets]

@@ -1,31 +1,32 @@
 """A table in standard form, in which neither units nor the order of columns leave a trace."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fewterms._arrays import Bools, Floats, Ints
-from fewterms._kernels.selection.families.family import Family
+from fewterms._model.curvature import row_chunks
+from fewterms._model.likelihoods import Likelihood
+from fewterms._model.observations import Observations
 
-_CHUNK_CELLS = 2**21
-# A column with less than this share of its variance to itself repeats the others of its unit.
+# A column with less than this share of its variance to itself repeats the others of its term.
 REDUNDANT = 1e-10
 
 
 class Design(NamedTuple):
-    """Centred columns in units. Unit 0 is the intercept with the forced columns.
+    """Centred columns in terms. Term 0 is the intercept with the forced columns.
 
-    Within a unit the columns are uncorrelated. The other units are sorted by falling correlation
+    Within a term the columns are uncorrelated. The other terms are sorted by falling correlation
     with the target.
     """
 
     columns: Floats  # columns by rows
     starts: Ints
-    labels: Ints  # of each unit after unit 0, the caller's number for it
+    labels: Ints  # of each term after term 0, the caller's number for it
     y: Floats
     weights: Floats
-    family: Family
+    likelihood: Likelihood
 
     @property
     def observations(self) -> float:
@@ -33,59 +34,53 @@ class Design(NamedTuple):
         return float(self.weights.sum())
 
     @property
+    def data(self) -> Observations:
+        return Observations(self.columns.T, self.y, self.weights)
+
+    @property
     def widths(self) -> Ints:
         return np.diff(self.starts)
 
     @property
     def is_searchable(self) -> bool:
-        """Whether there is a unit to choose, and anything for it to explain."""
+        """Whether there is a term to choose, and anything for it to explain."""
         return len(self.labels) > 0 and self.observations >= 2 and self.y.min() < self.y.max()
 
-    def columns_of(self, units: Ints) -> Ints:
-        widths = self.widths[units]
-        return np.repeat(self.starts[units] - widths.cumsum() + widths, widths) + np.arange(
+    def columns_of(self, terms: Ints) -> Ints:
+        widths = self.widths[terms]
+        return np.repeat(self.starts[terms] - widths.cumsum() + widths, widths) + np.arange(
             widths.sum()
         )
 
-    def restricted_to(self, units: Ints) -> "Design":
-        """The design with only these units, of which unit 0 must be the first."""
-        if len(units) == len(self.widths):
+    def restricted_to(self, terms: Ints) -> "Design":
+        """The design with only these terms, of which term 0 must be the first."""
+        if len(terms) == len(self.widths):
             return self
         return self._replace(
-            columns=self.columns[self.columns_of(units)],
-            starts=np.r_[0, self.widths[units].cumsum()],
-            labels=self.labels[units[1:] - 1],
+            columns=self.columns[self.columns_of(terms)],
+            starts=np.r_[0, self.widths[terms].cumsum()],
+            labels=self.labels[terms[1:] - 1],
         )
 
 
-class Scaling(NamedTuple):
+class Standardisation(NamedTuple):
     centre: Floats
     spread: Floats
 
 
-def row_chunks(rows: int, columns: int) -> Iterator[slice]:
-    """Slices of rows, so that no temporary array is as large as a large table."""
-    step = max(1, _CHUNK_CELLS // max(columns, 1))
-    return (slice(start, start + step) for start in range(0, rows, step))
-
-
-def weighted_gram(columns: Floats, weights: Floats) -> Floats:
-    gram = np.zeros((len(columns), len(columns)))
-    for chunk in row_chunks(len(weights), len(columns)):
-        scaled = columns[:, chunk] * np.sqrt(weights[chunk])
-        gram += scaled @ scaled.T
-    return gram
+def column_ranges(X: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Each column's least and greatest value among the rows that count."""
+    counts = True if weights.all() else weights[:, None] > 0
+    return X.min(axis=0, where=counts, initial=np.inf), X.max(axis=0, where=counts, initial=-np.inf)
 
 
 def varying_columns(X: Floats, weights: Floats) -> Bools:
     """Which columns differ by more than rounding error between the rows that count."""
-    counts = True if weights.all() else weights[:, None] > 0
-    low = X.min(axis=0, where=counts, initial=np.inf)
-    high = X.max(axis=0, where=counts, initial=-np.inf)
+    low, high = column_ranges(X, weights)
     return high / 2 - low / 2 > 2e-16 * np.maximum(np.abs(low), np.abs(high))
 
 
-def standardise(columns: Floats, weights: Floats) -> Scaling:
+def standardise(columns: Floats, weights: Floats) -> Standardisation:
     """Give each of these columns by rows mean 0 and variance 1, in place and without overflow."""
     shares = weights / weights.sum()
     peak = np.maximum(columns.max(axis=1), -columns.min(axis=1))
@@ -100,10 +95,10 @@ def standardise(columns: Floats, weights: Floats) -> Scaling:
     spread = np.sqrt(np.einsum("ji,ji,i->j", columns, columns, shares))
     spread[spread == 0] = 1
     columns /= spread[:, None]
-    return Scaling(centre * peak, spread * peak)
+    return Standardisation(centre * peak, spread * peak)
 
 
-def with_intercept(X: Floats, chosen: Ints, weights: Floats) -> tuple[Floats, Scaling]:
+def with_intercept(X: Floats, chosen: Ints, weights: Floats) -> tuple[Floats, Standardisation]:
     """A column of ones, then the chosen columns standardised, on the rows of positive weight."""
     rows = np.flatnonzero(weights)
     columns = np.ones((1 + len(chosen), len(rows)))
@@ -128,18 +123,18 @@ def build_design(
     X: Floats,
     y: Floats,
     weights: Floats,
-    family: Family,
-    units: Ints,
+    likelihood: Likelihood,
+    terms: Ints,
     forced: Sequence[int] | Ints = (),
 ) -> Design:
-    """`units` numbers each column's unit, and `forced` lists units. Constant columns go."""
+    """`terms` numbers each column's term, and `forced` lists terms. Constant columns go."""
     varying = np.flatnonzero(varying_columns(X, weights))
-    keys = np.where(np.isin(units, forced), -1, units)[varying]
+    keys = np.where(np.isin(terms, forced), -1, terms)[varying]
     order = np.argsort(keys, kind="stable")
     columns, _ = with_intercept(X, varying[order], weights)
     keys = np.r_[-1, keys[order]]
     y, weights = y[weights > 0], weights[weights > 0]
-    if family.name == "gaussian":
+    if likelihood.is_least_squares:
         y *= varying_columns(y[:, None], weights)
         standardise(y[None, :], weights)
 
@@ -150,7 +145,7 @@ def build_design(
         independent[block] = orthonormalise(columns[block], weights)
     widths = np.add.reduceat(independent.astype(np.int64), starts)
 
-    # Sorted by the data and not by position, units meet the same random numbers in any order.
+    # Sorted by the data and not by position, terms meet the same random numbers in any order.
     residual = weights * (y - np.average(y, weights=weights))
     strength = np.add.reduceat((columns @ residual) ** 2, starts)[1:] / widths[1:]
     rank = np.r_[0, 1 + np.argsort(-strength.astype(np.float32), kind="stable")]
@@ -159,4 +154,4 @@ def build_design(
     for chunk in row_chunks(len(y), len(columns)):
         columns[:, chunk] = columns[order, chunk]
     starts = np.r_[0, widths[rank].cumsum()]
-    return Design(columns[: starts[-1]], starts, labels[rank[1:]], y, weights, family)
+    return Design(columns[: starts[-1]], starts, labels[rank[1:]], y, weights, likelihood)

@@ -1,9 +1,10 @@
-"""Near-duplicate units, whose votes split between them."""
+"""Near-duplicate terms, whose votes split between them."""
 
 import numpy as np
 
 from fewterms._arrays import Floats, Ints
-from fewterms._selection.design import Design, row_chunks
+from fewterms._model.curvature import row_chunks
+from fewterms._selection.design import Design
 
 MIN_CORRELATION = 0.95
 # Comparing all pairs of a wide table would cost more than the selection itself.
@@ -11,17 +12,17 @@ _COLUMNS_COMPARED = 200
 
 
 def find_interchangeable(design: Design, importances: Floats) -> list[Ints]:
-    """Sets of labels: a leader, then the less important units that correlate with it.
+    """Sets of labels: a leader, then the less important terms that correlate with it.
 
-    `importances` is indexed by label. Wider units are compared by their canonical correlations.
+    `importances` is indexed by label. Wider terms are compared by their canonical correlations.
     """
-    units = 1 + np.argsort(-importances[design.labels].round(9), kind="stable")
-    leaders = units[: 1 + np.searchsorted(design.widths[units].cumsum(), _COLUMNS_COMPARED)]
+    terms = 1 + np.argsort(-importances[design.labels].round(9), kind="stable")
+    leaders = terms[: 1 + np.searchsorted(design.widths[terms].cumsum(), _COLUMNS_COMPARED)]
     alike = _shared_variance(design, leaders) >= MIN_CORRELATION**2
     unclaimed = np.arange(len(design.widths)) > 0
     sets = []
     for row in np.flatnonzero(alike.sum(axis=1) > 1):
-        found = units[(alike[row] & unclaimed)[units]]
+        found = terms[(alike[row] & unclaimed)[terms]]
         if unclaimed[leaders[row]] and len(found) > 1:
             unclaimed[found] = False
             sets.append(design.labels[found - 1])
@@ -38,7 +39,7 @@ def pool_votes(importances: Floats, sets: list[Ints]) -> Floats:
 
 
 def _shared_variance(design: Design, leaders: Ints) -> Floats:
-    """Leaders by all units: the mean squared canonical correlation."""
+    """Leaders by all terms: the mean squared canonical correlation."""
     chosen, widths = design.columns_of(leaders), design.widths[leaders]
     correlation = np.zeros((len(chosen), len(design.columns)))
     for chunk in row_chunks(len(design.y), len(chosen)):

@@ -1,17 +1,18 @@
-"""The lasso, followed from the empty model until a given number of units are in."""
+"""The lasso, followed from the empty model until a given number of terms are in."""
 
 import numpy as np
 
 from fewterms._arrays import Floats, Ints
-from fewterms._selection.design import REDUNDANT, Design, row_chunks
-from fewterms._selection.glm import deviance, fit_glm
+from fewterms._model.curvature import row_chunks
+from fewterms._model.fitting import fit_linear
+from fewterms._selection.design import REDUNDANT, Design
 
 _REWEIGHTINGS = 3
 _TINY = 1e-9
 
 
-def lasso_path_end(columns: Floats, y: Floats, units: Ints, most_units: int) -> Floats:
-    """The coefficients just before one unit too many enters. `columns` is columns by rows.
+def lasso_path_end(columns: Floats, y: Floats, terms: Ints, most_terms: int) -> Floats:
+    """The coefficients just before one term too many enters. `columns` is columns by rows.
 
     Between knots the coefficients are linear in the penalty, so the path is walked knot by knot.
     """
@@ -44,7 +45,7 @@ def lasso_path_end(columns: Floats, y: Floats, units: Ints, most_units: int) -> 
         if step == to_leave[leaving]:
             coefficients[active[leaving]] = 0
             del gram_rows[active[leaving]]
-        elif len({*units[active], units[entering]}) > most_units:
+        elif len({*terms[active], terms[entering]}) > most_terms:
             break
         else:
             gram_rows[entering] = columns @ columns[entering]
@@ -56,34 +57,33 @@ def _distance(gap: Floats, speed: Floats, least_speed: float = 1e-7) -> Floats:
     return np.divide(gap, speed, out=np.full(len(gap), np.inf), where=speed > least_speed)
 
 
-def lasso_units(design: Design, rows: Ints, most_units: int) -> Ints:
-    """The units that the family's lasso holds on these rows. Unit 0 is not penalised."""
-    family, y, weights = design.family, design.y[rows], design.weights[rows]
+def lasso_terms(design: Design, rows: Ints, most_terms: int) -> Ints:
+    """The terms that the family's lasso holds on these rows. Term 0 is not penalised."""
+    data = design.data.with_columns(np.arange(design.starts[1])).take(rows)
+    y, weights = data.y, data.weights
     if y.min() == y.max():
         return np.zeros(0, dtype=np.int64)
-    units = np.repeat(np.arange(len(design.widths)), design.widths)[design.starts[1] :]
-    if family.name == "gaussian":
-        coefficients, _ = _weighted_lasso(design, rows, y, weights, units, most_units)
-        return np.unique(units[coefficients != 0])
-    start = fit_glm(design.columns[: design.starts[1], rows], y, weights, family)
-    linear = start.linear
+    terms = np.repeat(np.arange(len(design.widths)), design.widths)[design.starts[1] :]
+    if design.likelihood.is_least_squares:
+        coefficients, _ = _weighted_lasso(design, rows, y, weights, terms, most_terms)
+        return np.unique(terms[coefficients != 0])
+    start = fit_linear(data.X, data, design.likelihood)
+    likelihood, linear = start.likelihood, start.eta
     for _ in range(_REWEIGHTINGS):
-        _, mean, variance, _ = family.cumulants(linear)
-        variance = np.maximum(variance, _TINY * variance.max())
-        working = linear + (y - mean) / variance
+        working = likelihood.working(linear, data)
         coefficients, fitted = _weighted_lasso(
-            design, rows, working, weights * variance, units, most_units
+            design, rows, working.y, working.relative_weights, terms, most_terms
         )
         steps = (linear + (fitted - linear) / 2**halvings for halvings in range(30))
-        sound = (step for step in steps if deviance(family, step, y, weights) <= start.deviance)
+        sound = (step for step in steps if likelihood.loss(step, data) <= start.loss)
         linear = next(sound, linear)
-    return np.unique(units[coefficients != 0])
+    return np.unique(terms[coefficients != 0])
 
 
 def _weighted_lasso(
-    design: Design, rows: Ints, y: Floats, weights: Floats, units: Ints, most_units: int
+    design: Design, rows: Ints, y: Floats, weights: Floats, terms: Ints, most_terms: int
 ) -> tuple[Floats, Floats]:
-    """The penalised coefficients and the fitted values, with unit 0 projected out."""
+    """The penalised coefficients and the fitted values, with term 0 projected out."""
     root = np.sqrt(weights / weights.sum())
     columns = design.columns.take(rows, axis=1)
     columns *= root
@@ -96,5 +96,5 @@ def _weighted_lasso(
     # A rare level may be constant on these rows, and what is left of it is rounding error.
     free[np.einsum("ji,ji->j", free, free) < REDUNDANT] = 0
     target = root * y - (basis @ (root * y)) @ basis
-    coefficients = lasso_path_end(free, target, units, most_units)
+    coefficients = lasso_path_end(free, target, terms, most_terms)
     return coefficients, y - (target - coefficients @ free) / root

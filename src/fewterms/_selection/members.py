@@ -8,7 +8,7 @@ import numpy as np
 from fewterms._arrays import Bools, Floats, Ints
 from fewterms._kernels.selection.model import Criterion
 from fewterms._kernels.selection.stepwise import Pool, Stepping, grow_member
-from fewterms._selection.problem import Problem
+from fewterms._selection.problem import GramProblem
 from fewterms._selection.tasks import Runner
 
 # The published number of tries explodes: 5e9 for 100 columns at kappa = 3.
@@ -18,13 +18,13 @@ _STANDING_STILL = Stepping(kappa=1.0, max_tries=0, shortlist=1)
 
 
 class Members(NamedTuple):
-    held: Bools  # members by units, unit 0 included
-    criterion: Floats  # less that of unit 0 alone
+    held: Bools  # members by terms, term 0 included
+    criterion: Floats  # less that of term 0 alone
     misfit: Floats  # likewise, without the penalties
 
 
 def grow_members(
-    problem: Problem, criterion: Criterion, stepping: Stepping, count: int, runner: Runner
+    problem: GramProblem, criterion: Criterion, stepping: Stepping, count: int, runner: Runner
 ) -> Members:
     work = partial(_grow_batch, problem, criterion, stepping, runner)
     held, scores = zip(*runner.map("Members", work, count), strict=True)
@@ -38,12 +38,12 @@ def first_share(order: Floats | Ints, keep: float) -> Ints:
 
 
 def _grow_batch(
-    problem: Problem, criterion: Criterion, stepping: Stepping, runner: Runner, numbers: range
+    problem: GramProblem, criterion: Criterion, stepping: Stepping, runner: Runner, numbers: range
 ) -> list[tuple[Bools, tuple[float, float]]]:
     model = problem.workspace()
     criterion = criterion._replace(size_cost=criterion.size_cost.copy())
-    units = len(model.held)
-    pool = Pool(np.zeros(units, np.int64), np.zeros(units), np.zeros(units, np.int64))
+    terms = len(model.held)
+    pool = Pool(np.zeros(terms, np.int64), np.zeros(terms), np.zeros(terms, np.int64))
     grown = []
     for number in numbers:
         model.held[1:] = False

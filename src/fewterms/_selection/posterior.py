@@ -6,13 +6,13 @@ import numpy as np
 
 from fewterms._arrays import Bools, Floats
 from fewterms._kernels.selection.chain import Walk, walk_on
-from fewterms._kernels.selection.families import FAMILIES
 from fewterms._kernels.selection.model import Criterion
+from fewterms._model.likelihoods import Gaussian
 from fewterms._selection.anchoring import search_problem
 from fewterms._selection.criteria import log_posterior
 from fewterms._selection.design import Design, build_design
 from fewterms._selection.members import FOCUSED, Members, first_share, grow_members
-from fewterms._selection.problem import Problem, writable
+from fewterms._selection.problem import GramProblem, writable
 from fewterms._selection.screening import screen
 from fewterms._selection.tasks import Runner
 from fewterms._selection.votes import Votes, held_labels, kept_mask
@@ -29,7 +29,7 @@ _COUNTED_CALLS = 16
 def inclusion_probabilities(X: Floats, y: Floats, weights: Floats, seed: int) -> Floats:
     """For each column of a finite matrix, the probability that it is in a linear model of y."""
     probabilities = np.zeros(X.shape[1])
-    design = build_design(X, y, weights, FAMILIES["gaussian"], np.arange(X.shape[1]))
+    design = build_design(X, y, weights, Gaussian(), np.arange(X.shape[1]))
     if design.is_searchable:
         votes = posterior_votes(design, DEFAULT_MEMBERS, DEFAULT_KEEP, Runner(seed))
         probabilities[votes.labels] = votes.importances
@@ -63,7 +63,7 @@ def _starting_points(members: Members, kept: np.ndarray) -> Bools:
 
 
 def _walk_batch(
-    problem: Problem, criterion: Criterion, starts: Bools, runner: Runner, numbers: range
+    problem: GramProblem, criterion: Criterion, starts: Bools, runner: Runner, numbers: range
 ) -> list[Floats]:
     criterion = criterion._replace(size_cost=criterion.size_cost.copy())
     # Short calls let Ctrl-C through. Where sweeps are cheap, there are more of them.

@@ -5,17 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._arrays import Floats, Ints
-from fewterms._kernels.selection.factor import Factor
-from fewterms._kernels.selection.families import FAMILY_CODES
+from fewterms._kernels.selection.cumulants import cumulants
+from fewterms._kernels.selection.factor import Cholesky
 from fewterms._kernels.selection.model import Model
 from fewterms._kernels.selection.rows import Expansion, Rows
-from fewterms._selection.design import Design, weighted_gram
+from fewterms._model.curvature import weighted_gram
+from fewterms._selection.design import Design
 
 MAX_MODEL_COLUMNS = 500
 _NO_ROWS = Rows(0, np.empty((0, 0)), np.empty(0), np.empty(0), 0.0, 0.0)
 
 
-class Problem(NamedTuple):
+class GramProblem(NamedTuple):
     """Small enough to send to a worker, however long the table."""
 
     starts: Ints
@@ -25,9 +26,9 @@ class Problem(NamedTuple):
     max_columns: int
 
     def workspace(self) -> Model:
-        """A model of one task's own, holding unit 0. Arrays from a worker may be read-only."""
-        family, columns, y, weights, *null = self.rows
-        rows = Rows(family, writable(columns), writable(y), writable(weights), *null)
+        """A model of one task's own, holding term 0. Arrays from a worker may be read-only."""
+        cumulant, columns, y, weights, *null = self.rows
+        rows = Rows(cumulant, writable(columns), writable(y), writable(weights), *null)
         return Model(
             starts=self.starts.copy(),
             gram=self.gram.copy() if len(y) else writable(self.gram),
@@ -40,12 +41,12 @@ class Problem(NamedTuple):
             scratch=np.zeros((2, self.max_columns)),
         )
 
-    def without_rows(self) -> "Problem":
+    def without_rows(self) -> "GramProblem":
         return self._replace(rows=_NO_ROWS)
 
-    def _factor(self) -> Factor:
+    def _factor(self) -> Cholesky:
         size = self.max_columns
-        return Factor(
+        return Cholesky(
             np.zeros(1, np.int64), np.zeros(size, np.int64), np.empty((size, size)), np.zeros(size)
         )
 
@@ -59,30 +60,32 @@ def writable(array: Floats) -> Floats:
     return np.require(array, requirements=["C", "W", "A", "E"])
 
 
-def expand(design: Design, linear: Floats | float) -> Problem:
+def expand(design: Design, linear: Floats | float) -> GramProblem:
     """The problem whose loss is the second-order expansion of the true one at this predictor."""
-    linear = np.broadcast_to(linear, design.y.shape)
-    cumulant, mean, variance, _ = design.family.cumulants(linear)
-    residual, curvature = design.weights * (design.y - mean), design.weights * variance
-    response = curvature * linear + residual
-    gram = np.vstack([weighted_gram(design.columns, curvature), design.columns @ response])
-    if design.family.name == "gaussian":
-        total = design.weights @ design.y**2
+    linear, data = np.broadcast_to(linear, design.y.shape), design.data
+    if design.likelihood.is_least_squares:
+        curvature, response, total = data.weights, data.weights * data.y, data.weights @ data.y**2
     else:
-        total = 2 * design.weights @ (cumulant - design.y * linear) + linear @ (response + residual)
+        quadratic = design.likelihood.fitted_to(linear, data).expand(linear, data)
+        curvature, response = quadratic.weights, quadratic.weights * linear + quadratic.scores
+        total = linear @ (response + quadratic.scores)
+    gram = np.vstack([weighted_gram(data.X, curvature), design.columns @ response])
     # One degree of freedom is always left for the noise.
     most = min(
         len(design.columns), int(design.observations) - 1, design.starts[1] + MAX_MODEL_COLUMNS
     )
-    return Problem(design.starts, gram, float(total), _NO_ROWS, int(max(most, design.starts[1])))
+    return GramProblem(
+        design.starts, gram, float(total), _NO_ROWS, int(max(most, design.starts[1]))
+    )
 
 
-def exact_problem(design: Design) -> Problem:
-    """The problem in which every accepted model has its exact likelihood."""
-    family, y, weights = design.family, design.y, design.weights
-    if family.name == "gaussian":
-        return expand(design, 0.0)
-    intercept = family.link(float(np.average(y, weights=weights)))
-    loss = float(2 * weights @ (family.cumulants(intercept)[0] - y * intercept))
-    rows = Rows(FAMILY_CODES[family.name], design.columns, y, weights, intercept, loss)
-    return expand(design, intercept)._replace(rows=rows)
+def first_problem(design: Design) -> GramProblem:
+    """Expanded at the intercept alone. It has the rows if the kernels can refit the likelihood."""
+    code, y, weights = design.likelihood.cumulant, design.y, design.weights
+    intercept = design.likelihood.constant(design.data)
+    problem = expand(design, intercept)
+    if code is None:
+        return problem
+    loss = float(2 * weights @ (cumulants(code, intercept)[0] - y * intercept))
+    rows = Rows(code, design.columns, y, weights, intercept, loss)
+    return problem._replace(rows=rows, total=problem.total + loss)

@@ -6,10 +6,10 @@ import numpy as np
 
 from fewterms._arrays import Floats
 from fewterms._kernels.selection.stepwise import Stepping
+from fewterms._model.fitting import fit_linear
 from fewterms._selection.anchoring import search_problem
 from fewterms._selection.criteria import aic
 from fewterms._selection.design import Design
-from fewterms._selection.glm import fit_glm
 from fewterms._selection.members import MAX_TRIES, Members, first_share, grow_members
 from fewterms._selection.screening import screen
 from fewterms._selection.tasks import Runner
@@ -40,7 +40,7 @@ def pst2e_votes(
 
 
 def diversity(votes: Votes) -> float:
-    """The variance between members of the vote for a unit, averaged over the units."""
+    """The variance between members of the vote for a term, averaged over the terms."""
     count = len(votes.members)
     shares = np.bincount(np.concatenate(votes.members)) / count
     return float(shares @ (1 - shares) * count / max(count - 1, 1) / len(votes.labels))
@@ -59,8 +59,9 @@ def _capacity(design: Design) -> int:
 
 
 def _unexplained(design: Design, members: Members) -> Floats:
-    """Each member's deviance as a share of the deviance without any selected unit."""
-    if design.family.name == "gaussian":
+    """Each member's deviance as a share of the deviance without any selected term."""
+    if design.likelihood.is_least_squares:
         return np.exp(members.misfit / design.observations)
-    baseline = fit_glm(design.columns[: design.starts[1]], design.y, design.weights, design.family)
-    return np.maximum(1 + members.misfit / max(baseline.deviance, 1e-300), 0)
+    baseline = fit_linear(design.columns[: design.starts[1]].T, design.data, design.likelihood)
+    deviance = float(design.weights @ baseline.likelihood.deviances(baseline.eta, design.data))
+    return np.maximum(1 + members.misfit / max(deviance, 1e-300), 0)

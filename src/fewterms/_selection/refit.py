@@ -8,21 +8,19 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 
-from fewterms._arrays import Bools, Floats, Ints
+from fewterms._arrays import Floats, Ints
 from fewterms._encoding import Encoding
 from fewterms._expression.tree import Node, Tree
 from fewterms._formula import Expression
-from fewterms._kernels.selection.families.family import Family
 from fewterms._kernels.trees.operators import CODES, CONSTANT, VARIABLE
-from fewterms._selection.design import (
-    Scaling,
-    orthonormalise,
-    standardise,
-    weighted_gram,
-    with_intercept,
-)
-from fewterms._selection.glm import Fit, fit_glm, is_separated
-from fewterms._selection.targets import Target
+from fewterms._model.curvature import standard_errors, weighted_gram
+from fewterms._model.fitting import fit_linear
+from fewterms._model.likelihoods import Likelihood
+from fewterms._model.observations import Observations
+from fewterms._model.priors import JeffreysPrior
+from fewterms._model.targets import Target
+from fewterms._selection.design import Standardisation, orthonormalise, standardise, with_intercept
+from fewterms._selection.separation import separating_columns
 
 _MAX_TERMS = 2000
 _UPPER_TAIL = 0.975
@@ -56,80 +54,69 @@ def refit(
 
     Of columns that repeat one another, the first in `chosen` stays.
     """
-    family, y = target.family, target.y[weights > 0]
+    likelihood, y = target.likelihood, target.y[weights > 0]
     terms = np.sort(_independent(X, chosen[: min(_MAX_TERMS, len(y) - 1)], weights))
     columns, scaling = with_intercept(X, terms, weights)
-    weights = weights[weights > 0]
-    gaussian = family.name == "gaussian"
-    y_scaling = standardise(y[None, :], weights) if gaussian else Scaling(np.zeros(1), np.ones(1))
+    weights, y_scaling = weights[weights > 0], Standardisation(np.zeros(1), np.ones(1))
+    if likelihood.is_least_squares:
+        y_scaling = standardise(y[None, :], weights)
+    data = Observations(columns.T, y, weights)
 
-    fit = fit_glm(columns, y, weights, family)
-    separated: tuple[str, ...] = ()
-    if is_separated(fit, columns):
-        sources = _separating(fit, columns, y, weights, family, encoding.sources[terms])
-        separated = tuple(encoding.columns[source].name for source in sources)
-        fit = fit_glm(columns, y, weights, family, firth=True)
+    fit = fit_linear(data.X, data, likelihood)
+    sources = separating_columns(fit, data, encoding.sources[terms])
+    if len(sources):
+        fit = fit_linear(data.X, data, likelihood, JeffreysPrior())
+    freedom = data.count - len(columns) if data.count > len(columns) else np.nan
+    fit = fit._replace(likelihood=fit.likelihood.calibrated(fit.eta, data, np.fmax(freedom, 1e-9)))
+    values, errors = _in_users_units(fit.parameters, fit.covariance_root(data), scaling, y_scaling)
+    reach, dispersion = ndtri(_UPPER_TAIL), 1.0
+    if likelihood.has_scale:
+        reach, errors = stdtrit(freedom, _UPPER_TAIL), errors if freedom > 0 else errors * np.nan
+    elif not likelihood.has_classes:
+        quadratic = fit.likelihood.expand(fit.eta, data)
+        dispersion = np.sum(quadratic.scores**2 / np.maximum(quadratic.weights, 1e-300)) / freedom
 
-    _, mean, variance, _ = family.cumulants(fit.linear)
-    freedom = weights.sum() - len(columns)
-    pearson = weights @ ((y - mean) ** 2 / np.maximum(variance, 1e-300))
-    dispersion = pearson / freedom if freedom > 0 else np.nan
-    values, errors = _in_users_units(fit, scaling, y_scaling)
-    if gaussian:
-        errors *= np.sqrt(dispersion)
-    reach = stdtrit(freedom, _UPPER_TAIL) if gaussian else ndtri(_UPPER_TAIL)
-
+    separated = tuple(encoding.columns[source].name for source in sources)
     omitted = [encoding.names[column] for column in np.setdiff1d(chosen, terms)[:10]]
     model = RefittedModel(
-        family=family.name,
+        family=likelihood.name,
         classes=target.classes,
-        coefficients=_table(values, errors, reach, family, encoding, terms),
-        expression=_expression(values, family, encoding, terms),
+        coefficients=_table(values, errors, reach, likelihood, encoding, terms),
+        expression=Expression._from_tree(likelihood.mean_tree(_sum(values, terms)), encoding),
         separated=separated,
-        notes=_notes(separated, omitted, 1.0 if gaussian or target.classes else dispersion),
+        notes=_notes(separated, omitted, dispersion),
     )
-    return model, y - mean
+    return model, y - likelihood.mean(fit.eta)
 
 
 def _independent(X: Floats, chosen: Ints, weights: Floats) -> Ints:
     if not len(chosen):
         return chosen
     columns, _ = with_intercept(X, chosen, weights)
-    sizes, axes = np.linalg.eigh(weighted_gram(columns[1:], weights[weights > 0] / weights.sum()))
+    sizes, axes = np.linalg.eigh(weighted_gram(columns[1:].T, weights[weights > 0] / weights.sum()))
     # These short vectors have the same correlations as the long columns.
     root = axes * np.sqrt(sizes.clip(min=0) * len(sizes))
     return chosen[orthonormalise(root, np.ones(len(sizes)))]
 
 
-def _separating(
-    fit: Fit, columns: Floats, y: Floats, weights: Floats, family: Family, sources: Ints
-) -> Ints:
-    """The table's columns that separate rows alone or, failing that, those that do it together."""
-    drifting = np.unique(
-        sources[np.abs(fit.last_step[1:]) > 1e-3 * np.abs(fit.last_step[1:]).max()]
-    )
-
-    def separates(own: Bools) -> bool:
-        block = columns[np.r_[True, own]]
-        return is_separated(fit_glm(block, y, weights, family), block)
-
-    alone = drifting[[separates(sources == source) for source in drifting]]
-    return alone if len(alone) else drifting
-
-
-def _in_users_units(fit: Fit, scaling: Scaling, y_scaling: Scaling) -> tuple[Floats, Floats]:
-    """The coefficients, intercept first, and their standard errors at a dispersion of 1."""
+def _in_users_units(
+    parameters: Floats, root: Floats, scaling: Standardisation, y_scaling: Standardisation
+) -> tuple[Floats, Floats]:
+    """The coefficients, intercept first, and their standard errors."""
     at_zero = np.r_[1, -scaling.centre / scaling.spread]
-    values = np.r_[at_zero @ fit.coefficients, fit.coefficients[1:]]
-    variances = np.r_[at_zero @ fit.covariance @ at_zero, fit.covariance.diagonal()[1:]]
-    units = y_scaling.spread / np.r_[1, scaling.spread]
-    values *= units
+    scales = y_scaling.spread / np.r_[1, scaling.spread]
+    values = np.r_[at_zero @ parameters, parameters[1:]] * scales
     values[0] += y_scaling.centre[0]
-    return values, np.sqrt(variances.clip(min=0)) * units
+    return values, standard_errors(np.vstack([at_zero @ root, root[1:]])) * scales
 
 
 def _table(
-    values: Floats, errors: Floats, reach: float, family: Family, encoding: Encoding, terms: Ints
+    values: Floats,
+    errors: Floats,
+    reach: float,
+    likelihood: Likelihood,
+    encoding: Encoding,
+    terms: Ints,
 ) -> pd.DataFrame:
     names = encoding.names
     sources = [encoding.columns[source] for source in encoding.sources[terms]]
@@ -142,23 +129,19 @@ def _table(
         "lower": lower,
         "upper": upper,
     }
-    if family.ratio:
+    if likelihood.ratio:
         with np.errstate(over="ignore"):
             for suffix, logs in (("", values), ("_lower", lower), ("_upper", upper)):
-                table[family.ratio + suffix] = np.exp(logs)
+                table[likelihood.ratio + suffix] = np.exp(logs)
     index = pd.Index(["(intercept)", *(names[term] for term in terms)], name="term")
     return pd.DataFrame(table, index=index)
 
 
-def _expression(values: Floats, family: Family, encoding: Encoding, terms: Ints) -> Expression:
+def _sum(values: Floats, terms: Ints) -> Tree:
     linear: list[Node] = [(CONSTANT, values[0])]
     for value, term in zip(values[1:], terms, strict=True):
         linear += [(CONSTANT, value), (VARIABLE + term, 0), (CODES["mul"], 0), (CODES["add"], 0)]
-    outer = Expression.parse(family.inverse_link, ["eta"])._tree
-    nodes: list[Node] = []
-    for code, value in zip(outer.codes.tolist(), outer.values.tolist(), strict=True):
-        nodes += linear if code == VARIABLE else [(code, value)]
-    return Expression._from_tree(Tree.of(nodes), encoding)
+    return Tree.of(linear)
 
 
 def _notes(separated: tuple[str, ...], omitted: list[str], dispersion: float) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Cutting a wide table down to the units whose Gram matrix is worth computing."""
+"""Cutting a wide table down to the terms whose Gram matrix is worth computing."""
 
 import numpy as np
 
@@ -7,9 +7,9 @@ from fewterms._selection.design import REDUNDANT, Design
 
 
 def screen(design: Design, capacity: int, steps: int = 0) -> Design:
-    """Keep the units, with `capacity` columns in all, that correlate best with the target.
+    """Keep the terms, with `capacity` columns in all, that correlate best with the target.
 
-    Correlations are partial, given the forced columns. With `steps`, a unit is also judged given
+    Correlations are partial, given the forced columns. With `steps`, a term is also judged given
     each model on a forward path of that length, which finds those that matter only beside others.
     """
     widths = design.widths[1:]
@@ -34,7 +34,7 @@ def screen(design: Design, capacity: int, steps: int = 0) -> Design:
         residual -= (shares * direction) @ residual * direction
         unexplained -= (design.columns @ (shares * direction)) ** 2
     order = np.argsort(best_rank, kind="stable")
-    # A wide unit counts as a few columns only, so that one of them cannot crowd out the rest.
+    # A wide term counts as a few columns only, so that one of them cannot crowd out the rest.
     fitting = np.minimum(widths[order], 1 + capacity // 10).cumsum() <= capacity
     return design.restricted_to(np.r_[0, 1 + np.sort(order[fitting])])
 

@@ -26,7 +26,7 @@ def gap_cut(importances: Floats) -> float:
 
 
 def automatic_cut(probabilities: Floats, nothing: float, rows: float) -> float:
-    """Nothing, or the sure units if they hold most of the probability, or the best expected F1.
+    """Nothing, or the sure terms if they hold most of the probability, or the best expected F1.
 
     Beside clear effects, a lone doubtful one is false more often than its probability says.
     """
@@ -42,9 +42,9 @@ def automatic_cut(probabilities: Floats, nothing: float, rows: float) -> float:
 
 
 def within_budget(chosen: Bools, ranking: np.ndarray, sizes: np.ndarray, budget: int) -> Bools:
-    """Going down the ranking, keep each chosen unit that still fits."""
+    """Going down the ranking, keep each chosen term that still fits."""
     kept = np.zeros_like(chosen)
-    for unit in ranking[chosen[ranking]]:
-        kept[unit] = sizes[unit] <= budget
-        budget -= sizes[unit] * kept[unit]
+    for term in ranking[chosen[ranking]]:
+        kept[term] = sizes[term] <= budget
+        budget -= sizes[term] * kept[term]
     return kept

@@ -10,13 +10,13 @@ from fewterms._selection.members import Members
 
 
 class Votes(NamedTuple):
-    """Units go by the caller's numbers. Those that were screened out are not listed."""
+    """Terms go by the caller's numbers. Those that were screened out are not listed."""
 
     labels: Ints
     importances: Floats
     members: list[Ints]
     member_facts: dict[str, np.ndarray]
-    nothing: float = 0.0  # the probability that no unit matters, where the method has one
+    nothing: float = 0.0  # the probability that no term matters, where the method has one
 
 
 def held_labels(design: Design, members: Members) -> list[Ints]:

@@ -12,7 +12,6 @@ from fewterms._formula import Expression
 from fewterms._summary.analysis import Analysis
 from fewterms._summary.content import Account, Section
 from fewterms._summary.left_out import LISTED, describe_cells, describe_columns, describe_rows
-from fewterms._summary.model_notes import model_notes
 from fewterms._summary.numbers import counted, resolving
 from fewterms._summary.reporters import reporter_for
 from fewterms._tables.table import RowsLeftOut, first_few
@@ -23,8 +22,13 @@ _FORMAT_TITLES = {"latex": "LaTeX", "sql": "SQL"}
 def build_account(analysis: Analysis) -> Account:
     model, dataset = analysis.fitted.model, analysis.dataset
     own = reporter_for(model).account(analysis)
-    findings = [*own.notes, *model_notes(analysis), *_footing(analysis)]
-    notes = [*model_notes(analysis), *dataset.notes, *analysis.warnings, *_on_blanks(analysis)]
+    findings = [*own.notes, *analysis.fitted.model.notes_, *_footing(analysis)]
+    notes = [
+        *analysis.fitted.model.notes_,
+        *dataset.notes,
+        *analysis.warnings,
+        *_on_blanks(analysis),
+    ]
     rows, cells = _rows_left_out(analysis), dataset.unread_cells
     left_out = [*describe_columns(dataset.columns), *describe_rows(rows), *describe_cells(cells)]
     columns = pd.DataFrame(dataset.columns).rename(columns={"name": "column", "reason": "detail"})

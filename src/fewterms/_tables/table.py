@@ -1,6 +1,5 @@
 """A table as it was read. Rows keep the numbers that the user sees: lines, or a sheet's rows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from fewterms._addresses import column_letters
 from fewterms._arrays import Bools, Ints
 from fewterms._limits import MAX_CELLS
+from fewterms._wording import first_few as first_few
 
 MAX_FILE_BYTES = 25 * MAX_CELLS
 
@@ -57,9 +57,3 @@ class Table:
     def address(self, name: str) -> str:
         """Where a spreadsheet shows the first value of a column."""
         return f"{column_letters(self.columns[name].position)}{self.rows[0]}"
-
-
-def first_few(items: Sequence[object], limit: int = 8) -> str:
-    """A list for a sentence, as in "3, 8, 9 and 20 more"."""
-    listed = ", ".join(map(str, items[:limit]))
-    return listed if len(items) <= limit else f"{listed} and {len(items) - limit:,} more"

@@ -10,6 +10,7 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, Str
 
 from fewterms._arrays import Ints
 from fewterms._estimators.fitted import formula_of, stopped, used_columns
+from fewterms._model.likelihoods import Likelihood
 from fewterms._progress import progress_bar
 from fewterms._validation.baselines import linear_predictions, training_mean
 from fewterms._validation.procedure import fit_around_blanks
@@ -18,18 +19,24 @@ from fewterms._validation.scores import HeldOut, Validation, score
 
 
 def cross_validate(
-    estimator: Any, sample: Sample, *, folds: int, seed: int, binary: bool, verbose: bool = False
+    estimator: Any,
+    sample: Sample,
+    *,
+    folds: int,
+    seed: int,
+    likelihood: Likelihood,
+    verbose: bool = False,
 ) -> Validation:
     """Folds go to joblib's active backend. Without one they run in turn, each on its threads."""
-    tests = split(sample, folds, seed, binary=binary)
-    predict = partial(_predict_held_out, estimator, sample, tests, binary)
+    tests = split(sample, folds, seed, binary=likelihood.is_binary)
+    predict = partial(_predict_held_out, estimator, sample, tests, likelihood)
     tasks = (delayed(predict)(fold) for fold in range(len(tests)))
     results = []
     with progress_bar("Validating", len(tests), shown=verbose) as advance:
         for result in Parallel(batch_size=1, return_as="generator")(tasks):
             results.append(result)
             advance(f"fold {len(results)} of {len(tests)}")
-    return score(sample, results, binary=binary)
+    return score(sample, results, likelihood)
 
 
 def split(sample: Sample, folds: int, seed: int, *, binary: bool) -> list[Ints]:
@@ -53,7 +60,7 @@ def split(sample: Sample, folds: int, seed: int, *, binary: bool) -> list[Ints]:
 
 
 def _predict_held_out(
-    estimator: Any, sample: Sample, tests: list[Ints], binary: bool, fold: int
+    estimator: Any, sample: Sample, tests: list[Ints], likelihood: Likelihood, fold: int
 ) -> HeldOut:
     rows = tests[fold]
     train = sample.take(np.setdiff1d(np.arange(len(sample.y)), rows))
@@ -66,6 +73,6 @@ def _predict_held_out(
         if not len(rows):
             return HeldOut(rows, np.empty(0), np.empty(0), np.empty(0))
         test = sample.take(rows)
-        linear = linear_predictions(train, test, binary=binary)
+        linear = linear_predictions(train, test, likelihood)
         mean = np.full(len(rows), training_mean(train))
         return HeldOut(rows, formula_of(model).evaluate(test.X), linear, mean)

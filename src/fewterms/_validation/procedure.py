@@ -16,8 +16,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fewterms._arrays import Bools
 from fewterms._estimators.fitted import stopped, used_columns
+from fewterms._estimators.notes import near_duplicates
 from fewterms._selection.row_groups import discounted, intraclass_correlation
-from fewterms._validation.sample import FEWEST_UNITS, Sample, near_duplicates, typical_values
+from fewterms._validation.sample import FEWEST_UNITS, Sample, typical_values
 
 _MOST_PASSES = 3
 _AFFORDABLE_LOSS = 0.1  # Up to this share of the rows, dropping them all is simpler.
@@ -38,13 +39,13 @@ def fit_around_blanks(estimator: Any, sample: Sample) -> Fitted:
     blank = sample.X.isna()
     if blank.any(axis=1).mean() <= _AFFORDABLE_LOSS:
         return _fit(estimator, sample, tuple(blank.columns[blank.any()]))
-    if seconds := getattr(estimator, "max_time", None):
+    if seconds := estimator.get_params().get("max_time"):
         estimator = clone(estimator).set_params(max_time=seconds / _MOST_PASSES)
     fitted = _fit(estimator, sample, ())
     for _ in range(_MOST_PASSES - 1):
         # A spare sensor that kept its filled-in values would lose to the one that was picked first.
         used = used_columns(fitted.model)
-        contenders = dict.fromkeys(chain(used, *near_duplicates(sample.X, used).values()))
+        contenders = dict.fromkeys([*used, *_duplicates(sample.X, used)])
         tainted = [name for name in contenders if name in fitted.filled]
         drop_for = (*fitted.dropped_for, *tainted)
         too_costly = blank[list(drop_for)].any(axis=1).mean() > _GREATEST_LOSS
@@ -52,6 +53,14 @@ def fit_around_blanks(estimator: Any, sample: Sample) -> Fitted:
             break
         fitted = _fit(estimator, sample, drop_for)
     return fitted
+
+
+def _duplicates(X: pd.DataFrame, names: list[str]) -> list[str]:
+    numbers = X.select_dtypes("number")
+    alike = near_duplicates(
+        numbers.to_numpy(np.float64), np.flatnonzero(numbers.columns.isin(names))
+    )
+    return numbers.columns[list(chain(*alike.values()))].tolist()
 
 
 def _fit(estimator: Any, sample: Sample, drop_for: tuple[str, ...]) -> Fitted:

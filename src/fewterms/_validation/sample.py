@@ -1,6 +1,5 @@
 """The rows that a model is fitted on or scored on."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +8,6 @@ import pandas as pd
 from fewterms._arrays import Bools, Floats, Ints
 
 FEWEST_UNITS = 3  # Rows, or groups of rows, that a model can be fitted on.
-_DUPLICATE_CORRELATION = 0.99
-_FEWEST_ROWS_TO_COMPARE = 10
 
 
 @dataclass(frozen=True)
@@ -50,18 +47,3 @@ def typical_values(X: pd.DataFrame, names: pd.Index) -> dict[str, object]:
         else:
             typical[name] = known.mode().iloc[0] if len(known) else ""
     return typical
-
-
-def near_duplicates(X: pd.DataFrame, names: list[str]) -> dict[str, list[str]]:
-    """For each named column that has any, the unnamed ones that are almost a line in it."""
-    numbers = X.select_dtypes("number")
-    numbers = numbers / numbers.abs().max()  # Against overflow.
-    others = numbers.drop(columns=names, errors="ignore")
-    found = {}
-    for name in (name for name in names if name in numbers):
-        shared = others[numbers[name].notna()].count()
-        with warnings.catch_warnings(action="ignore"):  # A column may be constant on these rows.
-            closeness = others.loc[:, shared >= _FEWEST_ROWS_TO_COMPARE].corrwith(numbers[name])
-        if alike := closeness.index[closeness.abs() > _DUPLICATE_CORRELATION].tolist():
-            found[name] = alike
-    return found

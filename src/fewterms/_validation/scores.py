@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._arrays import Floats, Ints
+from fewterms._model.likelihoods import Likelihood
 from fewterms._validation.sample import Sample
 
 _CLEAR_GAIN = 1.645  # Standard errors: one-sided, at 5%.
@@ -47,25 +48,25 @@ class Validation:
         return "On held-out rows this beats the mean, but a linear model does better."
 
 
-def score(sample: Sample, folds: list[HeldOut], *, binary: bool) -> Validation:
+def score(sample: Sample, folds: list[HeldOut], likelihood: Likelihood) -> Validation:
     rows, model, linear, mean = map(np.concatenate, zip(*folds, strict=True))
     if not len(rows):
         raise ValueError("Every held-out row has a blank in a column that the model uses.")
     undefined = ~np.isfinite(model)
     model = np.where(undefined, mean, model)
     scored = sample.take(rows)
-    scale = 1.0 if binary else float(np.ptp(sample.y)) or 1.0
+    scale, binary = float(np.ptp(sample.y)) or 1.0, likelihood.is_binary
+    misses = np.array([likelihood.misses(each, scored.y) for each in (model, linear, mean)])
     # The cap keeps the square of a wild prediction finite.
-    misses = np.minimum(np.abs(np.array([model, linear, mean]) - scored.y) / scale, 1e100)
-    losses = scored.precision * misses**2
-    errors = losses.mean(axis=1) if binary else scale * np.sqrt(losses.mean(axis=1))
+    losses = scored.precision * np.fmin(np.abs(misses) / scale, 1e100) ** 2
+    errors = [likelihood.error(scale * each) for each in np.sqrt(losses.mean(axis=1))]
     fold_of = np.repeat(np.arange(len(folds)), [len(fold.rows) for fold in folds])
     varies = bool(np.ptp(sample.y) > 0)
     return Validation(
         folds=len(folds),
         rows=len(rows),
         undefined=int(undefined.sum()),
-        metric="Brier score" if binary else sample.error_name,
+        metric=likelihood.error_name if sample.sigma is None else sample.error_name,
         error=float(errors[0]),
         linear_error=float(errors[1]),
         mean_error=float(errors[2]),

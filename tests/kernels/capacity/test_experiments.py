@@ -5,13 +5,13 @@ import pytest
 from scipy.optimize import linprog
 
 from fewterms import Expression
-from fewterms._capacity.design import Design
-from fewterms._capacity.family import Family
+from fewterms._capacity.design import ExperimentDesign
+from fewterms._capacity.function_class import FunctionClass
 from fewterms._capacity.linearised import _bench
 from fewterms._capacity.trainers import _first_values, gradient_descent
 from fewterms._kernels.capacity.linear import measure_features
 
-DESIGN = Design(seed=3)
+DESIGN = ExperimentDesign(seed=3)
 
 
 def experiment(size, repeat, n, pool_points):
@@ -81,7 +81,7 @@ def adam(x, labels, values, rounds):
 
 
 def test_the_repeats_side_by_side_are_separate_runs_of_gradient_descent():
-    family = Family.of(Expression.parse("a*tanh(b*x) + c", variables=["x"])._tree)
+    family = FunctionClass.of(Expression.parse("a*tanh(b*x) + c", variables=["x"])._tree)
     pool, sizes = family.linearise(DESIGN.seed)[0][:, :50], np.array([1, 7, 33])
     expected = np.empty((3, 20))
     for size, repeat in np.ndindex(3, 20):

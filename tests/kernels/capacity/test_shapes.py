@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from fewterms import Expression
-from fewterms._capacity.design import MOST_PARAMETERS, Design
-from fewterms._capacity.family import Family, with_parameters
+from fewterms._capacity.design import MOST_PARAMETERS, ExperimentDesign
+from fewterms._capacity.function_class import FunctionClass, with_parameters
 from fewterms._capacity.linearised import linearised_dimension, linearised_dimensions
-from fewterms._capacity.measurement import UndefinedFamilyError, measure
+from fewterms._capacity.measurement import UndefinedClassError, measure
 from fewterms._kernels.capacity.shapes import PARAMETERS
 from tests.reference_trees import random_tree
 
@@ -18,8 +18,10 @@ def parsed(text):
 
 def one_at_a_time(shape, parameters, design):
     try:
-        reading = measure(Family.of(with_parameters(shape, parameters)), design, "linearised", None)
-    except UndefinedFamilyError:
+        reading = measure(
+            FunctionClass.of(with_parameters(shape, parameters)), design, "linearised", None
+        )
+    except UndefinedClassError:
         return math.inf
     return reading.dimension if reading else 0.0
 
@@ -40,7 +42,7 @@ def test_weights_go_where_they_are_asked_for(parameters, weighted):
 @pytest.mark.parametrize("parameters", PARAMETERS)
 @pytest.mark.parametrize("uniform", [True, False])
 def test_a_batch_reads_as_its_trees_do_alone(parameters, uniform):
-    rng, design = np.random.default_rng(1), Design(7, uniform)
+    rng, design = np.random.default_rng(1), ExperimentDesign(7, uniform)
     shapes = [random_tree(rng, 40, depth % 6).codes for depth in range(60)]
     shapes += [parsed("a*log(x) + b"), parsed("a*sqrt(-exp(x))")]
     expected = [one_at_a_time(shape, parameters, design) for shape in shapes]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fewterms import Expression, vc_bound
-from fewterms._capacity.design import Design
+from fewterms._capacity.design import ExperimentDesign
 from fewterms._kernels.generational.variation import Population
 from fewterms._search.generational import meter as meter_module
 from fewterms._search.generational.fitness import FITNESS
@@ -46,7 +46,7 @@ def threads():
 @pytest.fixture
 def judge(threads):
     def verdict(fitness, top_share=1.0, bound_on="rmse"):
-        meter = Meter(Design(0), "larger", "constants", threads)
+        meter = Meter(ExperimentDesign(0), "larger", "constants", threads)
         context = Context(TrainingSet(X, Y, threads), meter, top_share, bound_on, seed=0)
         return FITNESS[fitness](context)(population_of(TREES))
 
@@ -142,7 +142,7 @@ def test_errors_are_right_across_blocks_chunks_and_scales(threads, scale):
 @pytest.mark.parametrize("reading", ["linearised", "larger"])
 def test_the_meter_forgets_old_shapes_and_reads_them_alike_again(threads, monkeypatch, reading):
     monkeypatch.setattr(meter_module, "_REMEMBERED_SHAPES", 2)
-    meter, population = Meter(Design(0), reading, "leaves", threads), population_of(TREES)
+    meter, population = Meter(ExperimentDesign(0), reading, "leaves", threads), population_of(TREES)
     first = meter.dimensions(population, range(5))
     assert len(meter._known) == 2
     assert meter.dimensions(population, [4, 3, 2, 1, 0, 0]).tolist() == [*first[::-1], first[0]]

@@ -22,7 +22,7 @@ _MOMENTUM, _MEMORY = 0.8, 0.99
 _LARGEST_SLOPE = 1e6
 
 
-class Workspace(NamedTuple):
+class DescentScratch(NamedTuple):
     plan: Ints
     block: Floats  # [column, point and repeat]
     scratch: Floats  # [node, point and repeat]
@@ -53,7 +53,7 @@ _count_hits = row_map(
 
 @routine
 def _load_batch(
-    pool: Floats, draws: Draws, size: int, count: int, first: int, work: Workspace
+    pool: Floats, draws: Draws, size: int, count: int, first: int, work: DescentScratch
 ) -> None:
     """Put points `first` onward of each repeat's `count` in the block, with the parameters."""
     lanes, inputs = len(work.place), pool.shape[1]
@@ -72,7 +72,7 @@ def _load_batch(
 
 
 @routine
-def _step(codes: Codes, inputs: int, rate: float, memory: float, work: Workspace) -> None:
+def _step(codes: Codes, inputs: int, rate: float, memory: float, work: DescentScratch) -> None:
     """One step of Adam on the squared error, after the forward pass."""
     root, lanes, state = len(codes) - 1, len(work.place), work.state
     _residual((work.adjoints[root],), (work.scratch[root], work.targets))
@@ -96,7 +96,7 @@ def _train(
     size: int,
     count: int,
     rounds: int,
-    work: Workspace,
+    work: DescentScratch,
     deviations: Floats,
 ) -> None:
     """Train on `count` points.
@@ -138,7 +138,7 @@ def descent_deviations(
     draws: Draws,
     sizes: Ints,
     rounds: int,
-    work: Workspace,
+    work: DescentScratch,
     deviations: Floats,
 ) -> None:
     """Raise `deviations[size, repeat]`; each size starts at `first_values[parameter, repeat]`."""

@@ -21,7 +21,7 @@ _ADD, _MUL = CODES["add"], CODES["mul"]
 _flag_undefined = row_map(lambda flags, row: flags + 0.0 * row)
 
 
-class Workspace(NamedTuple):
+class ShapeScratch(NamedTuple):
     """Room for the largest tree with its weights."""
 
     codes: Codes
@@ -49,7 +49,7 @@ def add_weights(shape: Codes, parameters: int, codes: Codes) -> int:
 
 
 @routine
-def _set_leaves(size: int, constants: Floats, work: Workspace) -> None:
+def _set_leaves(size: int, constants: Floats, work: ShapeScratch) -> None:
     """Number the columns as they appear, and give the constants their random values."""
     inputs = used = 0
     for node in range(size):
@@ -65,7 +65,7 @@ def _set_leaves(size: int, constants: Floats, work: Workspace) -> None:
 
 
 @routine
-def _jacobian(size: int, pool: Floats, work: Workspace) -> tuple[int, int]:
+def _jacobian(size: int, pool: Floats, work: ShapeScratch) -> tuple[int, int]:
     """Leave it in `adjoints[:parameters, :points]`, without the points where it is undefined."""
     plan_tree(work.codes, size, work.plan, np.bool_(True))
     flags = work.scratch[forward(work.codes, work.values, size, work.plan, pool, work.scratch)]
@@ -96,7 +96,7 @@ def measure_shapes(
     pool: Floats,
     constants: Floats,
     draws: Draws,
-    work: Workspace,
+    work: ShapeScratch,
     bench: Bench,
     dimensions: Floats,
 ) -> None:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fewterms._arrays import Floats
-from fewterms._kernels.front.skeleton import Expansion
+from fewterms._kernels.front.skeleton import WrittenTree
 from fewterms._kernels.jit import routine
 from fewterms._kernels.trees.intervals import enclose
 from fewterms._kernels.trees.operators import VARIABLE
@@ -19,7 +19,7 @@ class Box(NamedTuple):
 
 
 @routine
-def _most_read_column(tree: Expansion, size: int) -> int:
+def _most_read_column(tree: WrittenTree, size: int) -> int:
     column, most = 0, 0
     for node in range(size):
         if tree.codes[node] >= VARIABLE:
@@ -32,7 +32,7 @@ def _most_read_column(tree: Expansion, size: int) -> int:
 
 
 @routine
-def stays_bounded(tree: Expansion, size: int, box: Box) -> bool:
+def stays_bounded(tree: WrittenTree, size: int, box: Box) -> bool:
     column = _most_read_column(tree, size)
     starts, stops = box.ends[0, column], box.ends[1, column]
     low, high = starts[0], stops[0]

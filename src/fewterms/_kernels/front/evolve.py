@@ -8,10 +8,10 @@ import numpy as np
 from fewterms._arrays import Codes, Floats, Ints, Words
 from fewterms._kernels.front.archive import Archive, admit, draw_parent
 from fewterms._kernels.front.bounds import Box, stays_bounded
-from fewterms._kernels.front.fitting import EXACT_LOSS, Sample, Scratch, fit_constants
+from fewterms._kernels.front.fitting import EXACT_LOSS, RowBlock, Scratch, fit_constants
 from fewterms._kernels.front.skeleton import (
-    Expansion,
     Skeleton,
+    WrittenTree,
     assign_roles,
     expand,
     measure,
@@ -49,11 +49,11 @@ class Seeds(NamedTuple):
     lengths: Ints
 
 
-class Nursery(NamedTuple):
+class Brood(NamedTuple):
     parent: Skeleton
     donor: Skeleton
     child: Skeleton
-    tree: Expansion
+    tree: WrittenTree
 
 
 @routine
@@ -67,8 +67,8 @@ def _visits(seen: Ints, key: int) -> int:
 
 
 @routine
-def _breed(archive: Archive, nursery: Nursery, grammar: Grammar, stream: Words) -> int:
-    parent, donor, child, _ = nursery
+def _breed(archive: Archive, brood: Brood, grammar: Grammar, stream: Words) -> int:
+    parent, donor, child, _ = brood
     length = draw_parent(archive, parent, stream)
     donor_length = draw_parent(archive, donor, stream)
     while True:
@@ -89,13 +89,13 @@ def evolve(
     children: int,
     grammar: Grammar,
     scoring: Scoring,
-    sample: Sample,
+    sample: RowBlock,
     boxes: tuple[Box, Box],
-    nursery: Nursery,
+    brood: Brood,
     scratch: Scratch,
 ) -> None:
     """Try the seeds, then this many children. The archive or the seeds must hold the constant."""
-    child, tree = nursery.child, nursery.tree
+    child, tree = brood.child, brood.tree
     for index in range(len(seeds.lengths) + children):
         is_seed = index < len(seeds.lengths)
         if is_seed:
@@ -104,7 +104,7 @@ def evolve(
                 child.codes[node] = seeds.codes[index, node]
                 child.weights[node] = seeds.weights[index, node]
         else:
-            length = _breed(archive, nursery, grammar, stream)
+            length = _breed(archive, brood, grammar, stream)
         if length > archive.codes.shape[2] or not assign_roles(child, length):
             continue
         size, constants, code_length = measure(child, length, grammar.costs)

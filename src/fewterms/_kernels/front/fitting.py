@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._arrays import Floats
-from fewterms._kernels.front.skeleton import MUL, Expansion
+from fewterms._kernels.front.skeleton import MUL, WrittenTree
 from fewterms._kernels.jit import routine
 from fewterms._kernels.linalg import cholesky, solve
 from fewterms._kernels.rows import assign, dot, row_map
@@ -27,7 +27,7 @@ _multiply = row_map(lambda a, b: a * b)
 _subtract_multiple = row_map(lambda total, factor, row: total - factor * row)
 
 
-class Sample(NamedTuple):
+class RowBlock(NamedTuple):
     """The rows that the search sees, as one block."""
 
     block: Floats
@@ -49,7 +49,7 @@ MATRICES, VECTORS = 3, 5
 
 @routine
 def _normal_equations(
-    tree: Expansion, count: int, columns: Floats, target: Floats, gram: Floats, right: Floats
+    tree: WrittenTree, count: int, columns: Floats, target: Floats, gram: Floats, right: Floats
 ) -> None:
     for row in range(count):
         column = columns[tree.free[row]]
@@ -59,7 +59,9 @@ def _normal_equations(
 
 
 @routine
-def _project(tree: Expansion, size: int, linear: int, sample: Sample, scratch: Scratch) -> float:
+def _project(
+    tree: WrittenTree, size: int, linear: int, sample: RowBlock, scratch: Scratch
+) -> float:
     """Solve for the linear constants, leave the residuals in scratch, and return the loss."""
     values, columns, matrices, vectors = scratch
     forward(tree.codes, tree.values, size, tree.plan, sample.block, values)
@@ -87,12 +89,12 @@ def _project(tree: Expansion, size: int, linear: int, sample: Sample, scratch: S
 
 @routine
 def fit_constants(
-    tree: Expansion,
+    tree: WrittenTree,
     size: int,
     linear: int,
     count: int,
     useful_loss: float,
-    sample: Sample,
+    sample: RowBlock,
     scratch: Scratch,
 ) -> float:
     """Fit `tree.values` and return the loss. Gives up when `useful_loss` is out of reach."""

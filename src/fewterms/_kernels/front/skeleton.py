@@ -32,7 +32,7 @@ class Skeleton(NamedTuple):
     keys: Ints  # [0]: each subtree's hash; [1]: the sum of the hashes of its terms
 
 
-class Expansion(NamedTuple):
+class WrittenTree(NamedTuple):
     """Room for a skeleton written out as an ordinary tree."""
 
     codes: Codes
@@ -128,7 +128,7 @@ def measure(skeleton: Skeleton, length: int, costs: Floats) -> tuple[int, int, f
 
 
 @routine
-def expand(skeleton: Skeleton, length: int, tree: Expansion) -> tuple[int, int, int]:
+def expand(skeleton: Skeleton, length: int, tree: WrittenTree) -> tuple[int, int, int]:
     """Write the weights out as constants. Returns the counts of nodes, linear and all constants."""
     linear = 0
     for node in range(length):

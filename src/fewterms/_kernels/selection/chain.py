@@ -16,9 +16,9 @@ from fewterms._kernels.selection.model import (
     UNDO,
     Criterion,
     Model,
-    add_unit,
+    add_term,
     conclude,
-    drop_unit,
+    drop_term,
     has_room,
     rebuild,
     score,
@@ -31,14 +31,14 @@ _RIDGE_RANGE = 40.0
 # Below this, a score statistic is close enough to the likelihood ratio to spare a refit.
 # The error is about the statistic over the number of rows, so short tables have a lower limit.
 _SMALL_STATISTIC, _SMALL_PER_ROW = 4.0, 0.02
-# Less correlated units trade places well enough by one leaving and the other entering.
+# Less correlated terms trade places well enough by one leaving and the other entering.
 _SWAP_CORRELATION = 0.3
 
 
 class Walk(NamedTuple):
     gram: Floats  # never changes, so that it proposes a swap and its reverse equally often
     log_ridge: Floats  # one element, relative to criterion.ridge
-    visits: Floats  # sums of each unit's probability; in place of unit 0, of the empty model's
+    visits: Floats  # sums of each term's probability; in place of term 0, of the empty model's
 
 
 @shared_routine
@@ -63,47 +63,47 @@ def _ridge_rise(old: float, new: float) -> float:
 
 @routine
 def _flip_each(
-    model: Model, criterion: Criterion, walk: Walk, stream: Words, current: float, units: int
+    model: Model, criterion: Criterion, walk: Walk, stream: Words, current: float, terms: int
 ) -> tuple[float, int]:
-    """Offer every unit the other state, and count its probability given all the others."""
+    """Offer every term the other state, and count its probability given all the others."""
     factor, starts, held, total = model.factor, model.starts, model.held, model.expansion.total
     ridge = criterion.ridge * math.exp(walk.log_ridge[0])
     refits = len(model.rows.y) > 0
     small = min(_SMALL_STATISTIC, _SMALL_PER_ROW * len(model.rows.y))
-    for unit in range(1, len(held)):
-        size, inside = factor.size[0], held[unit]
-        if units == 0:
+    for term in range(1, len(held)):
+        size, inside = factor.size[0], held[term]
+        if terms == 0:
             walk.visits[0] += 1 / (len(held) - 1)
         if inside:
-            drop_unit(factor, starts, unit)
+            drop_term(factor, starts, term)
             disturbed = True
-        elif not has_room(factor, starts, unit):
+        elif not has_room(factor, starts, term):
             continue
         elif refits:
             before = explained(factor)
-            add_unit(model, ridge, unit)
+            add_term(model, ridge, term)
             disturbed = explained(factor) - before > small
         else:
-            for column in range(starts[unit], starts[unit + 1]):
+            for column in range(starts[term], starts[term + 1]):
                 append(factor, model.gram, ridge, column)
             disturbed = False
         if disturbed:
             settle(model, ridge)
-        moved = units + (-1 if inside else 1)
+        moved = terms + (-1 if inside else 1)
         rise = score(factor, total[0], criterion, ridge, moved) - current
         odds = math.exp(min(-rise / 2, 700))
-        walk.visits[unit] += (1 if inside else odds) / (1 + odds)
+        walk.visits[term] += (1 if inside else odds) / (1 + odds)
         if uniform(stream) < odds:
             if not disturbed:
                 settle(model, ridge)
             conclude(model, KEEP)
-            held[unit], units = not inside, moved
-            current = score(factor, total[0], criterion, ridge, units)
+            held[term], terms = not inside, moved
+            current = score(factor, total[0], criterion, ridge, terms)
         elif disturbed:
             conclude(model, UNDO)
         else:
             factor.size[0] = size
-    return current, units
+    return current, terms
 
 
 @routine
@@ -116,49 +116,49 @@ def _may_swap(walk: Walk, first: int, second: int) -> bool:
 
 @routine
 def _swap_one(
-    model: Model, criterion: Criterion, walk: Walk, stream: Words, current: float, units: int
+    model: Model, criterion: Criterion, walk: Walk, stream: Words, current: float, terms: int
 ) -> float:
-    """Offer the place of one random held unit to random units that are correlated with it."""
+    """Offer the place of one random held term to random terms that are correlated with it."""
     factor, starts, held, total = model.factor, model.starts, model.held, model.expansion.total
     ridge = criterion.ridge * math.exp(walk.log_ridge[0])
-    unit = 0
-    for _ in range(1 + below(stream, units)):
-        unit += 1
-        while not held[unit]:
-            unit += 1
+    term = 0
+    for _ in range(1 + below(stream, terms)):
+        term += 1
+        while not held[term]:
+            term += 1
     for _ in range(len(held)):
         other = 1 + below(stream, len(held) - 1)
-        if held[other] or not _may_swap(walk, starts[unit], starts[other]):
+        if held[other] or not _may_swap(walk, starts[term], starts[other]):
             continue
-        drop_unit(factor, starts, unit)
+        drop_term(factor, starts, term)
         accepted = False
         if has_room(factor, starts, other):
-            add_unit(model, ridge, other)
+            add_term(model, ridge, other)
             settle(model, ridge)
-            value = score(factor, total[0], criterion, ridge, units)
+            value = score(factor, total[0], criterion, ridge, terms)
             accepted = _accept(value - current, stream)
             if accepted:
-                held[unit], held[other], unit, current = False, True, other, value
+                held[term], held[other], term, current = False, True, other, value
         conclude(model, accepted)
     return current
 
 
 @kernel
 def walk_on(model: Model, criterion: Criterion, walk: Walk, stream: Words, sweeps: int) -> None:
-    """Continue from `model.held` for some sweeps over the units, adding to `walk.visits`."""
+    """Continue from `model.held` for some sweeps over the terms, adding to `walk.visits`."""
     current = math.inf
     # The first pass only takes up where the last call stopped.
     for sweep in range(sweeps + 1):
         old = walk.log_ridge[0]
         new = old + _ridge_step(stream) if sweep else old
         ridge = criterion.ridge * math.exp(new)
-        units = rebuild(model, ridge)
-        value = score(model.factor, model.expansion.total[0], criterion, ridge, units)
+        terms = rebuild(model, ridge)
+        value = score(model.factor, model.expansion.total[0], criterion, ridge, terms)
         accepted = not sweep or _accept(value - current + _ridge_rise(old, new), stream)
         conclude(model, accepted)
         if accepted:
             walk.log_ridge[0], current = new, value
         if sweep:
-            current, units = _flip_each(model, criterion, walk, stream, current, units)
-            for _ in range((units + 1) // 2):
-                current = _swap_one(model, criterion, walk, stream, current, units)
+            current, terms = _flip_each(model, criterion, walk, stream, current, terms)
+            for _ in range((terms + 1) // 2):
+                current = _swap_one(model, criterion, walk, stream, current, terms)

@@ -14,7 +14,7 @@ from fewterms._kernels.jit import routine
 _JITTER = 1e-13
 
 
-class Factor(NamedTuple):
+class Cholesky(NamedTuple):
     size: Ints  # one element: how many of the entries below are in use
     columns: Ints
     lower: Floats
@@ -22,7 +22,7 @@ class Factor(NamedTuple):
 
 
 @routine
-def append(factor: Factor, gram: Floats, ridge: float, column: int) -> None:
+def append(factor: Cholesky, gram: Floats, ridge: float, column: int) -> None:
     """Add a column. Column 0 is the intercept, which has no ridge."""
     size, columns, lower, projection = factor
     last = size[0]
@@ -45,7 +45,7 @@ def append(factor: Factor, gram: Floats, ridge: float, column: int) -> None:
 
 
 @routine
-def remove(factor: Factor, column: int) -> None:
+def remove(factor: Cholesky, column: int) -> None:
     """Take out a column, and rotate the rows after it back into a triangle."""
     size, columns, lower, projection = factor
     last = size[0] - 1
@@ -68,7 +68,7 @@ def remove(factor: Factor, column: int) -> None:
 
 
 @routine
-def copy_factor(source: Factor, target: Factor) -> None:
+def copy_factor(source: Cholesky, target: Cholesky) -> None:
     target.size[0] = source.size[0]
     for i in range(source.size[0]):
         target.columns[i] = source.columns[i]
@@ -78,7 +78,7 @@ def copy_factor(source: Factor, target: Factor) -> None:
 
 
 @routine
-def explained(factor: Factor) -> float:
+def explained(factor: Cholesky) -> float:
     """The sum of squares that the columns explain."""
     total = 0.0
     for i in range(factor.size[0]):
@@ -87,7 +87,7 @@ def explained(factor: Factor) -> float:
 
 
 @routine
-def log_determinant(factor: Factor, ridge: float) -> float:
+def log_determinant(factor: Cholesky, ridge: float) -> float:
     """log det(Gram + ridge), less log(ridge) for each column but the intercept."""
     total, product, scale = 0.0, factor.lower[0, 0] ** 2, 1 / ridge
     for i in range(1, factor.size[0]):
@@ -98,7 +98,7 @@ def log_determinant(factor: Factor, ridge: float) -> float:
 
 
 @routine
-def solve(factor: Factor, coefficients: Floats) -> None:
+def solve(factor: Cholesky, coefficients: Floats) -> None:
     """The least-squares coefficients, in the order of `factor.columns`."""
     for i in range(factor.size[0] - 1, -1, -1):
         value = factor.projection[i]

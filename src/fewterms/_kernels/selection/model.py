@@ -1,6 +1,6 @@
-"""A model under change: units go in and out, and the change is then kept or undone.
+"""A model under change: terms go in and out, and the change is then kept or undone.
 
-A unit is a run of columns that are selected together. Unit 0, the intercept and the forced
+A term is a run of columns that are selected together. Term 0, the intercept and the forced
 columns, is in every model.
 """
 
@@ -12,7 +12,7 @@ import numpy as np
 from fewterms._arrays import Bools, Floats, Ints
 from fewterms._kernels.jit import routine, shared_routine
 from fewterms._kernels.selection.factor import (
-    Factor,
+    Cholesky,
     append,
     copy_factor,
     explained,
@@ -33,7 +33,7 @@ KEEP, UNDO = np.True_, np.False_
 
 
 class Criterion(NamedTuple):
-    """misfit + column_cost * columns + size_cost[units] + Occam's factor if there is a ridge."""
+    """misfit + column_cost * columns + size_cost[terms] + Occam's factor if there is a ridge."""
 
     noise_rows: float  # if positive, the misfit is this times log(residual sum of squares)
     ridge: float
@@ -42,19 +42,19 @@ class Criterion(NamedTuple):
 
 
 class Model(NamedTuple):
-    starts: Ints  # unit u has the columns from starts[u] up to starts[u + 1]
+    starts: Ints  # term u has the columns from starts[u] up to starts[u + 1]
     gram: Floats
     rows: Rows
-    factor: Factor
+    factor: Cholesky
     expansion: Expansion
-    kept_factor: Factor
+    kept_factor: Cholesky
     kept_expansion: Expansion
-    held: Bools  # of each unit, as last kept
+    held: Bools  # of each term, as last kept
     scratch: Floats
 
 
 @shared_routine
-def misfit(factor: Factor, total: float, criterion: Criterion) -> float:
+def misfit(factor: Cholesky, total: float, criterion: Criterion) -> float:
     residual = total - explained(factor)
     if criterion.noise_rows > 0:
         return criterion.noise_rows * math.log(max(residual / total, _EXACT_FIT))
@@ -62,29 +62,29 @@ def misfit(factor: Factor, total: float, criterion: Criterion) -> float:
 
 
 @shared_routine
-def score(factor: Factor, total: float, criterion: Criterion, ridge: float, units: int) -> float:
-    """The criterion of a model with this many units besides unit 0. Lower is better."""
+def score(factor: Cholesky, total: float, criterion: Criterion, ridge: float, terms: int) -> float:
+    """The criterion of a model with this many terms besides term 0. Lower is better."""
     value = misfit(factor, total, criterion)
-    value += criterion.column_cost * factor.size[0] + criterion.size_cost[units]
+    value += criterion.column_cost * factor.size[0] + criterion.size_cost[terms]
     return value + log_determinant(factor, ridge) if ridge > 0 else value
 
 
 @routine
-def has_room(factor: Factor, starts: Ints, unit: int) -> bool:
-    return factor.size[0] + starts[unit + 1] - starts[unit] <= len(factor.columns)
+def has_room(factor: Cholesky, starts: Ints, term: int) -> bool:
+    return factor.size[0] + starts[term + 1] - starts[term] <= len(factor.columns)
 
 
 @shared_routine
-def add_unit(model: Model, ridge: float, unit: int) -> None:
-    for column in range(model.starts[unit], model.starts[unit + 1]):
+def add_term(model: Model, ridge: float, term: int) -> None:
+    for column in range(model.starts[term], model.starts[term + 1]):
         if len(model.rows.y):
             fill_column(model.rows, model.expansion, model.gram, model.factor, column)
         append(model.factor, model.gram, ridge, column)
 
 
 @shared_routine
-def drop_unit(factor: Factor, starts: Ints, unit: int) -> None:
-    for column in range(starts[unit], starts[unit + 1]):
+def drop_term(factor: Cholesky, starts: Ints, term: int) -> None:
+    for column in range(starts[term], starts[term + 1]):
         remove(factor, column)
 
 
@@ -136,12 +136,12 @@ def conclude(model: Model, keep: bool | np.bool_) -> None:
 
 @shared_routine
 def rebuild(model: Model, ridge: float) -> int:
-    """Fit the held units afresh, and count them."""
+    """Fit the held terms afresh, and count them."""
     model.factor.size[0] = 0
-    units = -1
-    for unit in range(len(model.held)):
-        if model.held[unit]:
-            add_unit(model, ridge, unit)
-            units += 1
+    terms = -1
+    for term in range(len(model.held)):
+        if model.held[term]:
+            add_term(model, ridge, term)
+            terms += 1
     settle(model, ridge)
-    return units
+    return terms

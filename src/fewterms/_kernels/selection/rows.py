@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from fewterms._arrays import Floats
 from fewterms._kernels.jit import routine
-from fewterms._kernels.selection.factor import Factor
-from fewterms._kernels.selection.families import cumulants
+from fewterms._kernels.selection.cumulants import cumulants
+from fewterms._kernels.selection.factor import Cholesky
 
 
 class Rows(NamedTuple):
     """Empty where the Gram matrix never changes."""
 
-    family: int
+    cumulant: int
     columns: Floats  # columns by rows; column 0 is all ones
     y: Floats
     weights: Floats
@@ -39,7 +39,7 @@ def fill_entry(rows: Rows, expansion: Expansion, gram: Floats, first: int, secon
 
 @routine
 def fill_column(
-    rows: Rows, expansion: Expansion, gram: Floats, factor: Factor, column: int
+    rows: Rows, expansion: Expansion, gram: Floats, factor: Cholesky, column: int
 ) -> None:
     """Compute the entries of the Gram matrix that appending this column reads."""
     for position in range(factor.size[0]):
@@ -52,7 +52,7 @@ def fill_column(
 
 
 @routine
-def expand_at(rows: Rows, expansion: Expansion, factor: Factor, coefficients: Floats) -> float:
+def expand_at(rows: Rows, expansion: Expansion, factor: Cholesky, coefficients: Floats) -> float:
     """Move the expansion to these coefficients, and return -2 times the log-likelihood there."""
     linear = expansion.response
     for i in range(len(linear)):
@@ -64,7 +64,7 @@ def expand_at(rows: Rows, expansion: Expansion, factor: Factor, coefficients: Fl
     loss, rise = 0.0, 0.0
     for i in range(len(linear)):
         eta, weight = linear[i], rows.weights[i]
-        cumulant, mean, variance, _ = cumulants(rows.family, eta)
+        cumulant, mean, variance = cumulants(rows.cumulant, eta)
         residual = weight * (rows.y[i] - mean)
         expansion.curvature[i] = weight * variance
         expansion.response[i] = weight * variance * eta + residual

@@ -3,12 +3,8 @@
 import numpy as np
 
 from fewterms._arrays import Bools, Floats
-from fewterms._expression.evaluation import enclose
-from fewterms._expression.tree import Tree
-from fewterms._kernels.trees.operators import VARIABLE
 
 _WIDENING = 0.1
-_SLICES = 64
 _LOG_NORMAL_LEAD = 0.1  # nats a row
 
 
@@ -39,14 +35,3 @@ def looks_logarithmic(X: Floats) -> Bools:
         logs = np.log(np.abs(X))
         lead = np.log(X.std(axis=0)) - np.log(logs.std(axis=0)) - logs.mean(axis=0)
     return lead > _LOG_NORMAL_LEAD
-
-
-def is_bounded(tree: Tree, box: Floats, centre: float, reach: float) -> bool:
-    """Whether interval arithmetic proves the tree defined and within reach on the whole box."""
-    lows, highs = np.repeat(box[:, None], _SLICES, axis=1)
-    reads = np.bincount(tree.codes[tree.codes >= VARIABLE] - VARIABLE)
-    if len(reads):
-        column = reads.argmax()
-        cuts = np.linspace(box[0, column], box[1, column], _SLICES + 1)
-        lows[:, column], highs[:, column] = cuts[:-1], cuts[1:]
-    return bool(np.all(np.abs(np.array(enclose(tree, lows, highs)) - centre) < reach))

@@ -5,6 +5,7 @@ at most exp(L) structures have a code length of L nats or less: so a structure's
 the structures that were as easy to choose, and grows with the operators and the columns.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,7 @@ def _chances(operators: tuple[str, ...]) -> Floats:
     return chances / chances.sum()
 
 
+@cache
 def node_costs(operators: tuple[str, ...], n_columns: int) -> Floats:
     """Nats for each code up to VARIABLE; infinite for an operator that is not allowed."""
     with np.errstate(divide="ignore"):
@@ -81,7 +83,7 @@ def build_grammar(operators: tuple[str, ...], column_chances: Floats, n_columns:
     )
 
 
-class _Part(NamedTuple):
+class _Coded(NamedTuple):
     nats: float
     code: int  # of the subtree's root
     value: float = 0.0
@@ -92,11 +94,11 @@ def code_length(tree: Tree, costs: Floats) -> float:
     # A formula may be written with an operator that the search did not have, as x*x*x*x is.
     costs = np.where(costs < np.inf, costs, -np.log(_OTHER_FUNCTION_CHANCE))
 
-    def leaf(node: int) -> _Part:
+    def leaf(node: int) -> _Coded:
         code = min(int(tree.codes[node]), VARIABLE)
-        return _Part(costs[code], code, tree.values[node])
+        return _Coded(costs[code], code, tree.values[node])
 
-    def branch(operator: Operator, parts: list[_Part]) -> _Part:
+    def branch(operator: Operator, parts: list[_Coded]) -> _Coded:
         name, first, last = _ALIASES.get(operator.name, operator.name), parts[0], parts[-1]
         if name is None or (name == "mul" and first.code in (CONSTANT, NUMBER)):
             return last
@@ -104,6 +106,6 @@ def code_length(tree: Tree, costs: Floats) -> float:
             excess = np.log(max(abs(last.value) / _USUAL_EXPONENT, 1.0))
             nats = _LARGE_EXPONENT_NATS * excess + _FIXED_EXPONENT_NATS * (last.code == NUMBER)
             parts = [first, last._replace(nats=nats)]
-        return _Part(costs[CODES[name]] + sum(part.nats for part in parts), operator.code)
+        return _Coded(costs[CODES[name]] + sum(part.nats for part in parts), operator.code)
 
     return float(fold(tree, leaf, branch).nats)

@@ -9,10 +9,10 @@ from functools import partial
 import numpy as np
 
 from fewterms._arrays import Codes, Floats
-from fewterms._capacity.design import Design
-from fewterms._capacity.family import Family, with_parameters
+from fewterms._capacity.design import ExperimentDesign
+from fewterms._capacity.function_class import FunctionClass, with_parameters
 from fewterms._capacity.linearised import linearised_dimensions
-from fewterms._capacity.measurement import UndefinedFamilyError, measure
+from fewterms._capacity.measurement import UndefinedClassError, measure
 from fewterms._capacity.trainers import gradient_descent
 from fewterms._kernels.generational.variation import Population
 from fewterms._kernels.trees.operators import CONSTANT
@@ -28,7 +28,7 @@ _TRAINER = partial(gradient_descent, rounds=3)
 class Meter:
     """A reading depends on the tree's shape and the design alone, so the cache changes nothing."""
 
-    design: Design
+    design: ExperimentDesign
     reading: str
     parameters: str
     team: Team
@@ -65,7 +65,7 @@ class Meter:
         if CONSTANT not in tree.codes:
             return 0.0
         try:
-            result = measure(Family.of(tree), self.design, self.reading, _TRAINER)
-        except UndefinedFamilyError:
+            result = measure(FunctionClass.of(tree), self.design, self.reading, _TRAINER)
+        except UndefinedClassError:
             return math.inf
         return result.dimension if result else 0.0

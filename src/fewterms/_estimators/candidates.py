@@ -1,0 +1,128 @@
+"""An estimator that keeps several fitted formulas, of which one is the model."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from fewterms._arrays import Floats
+from fewterms._estimators import notes
+from fewterms._estimators.inputs import check_new_data
+from fewterms._estimators.notebook import ShowsFormula
+from fewterms._estimators.symbolic_settings import check_sigma
+from fewterms._formula import Expression
+from fewterms._model.candidate import Candidate
+from fewterms._settings import check_count, check_number
+
+
+class CandidateEstimator(ShowsFormula):
+    n_features_in_: int
+
+    def choose(self, index: int) -> Self:
+        """Make row `index` of `candidates_` the model."""
+        check_is_fitted(self, "candidates_")
+        check_count("index", index, least=0, most=len(self._candidates) - 1)
+        self._index, chosen = int(index), self._candidates[index]
+        self.candidates_["chosen"] = self.candidates_.index == index
+        self.expression_ = self._expression(chosen)
+        self.formula_ = str(self.expression_)
+        self.short_expression_ = self._expression(chosen, short=True)
+        self.found_ = bool(self.expression_.variables)
+        self.constants_ = self._constants(chosen)
+        self.guess_constants_ = {c.guess: self._constants(c) for c in self._candidates if c.guess}
+        self.noise_, self.reduced_chi_square_ = chosen.noise, chosen.reduced_chi_square
+        sources = self.encoding_.sources[chosen.model.tree.used_columns]
+        self.feature_importances_ = np.zeros(self.n_features_in_)
+        np.add.at(self.feature_importances_, sources, chosen.importances)
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """The formula's value for each row: NaN, with a warning, where it is undefined."""
+        table = self._read(X)
+        values = self.expression_.evaluate(table)
+        if len(undefined := np.flatnonzero(~np.isfinite(values))):
+            warnings.warn(
+                f"The formula is undefined in {len(undefined):,} row(s) outside the training "
+                f"range, first in row {undefined[0]}.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        return values
+
+    def predict_interval(
+        self, X: ArrayLike, level: float = 0.9, sigma: ArrayLike | None = None
+    ) -> tuple[Floats, Floats]:
+        """The lower and upper ends of a band that holds a new measurement with this probability.
+
+        `sigma` gives the new rows' error bars. Without it, they follow the training rows' trend.
+        """
+        table = self._read(X)
+        check_number("level", level, above=0, most=0.999999)
+        with np.errstate(all="ignore"):
+            return self._chosen.model.interval(table, level, check_sigma(sigma, len(table)))
+
+    @property
+    def family_(self) -> str:
+        return self._chosen.model.likelihood.name
+
+    @property
+    def notes_(self) -> tuple[str, ...]:
+        guesses = (notes.on_guess(each, self._chosen) for each in self._candidates if each.guess)
+        return (*notes.on_search(self.expression_, self.stopped_), *guesses, *self._chosen.notes)
+
+    @property
+    def _chosen(self) -> Candidate:
+        return self._candidates[self._index]
+
+    @property
+    def _formula(self) -> Expression:
+        return self.expression_
+
+    @property
+    def _short_formula(self) -> Expression:
+        return self.short_expression_
+
+    def _read(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self, "expression_")
+        return check_new_data(self, X, self.encoding_, used=self.expression_.variables)
+
+    def _keep(self, candidates: Sequence[Candidate]) -> None:
+        self._candidates = tuple(map(self._named, candidates))
+        self.candidates_ = pd.DataFrame(map(self._describe, self._candidates))
+
+    def _named(self, candidate: Candidate) -> Candidate:
+        """With names for its constants that no column has."""
+        form = replace(candidate.model.form, names=self._expression(candidate)._constant_names)
+        return replace(candidate, model=replace(candidate.model, form=form))
+
+    def _describe(self, candidate: Candidate) -> dict[str, object]:
+        expression = self._expression(candidate)
+        return {
+            "formula": str(expression),
+            "size": expression.size,
+            "error": candidate.error,
+            "h": candidate.h,
+            "bound": candidate.bound,
+            "score": candidate.score,
+            "tied": candidate.tied,
+            "chosen": False,
+            "origin": candidate.origin,
+            "guess": candidate.guess,
+            "short": str(self._expression(candidate, short=True)),
+            "expression": expression,
+        }
+
+    def _expression(self, candidate: Candidate, *, short: bool = False) -> Expression:
+        model = candidate.model
+        form = model.form.with_parameters(candidate.short_parameters) if short else model.form
+        return Expression._from_tree(form.mean_tree(model.likelihood), self.encoding_, form.names)
+
+    def _constants(self, candidate: Candidate) -> pd.DataFrame:
+        model, names = candidate.model, list(self._expression(candidate).constants)
+        table = {"value": model.form.parameters, "standard_error": model.standard_errors}
+        return pd.DataFrame(table, index=names)

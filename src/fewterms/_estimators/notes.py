@@ -1,0 +1,73 @@
+"""The sentences of `notes_`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewterms._arrays import Floats, Ints
+from fewterms._encoding import Encoding
+from fewterms._expression.tree import Tree
+from fewterms._formula import Expression
+from fewterms._model.candidate import Candidate
+from fewterms._wording import first_few
+
+NO_FORMULA_FOUND = "Nothing reliable found: no formula explains the target better than a constant."
+NO_COLUMN_FOUND = "Nothing reliable found: no column stands out from chance."
+_STOPS = {
+    "time": "The time limit ended the search, so this run is not repeatable.",
+    "interrupt": "The search was interrupted: this is the best so far, and is not repeatable.",
+}
+_DUPLICATE_CORRELATION = 0.99
+_FEWEST_ROWS_TO_COMPARE, _MOST_ROWS_TO_COMPARE = 10, 2000
+
+
+def on_search(formula: Expression, stopped: str | None) -> list[str]:
+    return [NO_FORMULA_FOUND] * (not formula.variables) + ([_STOPS[stopped]] if stopped else [])
+
+
+def on_guess(guess: Candidate, chosen: Candidate) -> str:
+    if guess is chosen:
+        why = f"it {guess.objection}" if guess.objection else "the search found nothing better"
+        return f"This is your guess, {guess.guess}: {why}."
+    how = "is as good as this, as far as the data can tell" if guess.tied else "does worse"
+    if guess.objection:
+        how = f"cannot win, because it {guess.objection}"
+    elif guess.error < chosen.error and not guess.tied:
+        how = "fits these rows more closely, but not by enough to pay for its constants"
+    return (
+        f"Your guess, {guess.guess}, {how}: its training error is {guess.error:.3g} at size "
+        f"{guess.model.tree.size}, against {chosen.error:.3g} at size {chosen.model.tree.size}."
+    )
+
+
+def interchangeable(names: Sequence[str]) -> str:
+    return f"Interchangeable: {first_few(names)}. The data cannot tell which of them matters."
+
+
+def stand_ins(X: Floats, encoding: Encoding, formulas: Sequence[Tree]) -> list[tuple[str, ...]]:
+    """For each formula, the columns outside it that might do as well as one of its own."""
+    used = [formula.used_columns for formula in formulas]
+    alike, names = near_duplicates(X, np.unique(np.concatenate(used))), encoding.names
+    return [
+        tuple(
+            f"{names[column]} is nearly duplicated by {first_few(others)}, which might do as well."
+            for column in columns.tolist()
+            if (others := [names[other] for other in alike[column] if other not in columns])
+        )
+        for columns in used
+    ]
+
+
+@np.errstate(all="ignore")
+def near_duplicates(X: Floats, columns: Ints) -> dict[int, list[int]]:
+    """For each of these columns, all that are almost a straight line in it. X may have blanks."""
+    X = X[:: -(-len(X) // _MOST_ROWS_TO_COMPARE)]
+    X, found = X / np.fmax.reduce(np.abs(X)), {}  # Against overflow.
+    for column in columns.tolist():
+        shared = ~np.isnan(X) & ~np.isnan(X[:, [column]])
+        counts, pair = shared.sum(axis=0), [np.where(shared, x, 0.0) for x in (X, X[:, [column]])]
+        a, b = (shared * (x - x.sum(axis=0) / counts) for x in pair)
+        closeness = np.abs((a * b).sum(axis=0)) / np.sqrt((a * a).sum(axis=0) * (b * b).sum(axis=0))
+        is_alike = (closeness > _DUPLICATE_CORRELATION) & (counts >= _FEWEST_ROWS_TO_COMPARE)
+        found[column] = np.flatnonzero(is_alike).tolist()
+    return found

@@ -1,0 +1,1 @@
+"""The statistical model under everything: observations, likelihoods, forms and their fit."""

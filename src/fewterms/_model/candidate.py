@@ -1,0 +1,67 @@
+"""A fitted model as `candidates_` lists it, with what the training rows say about it."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fewterms._arrays import Floats, Ints
+from fewterms._model.fitted import FittedModel
+from fewterms._model.observations import Observations
+from fewterms._model.rounding import rounded
+
+_SHORT_FORM_SHARE_OF_NOISE = 0.05
+_SHORT_FORM_LEAST_DIGITS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    model: FittedModel
+    origin: str
+    guess: str  # the user's own text, if it is theirs
+    objection: str  # why it cannot win, to follow the word "it"
+    h: float
+    bound: float
+    score: float
+    tied: bool
+    error: float
+    noise: float
+    reduced_chi_square: float | None
+    short_parameters: Floats
+    importances: Floats  # one for each column that the formula uses
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, model: FittedModel, data: Observations, points: Floats, **standing: Any) -> Self:
+        """`points` are spread like the data, but with independent columns."""
+        values, likelihood = model.predict(data.X), model.likelihood
+        misses, bars = data.y - values, data.sigma
+        weights = likelihood.expand(model.predictor(data.X)[0], data).weights
+        noises = np.maximum(np.sqrt(data.weights / weights), data.resolution)
+        tolerances = _SHORT_FORM_SHARE_OF_NOISE * noises
+        short = rounded(model.form, data.X, likelihood, tolerances, _SHORT_FORM_LEAST_DIGITS)
+        return cls(
+            model=model,
+            error=float(np.sqrt(data.mean_squared_error(values))),
+            noise=float(np.sqrt(data.weights @ misses**2 / model.freedom)),
+            reduced_chi_square=None
+            if bars is None
+            else float(data.weights @ (misses / bars) ** 2 / model.freedom),
+            short_parameters=short.parameters,
+            importances=_importances(model, points),
+            **standing,
+        )
+
+    def with_columns(self, columns: Ints) -> Self:
+        return replace(self, model=self.model.with_columns(columns))
+
+
+def _importances(model: FittedModel, points: Floats) -> Floats:
+    """Total-effect indices as shares: how far the value moves when one column alone changes."""
+    values, moves = model.predict(points), []
+    for column in model.form.tree.used_columns:
+        changed = points.copy()
+        changed[:, column] = np.roll(points[:, column], 1)
+        moves.append(np.nan_to_num(model.predict(changed) - values))
+    squares = np.array([np.mean((each / np.abs(moves).max()) ** 2) for each in moves])
+    return np.nan_to_num(squares / squares.sum())

@@ -1,0 +1,65 @@
+"""A form with its constants fitted. Its errors and bands need no training rows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fewterms._arrays import Floats, Ints
+from fewterms._expression.evaluation import evaluate
+from fewterms._expression.tree import Tree
+from fewterms._model.curvature import Curvature, standard_errors
+from fewterms._model.fitting import THOROUGH, Effort, polish
+from fewterms._model.form import Form, FormOnRows
+from fewterms._model.likelihoods import Likelihood
+from fewterms._model.observations import Observations
+
+
+@dataclass(frozen=True, eq=False)
+class FittedModel:
+    form: Form
+    likelihood: Likelihood
+    covariance_root: Floats  # [parameter, k]: times its transpose, the parameters' covariance
+    freedom: float  # the observations, less the independent parameters
+
+    @classmethod
+    def at(cls, form: Form, data: Observations, likelihood: Likelihood) -> Self:
+        """The model with the form's parameters as they are."""
+        eta, slopes = FormOnRows(form, data.X, likelihood).at()
+        rank = len(Curvature.of_least_squares(slopes, data.relative_weights).eigenvalues)
+        freedom = max(data.count - rank, 1.0)
+        likelihood = likelihood.calibrated(eta, data, freedom)
+        root = Curvature.of(slopes, likelihood.expand(eta, data)).root
+        return cls(form, likelihood, root, freedom)
+
+    @property
+    def tree(self) -> Tree:
+        """The formula that is printed, and that predicts."""
+        return self.form.mean_tree(self.likelihood)
+
+    @property
+    def standard_errors(self) -> Floats:
+        return standard_errors(self.covariance_root)
+
+    def predict(self, X: Floats) -> Floats:
+        return evaluate(self.tree, X)
+
+    def predictor(self, X: Floats) -> tuple[Floats, Floats]:
+        """Each row's predictor, and its variance from doubt about the parameters."""
+        eta, slopes = FormOnRows(self.form, X, self.likelihood).at()
+        return eta, np.sum((slopes @ self.covariance_root) ** 2, axis=1)
+
+    def interval(self, X: Floats, level: float, sigma: Floats | None) -> tuple[Floats, Floats]:
+        return self.likelihood.interval(*self.predictor(X), level, self.freedom, sigma)
+
+    def with_columns(self, columns: Ints) -> Self:
+        """The model that reads column `columns[j]` where this one reads column j."""
+        form = self.form.with_tree(self.form.tree.with_columns(columns))
+        return type(self)(form, self.likelihood, self.covariance_root, self.freedom)
+
+
+def fit(
+    form: Form, data: Observations, likelihood: Likelihood, effort: Effort = THOROUGH
+) -> FittedModel:
+    """Fit the form from the parameters that it holds."""
+    return FittedModel.at(polish(form, data, likelihood, effort)[0], data, likelihood)

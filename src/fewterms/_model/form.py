@@ -1,0 +1,72 @@
+"""A formula whose constants are still to be fitted."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fewterms._arrays import Floats, Ints
+from fewterms._expression.evaluation import Linearisation
+from fewterms._expression.tree import Tree
+from fewterms._model.likelihoods import Likelihood
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """The tree's constant nodes hold the parameters. Nodes with one name hold one parameter.
+
+    The tree gives the likelihood's predictor or, if `is_mean`, the mean itself, as a user's does.
+    """
+
+    tree: Tree
+    names: tuple[str, ...] | None = None
+    is_mean: bool = False
+
+    @cached_property
+    def owners(self) -> Ints:
+        """For each constant node, the number of its parameter."""
+        if self.names is None:
+            return np.arange(len(self.tree.constant_nodes))
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(self.names))}
+        return np.array([numbers[name] for name in self.names], dtype=np.int64)
+
+    @cached_property
+    def ties(self) -> Floats:
+        """`[constant node, parameter]`: 1 where that node holds that parameter."""
+        return np.eye(self.owners.max(initial=-1) + 1)[self.owners]
+
+    @property
+    def parameters(self) -> Floats:
+        parameters = np.empty(self.ties.shape[1])
+        parameters[self.owners] = self.tree.values[self.tree.constant_nodes]
+        return parameters
+
+    def with_parameters(self, parameters: Floats) -> Self:
+        return self.with_tree(self.tree.with_constants(parameters[self.owners]))
+
+    def with_tree(self, tree: Tree) -> Self:
+        return replace(self, tree=tree)
+
+    def mean_tree(self, likelihood: Likelihood) -> Tree:
+        """The formula that is printed. Its constant nodes are the form's, in their order."""
+        return self.tree if self.is_mean else likelihood.mean_tree(self.tree)
+
+    def predictor_tree(self, likelihood: Likelihood) -> Tree:
+        return likelihood.predictor_tree(self.tree) if self.is_mean else self.tree
+
+
+class FormOnRows:
+    """A form's predictor on a table, for one set of parameters after another."""
+
+    def __init__(self, form: Form, X: Floats, likelihood: Likelihood) -> None:
+        self._form = form
+        self._tree = Linearisation(form.predictor_tree(likelihood), X)
+
+    def at(self, parameters: Floats | None = None) -> tuple[Floats, Floats]:
+        """The values, and their derivatives `[row, parameter]`."""
+        form = self._form
+        values, slopes = self._tree.at(None if parameters is None else parameters[form.owners])
+        # A root has no slope at zero; such a row tells nothing about the parameter.
+        slopes = np.where(np.isfinite(slopes), slopes, 0.0)
+        return values, slopes if form.names is None else slopes @ form.ties

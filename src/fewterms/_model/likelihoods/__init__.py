@@ -1,0 +1,15 @@
+"""How a target scatters around its formula. A new likelihood is a file here and a line below."""
+
+from fewterms._model.likelihoods.binomial import Binomial
+from fewterms._model.likelihoods.gaussian import Gaussian
+from fewterms._model.likelihoods.likelihood import Likelihood
+from fewterms._model.likelihoods.poisson import Poisson
+
+LIKELIHOODS: dict[str, type[Likelihood]] = {
+    each.name: each
+    for each in (
+        Gaussian,
+        Binomial,
+        Poisson,
+    )
+}

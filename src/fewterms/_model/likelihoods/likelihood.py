@@ -1,0 +1,138 @@
+"""What fewterms has to know about a distribution of the target."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewterms._arrays import Bools, Floats
+from fewterms._expression.evaluation import leaf_values
+from fewterms._expression.parsing import parse
+from fewterms._expression.tree import Node, Tree, fold
+from fewterms._kernels.trees.operators import VARIABLE
+from fewterms._model.curvature import Quadratic
+from fewterms._model.observations import Observations
+
+# A row's working weight, as a share of the largest, is at least this, so that its working
+# response stays finite.
+_LEAST_WEIGHT = 1e-9
+
+
+@dataclass(frozen=True)
+class Likelihood(ABC):
+    """A distribution for each row, given the row's predictor `eta`.
+
+    The fields are its own parameters, such as a scale. They are saved under their names.
+    """
+
+    name: ClassVar[str]
+    describes: ClassVar[str]  # the targets that it is for, in words
+    link: ClassVar[str] = "mean"  # eta, as a formula in `mean`
+    inverse_link: ClassVar[str] = "eta"
+    ratio: ClassVar[str | None] = None  # what exp(coefficient) is called, if it means anything
+    error_name: ClassVar[str] = "RMSE"  # of held-out rows
+    takes: ClassVar[tuple[str, ...]] = ()  # which of sigma, exposure and censored
+    has_classes: ClassVar[bool] = False
+    is_binary: ClassVar[bool] = False
+    has_scale: ClassVar[bool] = False  # whether the size of the noise is fitted
+    is_least_squares: ClassVar[bool] = False
+    cumulant: ClassVar[int | None] = None  # if the selection kernels can refit it exactly
+
+    @abstractmethod
+    def constant(self, data: Observations) -> float:
+        """The best predictor that is the same in every row, or one near it."""
+
+    @abstractmethod
+    def deviances(self, eta: Floats, data: Observations) -> Floats:
+        """Twice the log-likelihood that each observation falls short of its best."""
+
+    @abstractmethod
+    def expand(self, eta: Floats, data: Observations) -> Quadratic:
+        """The log-likelihood of all rows to second order at `eta`."""
+
+    @abstractmethod
+    def interval(
+        self, eta: Floats, variance: Floats, level: float, freedom: float, sigma: Floats | None
+    ) -> tuple[Floats, Floats]:
+        """The ends of a band for new rows, whose predictors have this variance."""
+
+    def least_losses(self, data: Observations) -> Floats | float:
+        """Each observation's negative log-likelihood at its best predictor."""
+        return 0.0
+
+    def admits(self, y: Floats) -> Bools:
+        return np.isfinite(y)
+
+    def fitted_to(self, eta: Floats, data: Observations) -> Self:
+        """With the likelihood's own parameters at their most likely."""
+        return self
+
+    def calibrated(self, eta: Floats, data: Observations, freedom: float) -> Self:
+        """With those parameters as errors and bands need them, after a fit that left `freedom`."""
+        return self.fitted_to(eta, data)
+
+    def misses(self, predictions: Floats, y: Floats) -> Floats:
+        """Of held-out rows: the error is made of their mean square."""
+        return y - predictions
+
+    def error(self, root_mean_square_miss: float) -> float:
+        return root_mean_square_miss
+
+    def encode(self, values: NDArray[Any], weights: Floats) -> tuple[Floats, tuple[Any, ...]]:
+        """The target as checked numbers, and the labels of its classes if it has any."""
+        if values.dtype.kind in "OUS" and any(isinstance(value, str) for value in values):
+            raise ValueError(f"The {self.name} family needs {self.describes}, but y is text.")
+        y = values.astype(np.float64)
+        for row in np.flatnonzero(~(np.isfinite(y) & self.admits(y)) & (weights > 0))[:1]:
+            raise ValueError(
+                f"The {self.name} family needs {self.describes}, but y is {y[row]} in row {row}."
+            )
+        return y, ()
+
+    def losses(self, eta: Floats, data: Observations) -> Floats:
+        """Each observation's negative log-likelihood."""
+        return self.deviances(eta, data) / 2 + self.least_losses(data)
+
+    def loss(self, eta: Floats, data: Observations) -> float:
+        """The negative log-likelihood: infinite where the predictor is undefined."""
+        total = float(data.weights @ self.losses(eta, data))
+        return total if np.isfinite(total) else np.inf
+
+    def working(self, eta: Floats, data: Observations) -> Observations:
+        """Measurements with error bars whose least squares agree with this likelihood at `eta`."""
+        quadratic = self.fitted_to(eta, data).expand(eta, data)
+        precisions = quadratic.weights / data.weights
+        precisions = np.maximum(precisions, _LEAST_WEIGHT * precisions.max())
+        response = eta + quadratic.scores / data.weights / precisions
+        return Observations(data.X, response, data.weights, precisions**-0.5)
+
+    def mean(self, eta: Floats) -> Floats:
+        outer = _parsed(self.inverse_link, "eta")
+        return fold(
+            outer,
+            lambda node: leaf_values(outer, eta[:, None], node),
+            lambda operator, arguments: operator.value(*arguments),
+        )
+
+    def mean_tree(self, predictor: Tree) -> Tree:
+        return _applied(_parsed(self.inverse_link, "eta"), predictor)
+
+    def predictor_tree(self, mean: Tree) -> Tree:
+        return _applied(_parsed(self.link, "mean"), mean)
+
+
+@cache
+def _parsed(formula: str, argument: str) -> Tree:
+    return parse(formula, [argument]).tree
+
+
+def _applied(outer: Tree, inner: Tree) -> Tree:
+    if outer.size == 1:
+        return inner
+    nodes: list[Node] = []
+    for node in zip(outer.codes.tolist(), outer.values.tolist(), strict=True):
+        nodes += zip(inner.codes, inner.values, strict=True) if node[0] == VARIABLE else [node]
+    return Tree.of(nodes)

@@ -1,0 +1,71 @@
+"""The rows that a model is fitted to."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fewterms._arrays import Bools, Floats, Ints
+
+_ROUNDING = 8 * np.finfo(float).eps
+# The reciprocal of its square has to fit in a float.
+_SMALLEST_ERROR = 1e-150
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Weights count rows. Error bars, `sigma`, only share the loss out among them."""
+
+    X: Floats
+    y: Floats
+    weights: Floats
+    sigma: Floats | None = None
+    exposure: Floats | None = None  # the time or size over which each count was taken
+    censored: Ints | None = None  # 1 where the true value is above y, and -1 where it is below
+    row_groups: Ints | None = None
+    tolerance: float = 0.0  # a smaller error counts as none
+
+    @cached_property
+    def count(self) -> float:
+        """How many observations the rows stand for."""
+        return float(self.weights.sum())
+
+    @cached_property
+    def precisions(self) -> Floats:
+        """1 / sigma**2, scaled so that the average observation has 1."""
+        if self.sigma is None:
+            return np.ones(len(self.y))
+        precisions = (self.sigma.min() / self.sigma) ** 2
+        return precisions * (self.count / (self.weights @ precisions))
+
+    @cached_property
+    def relative_weights(self) -> Floats:
+        """Each row's part in a mean squared error. They add up to 1."""
+        return self.weights * self.precisions / self.count
+
+    @cached_property
+    def resolution(self) -> float:
+        """An error below this is rounding."""
+        rounding = _ROUNDING * float(self.relative_weights @ np.abs(self.y))
+        return max(self.tolerance, rounding, _SMALLEST_ERROR)
+
+    def mean_squared_error(self, predictions: Floats) -> float:
+        """Infinite where a prediction is undefined."""
+        with np.errstate(all="ignore"):
+            error = float(self.relative_weights @ (self.y - predictions) ** 2)
+        return error if np.isfinite(error) else np.inf
+
+    def take(self, rows: Ints | Bools | slice) -> Self:
+        names = ("X", "y", "weights", "sigma", "exposure", "censored", "row_groups")
+        given = (name for name in names if vars(self)[name] is not None)
+        return replace(self, **{name: vars(self)[name][rows] for name in given})
+
+    def sample(self, most: int, seed: int) -> Self:
+        """At most this many random rows."""
+        if len(self.y) <= most:
+            return self
+        return self.take(np.sort(np.random.default_rng(seed).choice(len(self.y), most, False)))
+
+    def with_columns(self, columns: Ints) -> Self:
+        return replace(self, X=self.X[:, columns])

@@ -1,0 +1,33 @@
+"""The family of a target, and the target as numbers."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from fewterms._arrays import Floats
+from fewterms._model.likelihoods import LIKELIHOODS, Binomial, Gaussian, Likelihood
+
+_NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean"}
+
+
+class Target(NamedTuple):
+    y: Floats
+    likelihood: Likelihood
+    classes: tuple[Any, ...]  # the labels of 0, 1 and so on, if the likelihood has classes
+
+
+def usual_likelihood(values: NDArray[Any]) -> Likelihood:
+    """Labels, or two values, are classes. Any other numbers are measurements."""
+    is_text = pd.api.types.infer_dtype(values) == "string"
+    return Binomial() if is_text or len(pd.unique(values)) == 2 else Gaussian()
+
+
+def read_target(values: NDArray[Any], weights: Floats, family: str) -> Target:
+    kind = pd.api.types.infer_dtype(values)
+    if kind not in _NUMBERS and kind != "string":
+        raise ValueError(f"y holds {kind} values. It must be all numbers or all text.")
+    is_named = family in LIKELIHOODS
+    likelihood = LIKELIHOODS[family]() if is_named else usual_likelihood(values[weights > 0])
+    y, classes = likelihood.encode(values, weights)
+    return Target(y, likelihood, classes)

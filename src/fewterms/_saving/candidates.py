@@ -1,0 +1,110 @@
+"""A candidate formula in a saved model. The file's keys are spelled out here, and nowhere else."""
+
+from dataclasses import asdict
+from typing import Any
+
+from fewterms._formula import Expression
+from fewterms._model.candidate import Candidate
+from fewterms._model.fitted import FittedModel
+from fewterms._model.form import Form
+from fewterms._model.likelihoods import LIKELIHOODS, Likelihood
+from fewterms._saving.formulas import FORMULA
+from fewterms._saving.kinds import (
+    FINITE,
+    FLAG,
+    NUMBER,
+    TEXT,
+    Codec,
+    DictOf,
+    FileState,
+    ListOf,
+    Nullable,
+    OneOf,
+    array_of,
+    check_fields,
+    matrix,
+    refuse,
+)
+
+
+class _Form:
+    def write(self, value: Form) -> list[Any]:
+        return FORMULA.write(Expression._from_tree(value.tree, (), value.names))
+
+    def read(self, data: Any, context: FileState) -> Form:
+        formula = FORMULA.read(data, context)
+        return Form(formula._tree, formula._constant_names)
+
+
+def _likelihood(name: str, parameters: dict[str, float]) -> Likelihood:
+    check_fields(parameters, asdict(LIKELIHOODS[name]()))
+    return LIKELIHOODS[name](**parameters)
+
+
+def _write(candidate: Candidate) -> dict[str, Any]:
+    model = candidate.model
+    return {
+        "formula": model.form,
+        "gives": "mean" if model.form.is_mean else "predictor",
+        "family": model.likelihood.name,
+        "family_parameters": asdict(model.likelihood),
+        "covariance_root": model.covariance_root,
+        "freedom": model.freedom,
+        "short_constants": candidate.short_parameters,
+        "importances": candidate.importances,
+        "origin": candidate.origin,
+        "guess": candidate.guess,
+        "objection": candidate.objection,
+        "notes": candidate.notes,
+        "tied": candidate.tied,
+        "error": candidate.error,
+        "h": candidate.h,
+        "bound": candidate.bound,
+        "score": candidate.score,
+        "noise": candidate.noise,
+        "reduced_chi_square": candidate.reduced_chi_square,
+    }
+
+
+def _read(saved: dict[str, Any]) -> Candidate:
+    form = Form(saved["formula"].tree, saved["formula"].names, is_mean=saved["gives"] == "mean")
+    if not len(saved["short_constants"]) == len(saved["covariance_root"]) == len(set(form.owners)):
+        refuse("has figures that do not match its constants")
+    if len(saved["importances"]) != len(form.tree.used_columns):
+        refuse("has importances that do not match its columns")
+    likelihood = _likelihood(saved["family"], saved["family_parameters"])
+    return Candidate(
+        model=FittedModel(form, likelihood, saved["covariance_root"], saved["freedom"]),
+        short_parameters=saved["short_constants"],
+        importances=saved["importances"],
+        origin=saved["origin"],
+        guess=saved["guess"],
+        objection=saved["objection"],
+        notes=saved["notes"],
+        tied=saved["tied"],
+        error=saved["error"],
+        h=saved["h"],
+        bound=saved["bound"],
+        score=saved["score"],
+        noise=saved["noise"],
+        reduced_chi_square=saved["reduced_chi_square"],
+    )
+
+
+CANDIDATE = Codec(
+    {
+        "formula": _Form(),
+        "gives": OneOf("mean", "predictor"),
+        "family": OneOf(*LIKELIHOODS),
+        "family_parameters": DictOf(NUMBER),
+        "covariance_root": ListOf(array_of(NUMBER), container=matrix),
+        **dict.fromkeys(("short_constants", "importances"), array_of(FINITE)),
+        **dict.fromkeys(("origin", "guess", "objection"), TEXT),
+        "notes": ListOf(TEXT),
+        "tied": FLAG,
+        **dict.fromkeys(("freedom", "error", "h", "bound", "score", "noise"), NUMBER),
+        "reduced_chi_square": Nullable(NUMBER),
+    },
+    _write,
+    _read,
+)

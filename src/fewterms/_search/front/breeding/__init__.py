@@ -1,0 +1,1 @@
+"""Proposing forms: islands that breed skeletons by least squares."""

@@ -1,0 +1,181 @@
+"""The whole search: islands that trade their best members, restarted as often as asked."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from fewterms._arrays import Floats
+from fewterms._expression.evaluation import block_table
+from fewterms._expression.tree import Tree
+from fewterms._kernels.front.evolve import Scoring
+from fewterms._kernels.front.fitting import EXACT_LOSS, RowBlock
+from fewterms._kernels.rows import aligned_zeros
+from fewterms._model.observations import Observations
+from fewterms._progress import Advance, Clock, map_with_progress, progress_bar
+from fewterms._search.front.breeding.island import Habitat, Island, Member
+from fewterms._search.front.breeding.seeds import (
+    CONSTANT_SKELETON,
+    linear_skeletons,
+    power_law_skeletons,
+    skeleton_of,
+)
+from fewterms._search.front.breeding.shapes import shape_skeletons
+from fewterms._search.front.breeding.skeletons import written_out
+from fewterms._search.front.grammar import EDGE_NATS, build_grammar
+from fewterms._search.front.problem import Problem
+from fewterms._search.front.scaling import coarsen, to_standard
+from fewterms._search.front.settings import SearchSettings
+from fewterms._threads import Team, team
+
+# Fixed, so that the number of threads never changes a result.
+_ISLANDS = 4
+_CHILDREN_A_ROUND = 1250
+_MIGRATIONS = (0.5, 0.8)  # as shares of the run
+_MIGRANTS = 20
+_ROUNDS_AFTER_EXACT_FIT = 3
+
+_SEARCHED_ROWS = 512
+_SHARE_OF_TIME = 0.75
+# A long table takes longer to finish.
+_LONG_TABLE, _LONG_TABLES_SHARE_OF_TIME = 5000, 0.45
+_BEST_KEPT = 28
+
+# Milder than the choice's charges, so that the search looks past the winner.
+_PER_NAT = 0.7
+_PER_CONSTANT = 1.0
+
+# Simplifying can shorten a formula by this much.
+_SLACK = 4
+
+
+def search(
+    problem: Problem, chances: Floats, known: Sequence[Tree], settings: SearchSettings, clock: Clock
+) -> list[Tree]:
+    """Good trees in standard units, best first. `known` are predictors in the user's units."""
+    order = problem.order
+    share = _SHARE_OF_TIME if len(problem.data.y) < _LONG_TABLE else _LONG_TABLES_SHARE_OF_TIME
+    problem = problem.subsample(_SEARCHED_ROWS)
+    rows = problem.standard.with_columns(order)
+    terms = problem.most_constants - 1
+    seeds = [CONSTANT_SKELETON, *linear_skeletons(rows, terms), *power_law_skeletons(rows, terms)]
+    seeds += shape_skeletons(rows)
+    standard = (to_standard(tree, problem.columns, problem.target) for tree in known)
+    seeds += [skeleton_of(tree).with_columns(np.argsort(order)) for tree in standard]
+    habitat = Habitat(
+        row_block(rows),
+        problem.boxes[..., order],
+        problem.largest_value,
+        build_grammar(settings.operators, chances[order], problem.n_columns),
+        Scoring(rows.count / 2, _PER_NAT, _PER_CONSTANT, _PER_NAT * EDGE_NATS, terms + 1),
+        settings.max_size + _SLACK,
+    )
+    run = _Run(habitat, seeds, settings.children, problem.seed, clock, share)
+    with clock.interruptible():
+        if settings.restarts == 1:
+            with progress_bar("Searching", run.rounds, shown=settings.verbose) as advance:
+                run.restart(0, settings.n_jobs, advance)
+        else:
+            _restart_in_parallel(run, settings)
+    members = [member for _, found in sorted(run.found.items()) for member in found]
+    return [written_out(member.skeleton).with_columns(order) for member in _finalists(members)]
+
+
+def row_block(rows: Observations) -> RowBlock:
+    X, y, weights = rows.X, rows.y, coarsen(rows.relative_weights)
+    blocks = block_table(X)
+    block = aligned_zeros(X.shape[1], len(blocks) * blocks.shape[2])
+    block[:] = np.hstack(list(blocks))
+    roots, target = aligned_zeros(2, block.shape[1])
+    roots[: len(y)] = np.sqrt(weights)
+    target[: len(y)] = np.sqrt(weights) * y
+    return RowBlock(block, roots, target)
+
+
+class _Run:
+    """`found` follows each restart in this process as it goes, so that Ctrl-C loses little."""
+
+    def __init__(
+        self,
+        habitat: Habitat,
+        seeds: list[Tree],
+        children: int,
+        seed: int,
+        clock: Clock,
+        share: float,
+    ) -> None:
+        self._habitat, self._seeds, self._seed, self.clock = habitat, seeds, seed, clock
+        self._share_of_time = share
+        self.rounds = -(-children // (_ISLANDS * _CHILDREN_A_ROUND))
+        self._children = -(-children // (_ISLANDS * self.rounds))
+        self.found: dict[int, list[Member]] = {}
+
+    def restart(
+        self, number: int, n_jobs: int | None = 1, advance: Advance = lambda status: None
+    ) -> tuple[list[Member], str | None]:
+        if number and self.clock.must_stop(self._share_of_time):
+            return [], self.clock.stopped
+        streams = np.random.SeedSequence([self._seed, number]).generate_state(_ISLANDS, np.uint64)
+        islands = [Island(self._habitat, stream) for stream in streams]
+        try:
+            with team(n_jobs) as threads:
+                for best in self._rounds(islands, threads):
+                    advance(f"R² {1 - best.loss:.4f}, size {best.size}")
+                    # Ctrl-C reaches only the main thread, which does not wait for the others.
+                    if threading.current_thread() is not threading.main_thread():
+                        self.found[number] = _harvest(islands)
+        finally:
+            self.found[number] = _harvest(islands)
+        return self.found[number], self.clock.stopped
+
+    def _rounds(self, islands: list[Island], threads: Team) -> Iterator[Member]:
+        """The best member after each round."""
+        migrations = {round(share * self.rounds) for share in _MIGRATIONS} - {0}
+        arrivals, exact_rounds = self._seeds, 0
+        for number in range(self.rounds):
+            if number in migrations:
+                arrivals = [each.skeleton for isle in islands for each in isle.members(_MIGRANTS)]
+            threads.run(partial(_breed, islands, self._children, arrivals))
+            arrivals = []
+            best = min((island.members(1)[0] for island in islands), key=lambda each: each.score)
+            yield best
+            exact_rounds += best.loss <= EXACT_LOSS
+            is_over = number + 1 == self.rounds or exact_rounds > _ROUNDS_AFTER_EXACT_FIT
+            if is_over or self.clock.must_stop(self._share_of_time):
+                return
+
+
+def _harvest(islands: list[Island]) -> list[Member]:
+    return [member for each in islands for member in each.members(_BEST_KEPT) + each.leaders()]
+
+
+def _breed(
+    islands: list[Island], children: int, arrivals: list[Tree], worker: int, workers: int
+) -> None:
+    for island in islands[worker::workers]:
+        island.evolve(children, arrivals)
+
+
+def _restart_in_parallel(run: _Run, settings: SearchSettings) -> None:
+    results = map_with_progress(
+        "Searching", run.restart, range(settings.restarts), settings.n_jobs, shown=settings.verbose
+    )
+    for number, (members, stopped) in enumerate(results):
+        run.found[number] = members
+        run.clock.stopped = run.clock.stopped or stopped
+
+
+def _finalists(members: list[Member]) -> list[Member]:
+    """The best of all, and those that score nearly as well as any that is no larger."""
+    distinct: dict[int, Member] = {}
+    for member in sorted(members, key=lambda each: each.score):
+        distinct.setdefault(member.key, member)
+    ranked = list(distinct.values())
+    kept = {member.key for member in ranked[:_BEST_KEPT]}
+    least = np.inf
+    for member in sorted(ranked, key=lambda each: each.size):
+        if member.score < least + 2 * _PER_CONSTANT:
+            kept.add(member.key)
+        least = min(least, member.score)
+    return [member for member in ranked if member.key in kept]

@@ -1,0 +1,1 @@
+"""Choosing among the forms that were proposed."""

@@ -1,0 +1,23 @@
+"""A form that is put up for judging, and where it came from."""
+
+from typing import NamedTuple
+
+from fewterms._model.form import Form
+
+
+class Origin(NamedTuple):
+    name: str  # as `candidates_` shows it
+    is_bred: bool = False  # one of thousands, which may be dropped for a better one
+    is_given: bool = False  # not chosen by looking at the data, so it stays as it is written
+
+
+CONSTANT_ORIGIN = Origin("constant", is_given=True)
+LINEAR_ORIGIN = Origin("linear")
+SEARCH_ORIGIN = Origin("search", is_bred=True)
+GUESS_ORIGIN = Origin("guess", is_given=True)
+
+
+class Proposal(NamedTuple):
+    form: Form
+    origin: Origin
+    guess: str = ""  # the user's own text

@@ -1,0 +1,12 @@
+"""What the user asks of a search."""
+
+from typing import NamedTuple
+
+
+class SearchSettings(NamedTuple):
+    operators: tuple[str, ...]
+    max_size: int
+    children: int
+    restarts: int
+    n_jobs: int | None = None
+    verbose: bool = False
