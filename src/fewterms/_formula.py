@@ -16,11 +16,11 @@ from fewterms._encoding import Column, Encoding
 from fewterms._export import FORMATS
 from fewterms._export.levels import check_spellings
 from fewterms._expression.canonical import canonical_form
-from fewterms._expression.evaluation import evaluate
 from fewterms._expression.named import NamedTree
 from fewterms._expression.parsing import parse
 from fewterms._expression.reading import read_inputs
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 
 if TYPE_CHECKING:
     import sympy
@@ -74,11 +74,15 @@ class Expression:
     def evaluate(self, X: ArrayLike | Mapping[str, ArrayLike]) -> Floats:
         """The formula's value for each row: NaN or infinity where it is undefined.
 
-        A DataFrame or a dict is read by name, and needs only the columns that are used. An array
+        A data frame or a dict is read by name, and needs only the columns that are used. An array
         holds all of `columns`, in order.
         """
         places = np.searchsorted(self._tree.used_columns, np.arange(len(self.columns)))
-        return evaluate(self._tree.with_columns(places), read_inputs(self._named, X))
+        inputs = read_inputs(self._named, X)
+        values = numpy_values(self._tree.with_columns(places), inputs)
+        for column in inputs.T:  # A protected operator, or x**0, would make a number of a blank.
+            values[np.isnan(column)] = np.nan
+        return values
 
     def export(self, format: str, **options: Any) -> str:
         """The formula as "text", "latex", "python", "r", "c", "excel" or SQL.

@@ -1,4 +1,7 @@
 import itertools
+import subprocess
+import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -7,6 +10,7 @@ from numpy.testing import assert_allclose
 from fewterms._expression import evaluation
 from fewterms._expression.evaluation import enclose, evaluate, jacobian
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._kernels.trees.operators import CODES, CONSTANT, OPERATORS, VARIABLE
 from tests.reference_trees import plain_values, random_tree, single_operator
 
@@ -147,3 +151,29 @@ def test_a_pole_is_not_hidden_by_a_bounded_function():
 def test_broken_trees_never_reach_a_kernel(codes):
     with pytest.raises(ValueError, match="formula"):
         evaluate(Tree.of((code, 0.0) for code in codes), np.zeros((3, 2)))
+
+
+@each_operator
+def test_numpy_alone_gives_the_same_values_at_the_edges(operator):
+    X = np.array(list(itertools.product(EDGES, repeat=2)))
+    tree = single_operator(operator)
+    assert_allclose(numpy_values(tree, X), plain_values(tree, X), rtol=1e-14, atol=1e-322)
+
+
+def test_numpy_alone_needs_little_more_memory_than_the_result():
+    tree, X = random_tree(np.random.default_rng(6), 2, 5, ["add", "mul"]), np.ones((10**6 + 1, 2))
+    tracemalloc.start()
+    values = numpy_values(tree, X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert tree.size > 20 and peak < 1.2 * values.nbytes
+    assert np.array_equal(values, plain_values(tree, X))
+
+
+def test_a_finished_formula_is_evaluated_and_exported_without_numba():
+    script = (
+        "import sys; from fewterms import Expression, _export; e = Expression.parse('erf(x)/y');"
+        "[e.export(name) for name in _export.FORMATS];"
+        "print(e.evaluate([[9, 2]]), 'numba' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[0.5] False\n"

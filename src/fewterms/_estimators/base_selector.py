@@ -6,7 +6,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,6 +14,7 @@ from fewterms._encoding import Encoding
 from fewterms._estimators import notes
 from fewterms._estimators.base import FormulaEstimator
 from fewterms._estimators.column_groups import column_positions, column_terms
+from fewterms._estimators.frame_transform import TransformsFrames
 from fewterms._estimators.inputs import check_training_data, draw_seed
 from fewterms._formula import Expression
 from fewterms._model.likelihoods import LIKELIHOODS
@@ -51,7 +51,7 @@ class Task(NamedTuple):
         )
 
 
-class BaseSelector(SelectorMixin, FormulaEstimator):
+class BaseSelector(TransformsFrames, FormulaEstimator):
     family: str
     n_estimators: int
     threshold: str | float

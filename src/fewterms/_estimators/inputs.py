@@ -12,6 +12,7 @@ from sklearn.utils.validation import validate_data
 
 from fewterms._arrays import Floats
 from fewterms._encoding import Column, Encoding, learn_encoding
+from fewterms._frames import plain_table, unmasked
 from fewterms._limits import check_table_size
 
 
@@ -41,7 +42,7 @@ def check_training_data(
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
-    _check_container(X)
+    X = _checked_container(X)
     if isinstance(X, pd.DataFrame) and X.size:
         encoding = learn_encoding(X, _frame_names(X))
         validate_data(estimator, X, skip_check_array=True)
@@ -74,7 +75,7 @@ def check_new_data(
     In a DataFrame only the `used` encoded columns are read, and the others come back as zeros. An
     array has to be finite throughout, as scikit-learn requires.
     """
-    _check_container(X)
+    X = _checked_container(X)
     if not isinstance(X, pd.DataFrame) and not any(column.levels for column in encoding.columns):
         matrix = _numeric_matrix(estimator, X, reset=False)
     else:
@@ -91,7 +92,7 @@ def check_new_data(
 def check_row_values(values: ArrayLike, rows: int, name: str) -> Floats:
     """A copy of `values` as one finite number for each row. A single number stands for all rows."""
     try:
-        numbers = np.array(np.asarray(values), dtype=np.float64)
+        numbers = np.array(np.asarray(unmasked(values)), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers: {error}.") from None
     if numbers.ndim == 0:
@@ -109,13 +110,15 @@ def draw_seed(random_state: int | np.random.RandomState | np.random.Generator | 
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def _check_container(X: Any) -> None:
+def _checked_container(X: Any) -> Any:
     if isinstance(X, Mapping) and not hasattr(X, "shape"):
         raise TypeError("X is a dict. Make it a table with pandas.DataFrame(X).")
+    X = plain_table(X)
     if len(getattr(X, "shape", ())) == 2:
         check_table_size(*X.shape)
     elif isinstance(X, Sequence) and X and hasattr(X[0], "__len__"):
         check_table_size(len(X), len(X[0]))
+    return X
 
 
 def _frame_names(frame: pd.DataFrame) -> list[str]:
@@ -150,7 +153,7 @@ def _check_finite_matrix(matrix: Floats, encoding: Encoding) -> None:
 
 
 def _check_target(y: ArrayLike, rows: int, allow_labels: bool) -> NDArray[Any]:
-    target = column_or_1d(np.asarray(y), warn=True)
+    target = column_or_1d(np.asarray(plain_table(y)), warn=True)
     if len(target) != rows:
         raise ValueError(f"y has {len(target):,} values, but X has {rows:,} rows.")
     if target.dtype.kind in "cmM":

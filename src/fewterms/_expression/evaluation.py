@@ -1,16 +1,16 @@
-"""Running a tree on a table: values, derivatives and bounds."""
-
-from functools import partial
+"""Running a tree in the kernels, as the searches do: values, derivatives and bounds."""
 
 import numpy as np
 
 from fewterms._arrays import Floats, Ints
 from fewterms._expression.tree import Tree, check_tree, fold
+from fewterms._expression.values import leaf_values as leaf_values
+from fewterms._expression.values import numpy_values
 from fewterms._kernels.lanes import LANES
 from fewterms._kernels.rows import aligned_zeros
 from fewterms._kernels.trees.interpreter import PLAN_WIDTH, differentiate_tree, evaluate_trees
 from fewterms._kernels.trees.intervals import enclose_tree
-from fewterms._kernels.trees.operators import VARIABLE, Operator
+from fewterms._kernels.trees.operators import Operator
 
 # A block's scratch rows stay in the first-level cache.
 _BLOCK_ROWS = 256
@@ -63,25 +63,13 @@ def _magnifies_rounding(tree: Tree) -> bool:
     return fold(tree, lambda node: (False, False), branch)[1]
 
 
-def leaf_values(tree: Tree, X: Floats, node: int) -> Floats:
-    """A leaf's column of X, or its number."""
-    column = tree.codes[node] - VARIABLE
-    return X[:, column] if column >= 0 else tree.values[node]
-
-
-def _evaluate_with_numpy(tree: Tree, X: Floats) -> Floats:
-    leaf = partial(leaf_values, tree, X)
-    with np.errstate(all="ignore"):
-        return np.full(len(X), fold(tree, leaf, lambda operator, each: operator.value(*each)))
-
-
 def evaluate(tree: Tree, X: Floats) -> Floats:
     """The tree's value on each row of X."""
     compact, used = _compact(tree, X.shape[1])
     if _magnifies_rounding(tree):
         # In sin(exp(30)) the last bit of exp shows in the third digit, so only NumPy's own
         # functions agree with the exported formula.
-        return _evaluate_with_numpy(tree, X)
+        return numpy_values(tree, X)
     blocks = block_table(X, used)
     count, _, width = blocks.shape
     outputs = np.empty((1, count, width))

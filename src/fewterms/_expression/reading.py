@@ -10,24 +10,27 @@ from fewterms._arrays import Floats
 from fewterms._encoding import Column, Encoding
 from fewterms._expression.named import Input, NamedTree
 from fewterms._expression.parsing import suggestion
+from fewterms._frames import plain_table, unmasked
 from fewterms._limits import check_table_size
 
 
 def read_inputs(formula: NamedTree, X: Any) -> Floats:
-    """A C-ordered matrix with one column for each of `formula.inputs`."""
+    """A matrix with one column for each of `formula.inputs`."""
+    sources = formula.inputs.values()
+    X = plain_table(X, only={name for each in sources for name in (each.name, each.column.name)})
     if isinstance(X, pd.Series) and len(formula.encoding.columns) > 1:
         X = X.to_frame().T.infer_objects()  # One row of a table.
     if isinstance(X, Mapping):
-        columns = np.broadcast_arrays(*map(np.atleast_1d, X.values()))
+        columns = np.broadcast_arrays(*(np.atleast_1d(unmasked(each)) for each in X.values()))
         X = pd.DataFrame(dict(zip(X, columns, strict=True)))
     if not (isinstance(X, pd.DataFrame) and all(isinstance(label, str) for label in X.columns)):
         values = _as_matrix(formula.encoding, X)
         if values.dtype.kind in "fiub" and values.shape[1] == len(formula.encoding.names):
-            return np.ascontiguousarray(values[:, list(formula.inputs)], dtype=np.float64)
+            return np.asarray(values[:, list(formula.inputs)], dtype=np.float64)
         X = _by_position(formula.encoding, values)
     check_table_size(len(X), len(formula.inputs))
-    matrix = np.empty((len(X), len(formula.inputs)))
-    for place, source in enumerate(formula.inputs.values()):
+    matrix = np.empty((len(X), len(sources)), order="F")
+    for place, source in enumerate(sources):
         matrix[:, place] = _read(source, X)
     return matrix
 
