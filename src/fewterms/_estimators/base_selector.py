@@ -63,6 +63,8 @@ class BaseSelector(TransformsFrames, FormulaEstimator):
     verbose: int
 
     _threshold_rules: ClassVar[tuple[str, ...]] = ()
+    # Whether near-duplicates, which split the votes, give them to their leader before the cut.
+    _pools_votes: ClassVar[bool] = True
 
     def fit(
         self,
@@ -181,7 +183,7 @@ class BaseSelector(TransformsFrames, FormulaEstimator):
             votes = self._vote(design, task.row_groups[weights > 0], runner)
             importances[votes.labels] = votes.importances
             sets = find_interchangeable(design, importances)
-            pooled = pool_votes(importances, sets)
+            pooled = pool_votes(importances, sets if self._pools_votes else [])
             chosen = pooled >= self._cut(votes, pooled, design.observations)
         importances[task.forced] = 1
 
