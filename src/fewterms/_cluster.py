@@ -32,9 +32,12 @@ def cluster(address: str | None) -> Iterator[None]:
         return
     with _connect(address) as client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
+        from fewterms._dask_backend import WatchedBackend
+
         _check_workers(client, address)
+        backend = WatchedBackend(client, address, patience=_WAIT_FOR_WORKER_SECONDS)
         try:
-            with parallel_config(backend="dask", client=client):
+            with backend.watching(), parallel_config(backend=backend):
                 yield
         except Exception as error:
             if isinstance(error, CancelledError) or client.status != "running":
@@ -62,7 +65,7 @@ def _connect(address: str) -> "Client":
         # Dask's own timeout does not cover a port that accepts and then stays silent.
         asyncio.run(asyncio.wait_for(greet(), 2 * _CONNECT_SECONDS))
         return new_client()
-    except (OSError, ValueError, TypeError) as error:
+    except (OSError, ValueError, TypeError, RuntimeError) as error:  # The last, for its security.
         cause = str(error) or "what listens there does not answer."
         raise ConnectionError(f"Cannot reach a Dask scheduler at {address}: {cause}") from None
 

@@ -36,9 +36,11 @@ def map_with_progress(
 ) -> Iterator[T]:
     """The results in order, through joblib: on threads, unless a backend is configured."""
     from joblib import Parallel, delayed
+    from joblib.parallel import get_active_backend
 
-    # Not every backend can yield results as they come, so only a progress bar asks for it.
-    parallel = Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator" if shown else "list")
+    # Not every backend can yield results as they come. With such a one, the bar fills at the end.
+    yields = shown and get_active_backend(prefer="threads")[0].supports_return_generator
+    parallel = Parallel(n_jobs, prefer="threads", return_as="generator" if yields else "list")
     with progress_bar(label, len(items), shown=shown) as advance:
         for done, result in enumerate(parallel(map(delayed(work), items)), start=1):
             yield result

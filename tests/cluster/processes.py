@@ -65,6 +65,14 @@ class Cluster:
         return process
 
 
+def kill_before_any_task(dask_worker):
+    def transition(key, start, finish, **details):
+        if finish == "executing":
+            os._exit(1)
+
+    dask_worker.plugins["killer"] = SimpleNamespace(transition=transition)
+
+
 def kill_after_one_task(latch, dask_worker):
     """The first worker to finish a task dies before it can hand over the result."""
 

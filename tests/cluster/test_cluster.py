@@ -1,3 +1,4 @@
+import os
 import socket
 import threading
 import time
@@ -8,10 +9,19 @@ from joblib import Parallel, delayed, parallel_config
 
 from benchmarks.runner import read_records, run_missing
 from benchmarks.study.__main__ import cases
-from fewterms import EnsembleSelector, _cluster
+from fewterms import EnsembleSelector, _cluster, load
 from fewterms._cluster import cluster
-from tests.cli.commands import QUICK_FIT, SMALL_SEARCH, noise, ratio_table, record, run, write
-from tests.cluster.processes import Cluster, kill_after_one_task, wait_until
+from tests.cli.commands import (
+    QUICK_FIT,
+    SMALL_SEARCH,
+    noise,
+    prose,
+    ratio_table,
+    record,
+    run,
+    write,
+)
+from tests.cluster.processes import Cluster, kill_after_one_task, kill_before_any_task, wait_until
 
 distributed = pytest.importorskip("distributed")
 
@@ -72,6 +82,51 @@ def test_the_cluster_gives_the_local_result_even_if_a_worker_is_killed(job, clie
     client.run(kill_after_one_task, Path("killed").resolve())
     assert job(processes.address) == local
     wait_until(lambda: len(processes.living_workers) == 1, seconds=10)
+
+
+def test_if_every_worker_dies_in_validation_the_model_is_kept(client, processes, monkeypatch):
+    monkeypatch.setattr(_cluster, "_WAIT_FOR_WORKER_SECONDS", 0.5)
+    client.run(kill_before_any_task)
+    words = [
+        "fit",
+        write(ratio_table()),
+        "-t",
+        "y",
+        *SMALL_SEARCH,
+        "--folds",
+        3,
+        "--save",
+        "m.json",
+    ]
+    status, out, _ = run(*words, "--scheduler", processes.address)
+    assert status == 0 and "Every worker at" in prose(out) and not processes.living_workers
+    assert load("m.json").expression_.variables == ("a", "b")
+
+
+def test_if_every_worker_dies_in_the_fit_the_command_ends(client, processes, monkeypatch):
+    monkeypatch.setattr(_cluster, "_WAIT_FOR_WORKER_SECONDS", 0.5)
+    client.run(kill_before_any_task)
+    words = ["select", write(ratio_table()), "-t", "y", "--members", 200]
+    status, _, err = run(*words, "--scheduler", processes.address)
+    assert status == 1 and err.count("\n") == 1 and f"Every worker at {processes.address}" in err
+
+
+def test_a_task_that_dask_gives_up_on_is_an_error(client, processes):
+    client.run_on_scheduler(lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", 0))
+    try:
+        with pytest.raises(ConnectionError, match="keeps killing"), cluster(processes.address):
+            Parallel()([delayed(os._exit)(1)])
+    finally:
+        client.run_on_scheduler(
+            lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", 3)
+        )
+
+
+def test_required_encryption_with_a_plain_address_is_a_clear_error(processes, tmp_path):
+    words = ["select", write(ratio_table(), tmp_path / "table.csv"), "-t", "y"]
+    with pytest.importorskip("dask.config").set({"distributed.comm.require-encryption": True}):
+        status, _, err = run(*words, "--scheduler", processes.address)
+    assert status == 1 and err.count("\n") == 1 and "encryption required" in err
 
 
 @pytest.mark.parametrize("listens", [False, True])
