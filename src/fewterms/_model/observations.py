@@ -47,8 +47,20 @@ class Observations:
     @cached_property
     def resolution(self) -> float:
         """An error below this is rounding."""
-        rounding = _ROUNDING * float(self.relative_weights @ np.abs(self.y))
+        rounding = _ROUNDING * float(np.median(np.abs(self.y)) or np.abs(self.y).max())
         return max(self.tolerance, rounding, _SMALLEST_ERROR)
+
+    @cached_property
+    def typical_sigma(self) -> float:
+        """The error bar of a row of average precision."""
+        return 1.0 if self.sigma is None else float(self.sigma[0] * np.sqrt(self.precisions[0]))
+
+    @cached_property
+    def logarithms(self) -> Self:
+        """With the logarithm of a positive target, and its errors as shares."""
+        sigma = None if self.sigma is None else self.sigma / self.y
+        tolerance = self.resolution / float(np.median(self.y))
+        return replace(self, y=np.log(self.y), sigma=sigma, tolerance=tolerance)
 
     def mean_squared_error(self, predictions: Floats) -> float:
         """Infinite where a prediction is undefined."""

@@ -3,12 +3,16 @@
 from fewterms._model.likelihoods.binomial import Binomial
 from fewterms._model.likelihoods.gaussian import Gaussian
 from fewterms._model.likelihoods.likelihood import Likelihood
+from fewterms._model.likelihoods.lognormal import Lognormal
 from fewterms._model.likelihoods.poisson import Poisson
+from fewterms._model.likelihoods.student import Student
 
 LIKELIHOODS: dict[str, type[Likelihood]] = {
     each.name: each
     for each in (
         Gaussian,
+        Lognormal,
+        Student,
         Binomial,
         Poisson,
     )

@@ -56,20 +56,23 @@ class Gaussian(Likelihood):
         scale = self.fitted_to(eta, rows).scale * math.sqrt(data.count / freedom)
         if data.sigma is None:
             return type(self)(scale, noise_floor=scale)
-        stated = float(data.sigma[0] * math.sqrt(data.precisions[0]))
-        factor = max(1.0, scale / stated)
-        return type(self)(factor * stated, factor, *_noise_parts(eta, factor * data.sigma))
+        factor = max(1.0, scale / data.typical_sigma)
+        floor, share = noise_parts(eta, factor * data.sigma)
+        return type(self)(factor * data.typical_sigma, factor, floor, share)
 
     def interval(
         self, eta: Floats, variance: Floats, level: float, freedom: float, sigma: Floats | None
     ) -> tuple[Floats, Floats]:
         trend = np.hypot(self.noise_floor, self.noise_share * eta)
         noise = trend if sigma is None else self.sigma_factor * sigma
-        half = stdtrit(freedom, (1 + level) / 2) * np.sqrt(noise**2 + variance)
+        half = self.quantile((1 + level) / 2, freedom) * np.sqrt(noise**2 + variance)
         return eta - half, eta + half
 
+    def quantile(self, probability: float, freedom: float) -> float:
+        return float(stdtrit(freedom, probability))
 
-def _noise_parts(values: Floats, bars: Floats) -> list[float]:
+
+def noise_parts(values: Floats, bars: Floats) -> list[float]:
     """The constant and the proportional part that best give the error bars."""
     from scipy.optimize import nnls
 

@@ -39,6 +39,7 @@ class Likelihood(ABC):
     is_binary: ClassVar[bool] = False
     has_scale: ClassVar[bool] = False  # whether the size of the noise is fitted
     is_least_squares: ClassVar[bool] = False
+    breeds_means: ClassVar[bool] = False  # whether the search breeds the mean, not eta
     cumulant: ClassVar[int | None] = None  # if the selection kernels can refit it exactly
 
     @abstractmethod
@@ -65,6 +66,18 @@ class Likelihood(ABC):
 
     def admits(self, y: Floats) -> Bools:
         return np.isfinite(y)
+
+    def suits(self, data: Observations) -> bool:
+        """Whether `family="auto"` should try it."""
+        return True
+
+    def describe_noise(self) -> str:
+        """What a user must know about the fitted likelihood, if anything."""
+        return ""
+
+    def outliers(self, eta: Floats, data: Observations) -> Bools:
+        """The rows that are discounted as wild."""
+        return np.zeros(len(eta), dtype=np.bool_)
 
     def fitted_to(self, eta: Floats, data: Observations) -> Self:
         """With the likelihood's own parameters at their most likely."""
@@ -108,6 +121,10 @@ class Likelihood(ABC):
         precisions = np.maximum(precisions, _LEAST_WEIGHT * precisions.max())
         response = eta + quadratic.scores / data.weights / precisions
         return Observations(data.X, response, data.weights, precisions**-0.5)
+
+    def breeding_rows(self, eta: Floats, data: Observations) -> Observations:
+        """What the search fits by least squares: see `breeds_means`."""
+        return self.working(eta, data)
 
     def mean(self, eta: Floats) -> Floats:
         outer = _parsed(self.inverse_link, "eta")

@@ -1,0 +1,120 @@
+"""Measurements of which a few are wild: Student's t."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import betaln, ndtri, stdtrit
+
+from fewterms._arrays import Bools, Floats
+from fewterms._model.curvature import Quadratic, weighted_gram
+from fewterms._model.likelihoods.gaussian import Gaussian, noise_parts
+from fewterms._model.likelihoods.likelihood import Likelihood
+from fewterms._model.observations import Observations
+
+# With v degrees of freedom, up to 1 row in v + 1 may be arbitrarily wild.
+_FREEDOMS = np.array([1.0, 2.0, 4.0, 8.0])
+_NEWTON_STEPS, _CONVERGED = 60, 1e-7
+_LARGEST_MISS = 1e140  # in scales; its square has to fit in a float
+_FALSE_ALARMS = 0.05  # the chance that normal noise has any row named
+_COMMONEST_SHARE = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class _Reweighted(Quadratic):
+    """The weights are those of least squares, which overstate what a t's rows tell."""
+
+    efficiency: float
+
+    def information(self, slopes: Floats) -> Floats:
+        return self.efficiency * weighted_gram(slopes, self.weights)
+
+
+@dataclass(frozen=True)
+class Student(Gaussian):
+    """y = eta + scale * t, with `tail_freedom` degrees of freedom."""
+
+    name = "student"
+    is_least_squares = False
+
+    tail_freedom: float = 4.0
+
+    def suits(self, data: Observations) -> bool:
+        """Where many rows share one value, as zeros do, all the others would look wild."""
+        commonest = np.unique(data.y, return_counts=True)[1].max()
+        return bool(commonest <= max(1, _COMMONEST_SHARE * len(data.y)))
+
+    def constant(self, data: Observations) -> float:
+        return _median(data.y, data.weights)
+
+    def fitted_to(self, eta: Floats, data: Observations) -> Self:
+        misses, shares = _misses(eta, data), data.weights / data.count
+        unit = max(_median(misses, data.weights), data.resolution)
+        if not np.isfinite(misses).all():
+            return self
+        squares, v = np.minimum(misses / unit, _LARGEST_MISS) ** 2, _FREEDOMS[:, None]
+        logs, least = np.zeros_like(v), 2 * math.log(data.resolution / unit)
+        for _ in range(_NEWTON_STEPS):
+            parts = squares / (squares + v * np.exp(logs))
+            excess = parts @ shares - 1 / (_FREEDOMS + 1)
+            step = (excess / np.maximum((parts - parts**2) @ shares, 1e-12)).clip(-2, 2)[:, None]
+            logs, before = np.maximum(logs + step, least), logs
+            if np.abs(logs - before).max() < _CONVERGED:
+                break
+        losses = (_FREEDOMS + 1) * (np.log1p(squares / (v * np.exp(logs))) @ shares) + logs[:, 0]
+        best = int((losses / 2 + _log_normaliser(_FREEDOMS)).argmin())
+        return type(self)(unit * math.exp(logs[best, 0] / 2), tail_freedom=float(_FREEDOMS[best]))
+
+    def deviances(self, eta: Floats, data: Observations) -> Floats:
+        return (self.tail_freedom + 1) * np.log1p(self._squares(eta, data) / self.tail_freedom)
+
+    def least_losses(self, data: Observations) -> Floats | float:
+        normal = math.log(2 * math.pi) / 2
+        return super().least_losses(data) - normal + _log_normaliser(self.tail_freedom)
+
+    def expand(self, eta: Floats, data: Observations) -> Quadratic:
+        v, normal = self.tail_freedom, super().expand(eta, data)
+        weights = normal.weights * ((v + 1) / (v + self._squares(eta, data)))
+        return _Reweighted(weights * (data.y - eta), weights, (v + 1) / (v + 3))
+
+    def working(self, eta: Floats, data: Observations) -> Observations:
+        return Likelihood.working(self, eta, data)
+
+    def calibrated(self, eta: Floats, data: Observations, freedom: float) -> Self:
+        fitted = self.fitted_to(eta, replace(data, tolerance=0.0))
+        scale = fitted.scale * math.sqrt(data.count / freedom)
+        if data.sigma is None:
+            return replace(fitted, scale=scale, noise_floor=scale)
+        factor = scale / data.typical_sigma
+        floor, share = noise_parts(eta, factor * data.sigma)
+        return type(self)(scale, factor, floor, share, fitted.tail_freedom)
+
+    def quantile(self, probability: float, freedom: float) -> float:
+        """Doubt about the scale thickens the tails further."""
+        return float(stdtrit(1 / (1 / self.tail_freedom + 1 / freedom), probability))
+
+    def outliers(self, eta: Floats, data: Observations) -> Bools:
+        misses = _misses(eta, data)
+        deviation = max(self.scale, _median(misses, data.weights) / ndtri(0.75))
+        return misses > deviation * ndtri(1 - _FALSE_ALARMS / 2 / len(misses))
+
+    def describe_noise(self) -> str:
+        return "The errors have heavy tails (Student's t), so rows far from the formula count less."
+
+    def _squares(self, eta: Floats, data: Observations) -> Floats:
+        return np.minimum(_misses(eta, data) / self.scale, _LARGEST_MISS) ** 2
+
+
+def _misses(eta: Floats, data: Observations) -> Floats:
+    return np.abs(data.y - eta) * np.sqrt(data.precisions)
+
+
+def _median(values: Floats, weights: Floats) -> float:
+    order = values.argsort()
+    totals = weights[order].cumsum()
+    return float(values[order[totals.searchsorted(totals[-1] / 2)]])
+
+
+def _log_normaliser(freedom: Floats | float) -> Floats:
+    return np.log(freedom) / 2 + betaln(freedom / 2, 0.5)
