@@ -14,7 +14,7 @@ from fewterms._arrays import Floats
 from fewterms._estimators import notes
 from fewterms._estimators.inputs import check_new_data
 from fewterms._estimators.notebook import ShowsFormula
-from fewterms._estimators.symbolic_settings import check_sigma
+from fewterms._estimators.observations import check_sigma
 from fewterms._formula import Expression
 from fewterms._model.candidate import Candidate
 from fewterms._settings import check_count, check_number

@@ -1,36 +1,21 @@
 """The recommended formula search."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from fewterms._estimators import notes
-from fewterms._estimators.candidates import CandidateEstimator
-from fewterms._estimators.inputs import check_training_data, draw_seed
-from fewterms._estimators.symbolic_settings import (
-    check_regression_family,
-    check_sigma,
-    check_target_size,
-    parse_guesses,
-    search_settings,
-)
+from fewterms._estimators.inputs import check_training_data
+from fewterms._estimators.observations import check_observations
+from fewterms._estimators.symbolic_search import SymbolicSearch
+from fewterms._estimators.symbolic_settings import check_regression_family, check_target_size
 from fewterms._formula import Expression
-from fewterms._model.likelihoods import LIKELIHOODS, Gaussian
-from fewterms._model.observations import Observations
-from fewterms._progress import Clock
-from fewterms._search.front.finding import find_formulas
 from fewterms._search.front.grammar import DEFAULT_OPERATORS
-from fewterms._search.front.judging.criteria import CRITERIA
-from fewterms._selection.posterior import inclusion_probabilities
-from fewterms._settings import SettingError
 
 
-class SymbolicRegressor(RegressorMixin, CandidateEstimator):
+class SymbolicRegressor(RegressorMixin, SymbolicSearch):
     """Find the formula that is most likely to hold on new rows, or a constant if there is none.
 
     The search breeds formulas of every size and fits their constants. The winner has the least
@@ -130,29 +115,22 @@ class SymbolicRegressor(RegressorMixin, CandidateEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         sigma: ArrayLike | None = None,
+        row_groups: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
     ) -> Self:
-        """Find a formula for `y`. A weight is a repeat count; `sigma` holds the error bars of y."""
-        settings = search_settings(self.get_params())
+        """Find a formula for `y`. A weight is a repeat count; `sigma` holds the error bars of y.
+
+        Rows with one label in `row_groups`, such as a patient's, count for less than their number.
+        `exposure` is the time or size over which each count was taken: the formula is then a rate.
+        `censored` is 0 for an exact value, 1 if the true one is above it, and -1 if below.
+        """
+        clock = self._start()
         check_regression_family(self.family)
-        clock, likelihood = Clock(self.max_time), LIKELIHOODS.get(self.family, Gaussian)()
-        table, target, weights, self.encoding_ = check_training_data(self, X, y, sample_weight)
-        likelihood.encode(target, weights)
-        if sigma is not None and "sigma" not in likelihood.takes:
-            raise SettingError("{sigma} does not apply to {family} {!r}.", self.family)
-        data = Observations(table, target, weights, check_sigma(sigma, len(target)))
-        data = data if weights.all() else data.take(weights > 0)
-        check_target_size(target)
-        guesses = parse_guesses(self.guesses, self.encoding_)
-        if weights.sum() < 2:
-            raise ValueError(
-                f"sample_weight counts rows, but adds up to only {weights.sum():.3g}. Scale it to "
-                "the number of rows, or pass error bars as sigma."
-            )
-        seed, criterion = draw_seed(self.random_state), CRITERIA[self.criterion]
-        select = partial(inclusion_probabilities, seed=seed)
-        found = find_formulas(data, likelihood, guesses, settings, criterion, select, seed, clock)
-        alike = notes.stand_ins(data.X, self.encoding_, [each.model.tree for each in found])
-        self.stopped_ = clock.stopped
-        self.data_min_, self.data_max_ = data.X.min(axis=0), data.X.max(axis=0)
-        self._keep([replace(each, notes=said) for each, said in zip(found, alike, strict=True)])
-        return self.choose(0)
+        table = check_training_data(self, X, y, sample_weight)
+        usual = "gaussian" if exposure is None else "poisson"
+        family = usual if self.family == "auto" else self.family
+        checked = check_observations(table, family, sigma, row_groups, exposure, censored)
+        check_target_size(checked.data.y)
+        self.encoding_ = table.encoding
+        return self._search(checked.data, checked.likelihood, clock)

@@ -5,11 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fewterms._arrays import Floats
 from fewterms._encoding import Encoding
-from fewterms._estimators.inputs import check_row_values
 from fewterms._expression.tree import check_operator_names
 from fewterms._formula import Expression
 from fewterms._model.form import Form
@@ -52,15 +50,6 @@ def check_target_size(y: Floats) -> None:
 def check_regression_family(family: object) -> None:
     numeric = [name for name, kind in LIKELIHOODS.items() if not kind.has_classes]
     check_choice("family", family, ("auto", *numeric))
-
-
-def check_sigma(sigma: ArrayLike | None, rows: int) -> Floats | None:
-    if sigma is None:
-        return None
-    bars = check_row_values(sigma, rows, "sigma")
-    if bars.min() <= 0:
-        raise ValueError(f"sigma must be positive, but is {bars.min():g} in row {bars.argmin()}.")
-    return bars
 
 
 def parse_guesses(guesses: object, encoding: Encoding) -> list[Proposal]:

@@ -67,6 +67,11 @@ class Likelihood(ABC):
     def admits(self, y: Floats) -> Bools:
         return np.isfinite(y)
 
+    def check(self, data: Observations) -> None:
+        """Raise ValueError if these rows cannot be fitted."""
+        if data.censored is not None and data.censored.all():
+            raise ValueError("Every row is censored: with no event or exact value, nothing fits.")
+
     def suits(self, data: Observations) -> bool:
         """Whether `family="auto"` should try it."""
         return True

@@ -1,0 +1,55 @@
+"""What SymbolicRegressor and SymbolicClassifier share: the search, from checked rows on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from fewterms._estimators import notes
+from fewterms._estimators.candidates import CandidateEstimator
+from fewterms._estimators.inputs import draw_seed
+from fewterms._estimators.symbolic_settings import parse_guesses, search_settings
+from fewterms._formula import Expression
+from fewterms._model.likelihoods import Likelihood
+from fewterms._model.observations import Observations
+from fewterms._progress import Clock
+from fewterms._search.front.finding import find_formulas
+from fewterms._search.front.judging.criteria import CRITERIA
+from fewterms._selection.posterior import inclusion_probabilities
+from fewterms._selection.row_groups import discounted, intraclass_correlation
+
+
+class SymbolicSearch(CandidateEstimator):
+    criterion: str
+    max_time: float | None
+    guesses: Sequence[str | Expression] | None
+    random_state: int | np.random.RandomState | np.random.Generator | None
+
+    def _start(self) -> Clock:
+        """Check the search's settings, before any row is read."""
+        search_settings(self.get_params())
+        return Clock(self.max_time)
+
+    def _search(self, data: Observations, likelihood: Likelihood, clock: Clock) -> Self:
+        """Set every fitted attribute but `encoding_`, which must be there."""
+        settings = search_settings(self.get_params())
+        guesses = parse_guesses(self.guesses, self.encoding_)
+        if data.count < 2:
+            raise ValueError(
+                f"sample_weight counts rows, but adds up to only {data.count:.3g}. Scale it to "
+                "the number of rows, or pass error bars as sigma."
+            )
+        if data.row_groups is not None:
+            # Five near-copies of a row are not five times the evidence.
+            likeness = intraclass_correlation(data.y, data.weights, data.row_groups)
+            data = replace(data, weights=discounted(data.weights, data.row_groups, likeness))
+        seed, criterion = draw_seed(self.random_state), CRITERIA[self.criterion]
+        select = partial(inclusion_probabilities, seed=seed)
+        found = find_formulas(data, likelihood, guesses, settings, criterion, select, seed, clock)
+        alike = notes.stand_ins(data.X, self.encoding_, [each.model.tree for each in found])
+        self.stopped_ = clock.stopped
+        self.data_min_, self.data_max_ = data.X.min(axis=0), data.X.max(axis=0)
+        self._keep([replace(each, notes=said) for each, said in zip(found, alike, strict=True)])
+        return self.choose(0)
