@@ -9,6 +9,7 @@ from fewterms._cli.arguments import parse_arguments
 from fewterms._cli.console import warn
 from fewterms._cli.parser import UsageError
 from fewterms._cli.process import process_settings
+from fewterms._settings import SettingError
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 
@@ -38,7 +39,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(words: Sequence[str]) -> None:
     arguments = parse_arguments(words)
     arguments.started = time.monotonic()
-    import_module(f"fewterms._cli.{arguments.command}").run(arguments)
+    try:
+        import_module(f"fewterms._cli.{arguments.command}").run(arguments)
+    except SettingError as error:  # It names settings, where the user typed flags.
+        raise ValueError(error.renamed(arguments.flags | {"row_groups": "--groups"})) from None
     sys.stdout.flush()
 
 

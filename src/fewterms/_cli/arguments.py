@@ -48,11 +48,11 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
         parser.error(f"choose a command: {', '.join(_COMMANDS)}")
     command = commands[arguments.command]
     if unknown:
-        near = difflib.get_close_matches(unknown[0].partition("=")[0], command.flags, n=1)
+        near = difflib.get_close_matches(unknown[0].partition("=")[0], command.flags.values(), n=1)
         command.error(f"unknown argument {unknown[0]!r}" + "".join(f" (is it {n}?)" for n in near))
     if getattr(arguments, "target", "") is None:
         command.error("say which column to explain, with --target COLUMN")
-    arguments.words = list(words)
+    arguments.words, arguments.flags = list(words), command.flags
     return arguments
 
 

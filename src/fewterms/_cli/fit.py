@@ -10,24 +10,15 @@ from fewterms._cli.inputs import load_dataset
 from fewterms._cli.outputs import deliver
 from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
-from fewterms._cli.settings import build_estimator, naming_flags
+from fewterms._cli.settings import build_estimator
 from fewterms._encoding import learn_encoding
 from fewterms._tables.dataset import Dataset
 from fewterms._tables.names import match_name
 from fewterms._validation.sample import Sample
 
 _METHODS = {"symbolic": "SymbolicRegressor", "gpsrm": "GPSRMRegressor"}
-_FLAGS = {
-    "operators": "--operators",
-    "guesses": "--guess",
-    "max_size": "--max-size",
-    "population_size": "--population",
-    "generations": "--generations",
-    "n_restarts": "--restarts",
-    "criterion": "--criterion",
-    "fitness": "--fitness",
-    "max_time": "--time",
-}
+_SETTINGS = ["operators", "guesses", "max_size", "criterion", "fitness"]
+_SETTINGS += ["population_size", "generations", "n_restarts", "max_time"]
 
 
 def run(arguments: Namespace) -> None:
@@ -39,15 +30,13 @@ def run(arguments: Namespace) -> None:
             f"The target {target!r} has two classes, not numbers. 'fewterms select' gives a "
             "formula for their probability."
         )
-    estimator = build_estimator(getattr(fewterms, _METHODS[arguments.method]), arguments, _FLAGS)
+    estimator = build_estimator(_METHODS[arguments.method], _SETTINGS, arguments)
     if arguments.sigma and not has_fit_parameter(estimator, "sigma"):
         raise UsageError(f"--sigma does not apply to --method {arguments.method}.")
     if arguments.guesses:
         _check_guesses(arguments.guesses, dataset)
     sample = Sample(dataset.X, dataset.y, dataset.sigma, dataset.groups)
-    with naming_flags(_FLAGS):
-        analysis = analyse(estimator, dataset, sample, arguments, target=target)
-    deliver(analysis, arguments)
+    deliver(analyse(estimator, dataset, sample, arguments, target=target), arguments)
 
 
 def _check_guesses(guesses: list[str], dataset: Dataset) -> None:

@@ -16,7 +16,7 @@ class Parser(argparse.ArgumentParser):
     """The flags in `common` lead the help, whichever section they are added to."""
 
     def __init__(self, common: Collection[str] = (), **options: Any) -> None:
-        self.flags: list[str] = []
+        self.flags: dict[str, str] = {}  # By the name of the setting or argument.
         formatter = partial(argparse.RawDescriptionHelpFormatter, max_help_position=30)
         super().__init__(**options, formatter_class=formatter, allow_abbrev=False, add_help=False)
         self._common = common
@@ -33,9 +33,9 @@ class Parser(argparse.ArgumentParser):
         group = self.add_argument_group(title)
 
         def add(flags: str, metavar: str | None, help: str, **options: Any) -> None:
-            self.flags += flags.split()
             shape: dict[str, Any] = {"metavar": metavar} if metavar else {"action": "store_true"}
             home = self._first if flags.split()[0] in self._common else group
-            home.add_argument(*flags.split(), help=help, **shape, **options)
+            action = home.add_argument(*flags.split(), help=help, **shape, **options)
+            self.flags[action.dest] = action.option_strings[0]
 
         return add

@@ -4,14 +4,13 @@ from argparse import Namespace
 
 import numpy as np
 
-import fewterms
 from fewterms._arrays import Floats
 from fewterms._cli.analysis import analyse
 from fewterms._cli.inputs import load_dataset
 from fewterms._cli.outputs import deliver
 from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
-from fewterms._cli.settings import build_estimator, naming_flags
+from fewterms._cli.settings import build_estimator
 from fewterms._tables.dataset import Dataset
 from fewterms._tables.names import find_name, find_names
 from fewterms._validation.sample import Sample
@@ -21,7 +20,7 @@ _METHODS = {
     "pst2e": "PST2ESelector",
     "stability": "StabilitySelector",
 }
-_FLAGS = {"max_features": "--max-features", "threshold": "--threshold", "n_estimators": "--members"}
+_SETTINGS = ["max_features", "threshold", "n_estimators"]
 
 
 def run(arguments: Namespace) -> None:
@@ -38,11 +37,10 @@ def run(arguments: Namespace) -> None:
         raise ValueError(f"--family {family} needs numbers, but {target!r} holds labels.")
     elif arguments.positive:
         raise UsageError("--positive is for a target with two classes.")
-    selector = build_estimator(getattr(fewterms, _METHODS[arguments.method]), arguments, _FLAGS)
+    selector = build_estimator(_METHODS[arguments.method], _SETTINGS, arguments)
     selector.set_params(family=family, always_include=_forced(dataset, arguments.always_include))
     sample = Sample(dataset.X, y, groups=dataset.groups)
-    with naming_flags(_FLAGS | {"always_include": "--always-include"}):
-        analysis = analyse(selector, dataset, sample, arguments, target=target)
+    analysis = analyse(selector, dataset, sample, arguments, target=target)
     deliver(analysis, arguments)
 
 
