@@ -53,6 +53,16 @@ def test_in_the_summary_the_json_and_the_written_table(frame):
         assert not any(cell.startswith(("=", "@")) for row in csv.reader(file) for cell in row)
 
 
+def test_tables_are_plain_and_whole_whatever_the_terminal(monkeypatch):
+    name = ":smile: [red]" + "long " * 30 + "name"
+    table = write(ratio_table().rename(columns={"a": name}))
+    for term in ("dumb", "xterm-256color"):
+        monkeypatch.setenv("TERM", term)
+        monkeypatch.setenv("FORCE_COLOR", "1")
+        text = output("select", table, "-t", "y", *QUICK_SELECT)
+        assert is_harmless(text) and f"\n  {name}        1.00  selected\n" in text
+
+
 def test_in_a_formula_and_a_guess(frame):
     table = write(frame.assign(y=2 * frame["E"] * frame["=1+1"] + frame["lambda"]))
     flags = [f"--ignore={TARGET}", "--guess", "k*E*`=1+1` + lambda", *QUICK_FIT]

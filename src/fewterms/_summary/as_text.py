@@ -50,5 +50,5 @@ def _table_lines(frame: pd.DataFrame) -> list[str]:
     for row in zip(*(column.cells for column in columns), strict=True):
         table.add_row(*(Text(str(cell)) for cell in row))  # Rich would read a str as markup.
     text = io.StringIO()
-    Console(file=text, width=sys.maxsize, color_system=None, force_jupyter=False).print(table)
+    Console(file=text, width=sys.maxsize, force_terminal=False, force_jupyter=False).print(table)
     return text.getvalue().splitlines()
