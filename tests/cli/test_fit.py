@@ -15,6 +15,7 @@ from tests.cli.commands import (
     prose,
     ratio_table,
     record,
+    run,
     write,
 )
 
@@ -59,6 +60,28 @@ def test_error_bars_weight_the_fit_and_are_never_a_predictor():
     assert abs(exponent["value"] + 0.7) < 3 * exponent["standard_error"] < 0.02
     assert 0.4 < result["reduced_chi_square"] < 1.7
     assert list(result["importances"]) == ["x"]
+
+
+def test_counts_get_a_formula_that_is_judged_as_counts():
+    rng = np.random.default_rng(0)
+    dose, idle = rng.uniform(0, 4, (2, 80))
+    table = write({"dose": dose, "idle": idle, "n": rng.poisson(40 * np.exp(-0.9 * dose))})
+    words = ["fit", table, "-t", "n", "--family", "poisson", *SMALL_SEARCH, "--folds", 2]
+    result = record(*words, "--report", "counts.html")
+    assert (result["family"], result["variables"]) == ("poisson", ["dose"])
+    means = Expression.parse(result["formula"]).evaluate({"dose": [0.5, 2.0, 3.5]})
+    assert means == pytest.approx(40 * np.exp(-0.9 * np.array([0.5, 2.0, 3.5])), rel=0.25)
+    assert result["validation"]["metric"] == "Poisson deviance"
+    assert 0.6 < result["validation"]["error"] < 1.6
+    page = Path("counts.html").read_text("utf-8")
+    assert "Family: poisson" in page and " wide</p>" in page
+
+
+@pytest.mark.parametrize("command", ["fit", "select"])
+def test_a_value_that_the_family_rules_out_is_named_by_its_row_in_the_file(command):
+    table = write({"x": [3, 1, 4, 1, 5, 9], "n": [2, 7, -1, 8, 2, 8]})
+    status, _, err = run(command, table, "-t", "n", "--family", "poisson")
+    assert status == 1 and "'n' is -1 in row 4." in err
 
 
 def test_a_poor_guess_is_compared_with_the_winner(ratios):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from fewterms import EnsembleSelector, Expression, GPSRMRegressor, load, save
-from fewterms._estimators.fitted import rounded
+from fewterms._estimators.fitted import formula_of, rounded
 from fewterms._export import mathml
 from fewterms._expression.tokens import printable, quote
 from fewterms._limits import MAX_FORMULA_CHARACTERS
@@ -45,7 +45,7 @@ def account_of(model, X, y):
     dataset = Dataset(SCRIPT, X, y, None, None, rows, cells, columns, (), (), (SCRIPT,))
     fit = Fitted(model, rows >= 0, Sample(X, y), {}, ())
     validation = Validation(5, len(X), 0, SCRIPT, 1.0, 2.0, 3.0, True, None, None)
-    return build_account(Analysis(dataset, SCRIPT, fit, validation))
+    return build_account(Analysis(dataset, SCRIPT, fit, validation), formula_of(model).export)
 
 
 def numbers_for(name):

@@ -23,15 +23,9 @@ _MOST_CELLS_TO_VALIDATE = 500_000
 
 
 def analyse(
-    estimator: Any,
-    dataset: Dataset,
-    sample: Sample,
-    arguments: Namespace,
-    *,
-    target: str,
+    estimator: Any, dataset: Dataset, sample: Sample, arguments: Namespace, *, target: str
 ) -> Analysis:
-    verbose = sys.stderr.isatty() and not arguments.quiet
-    first = clone(estimator).set_params(verbose=int(verbose))
+    first = clone(estimator).set_params(verbose=int(_shows_progress(arguments)))
     with warnings.catch_warnings(record=True) as caught, cluster(arguments.scheduler):
         if first.get_params().get("max_time"):
             first.set_params(max_time=max(_seconds_left(arguments), arguments.max_time / 2))
@@ -41,8 +35,12 @@ def analyse(
     analysis.warnings = list(dict.fromkeys(str(warning.message) for warning in caught))
     analysis.not_validated = _why_not_validate(analysis, arguments, time.monotonic() - start)
     if not analysis.not_validated:
-        _validate(analysis, estimator, sample, arguments, verbose=verbose)
+        _validate(analysis, estimator, sample, arguments)
     return analysis
+
+
+def _shows_progress(arguments: Namespace) -> bool:
+    return sys.stderr.isatty() and not arguments.quiet
 
 
 def _seconds_left(arguments: Namespace) -> float:
@@ -67,14 +65,7 @@ def _why_not_validate(analysis: Analysis, arguments: Namespace, fit_seconds: flo
     return ""
 
 
-def _validate(
-    analysis: Analysis,
-    estimator: Any,
-    sample: Sample,
-    arguments: Namespace,
-    *,
-    verbose: bool,
-) -> None:
+def _validate(analysis: Analysis, estimator: Any, sample: Sample, arguments: Namespace) -> None:
     """Whatever goes wrong here, the finished fit is still reported."""
     if arguments.scheduler:  # A worker runs as many folds at once as it has threads.
         estimator = clone(estimator).set_params(n_jobs=1)
@@ -89,7 +80,7 @@ def _validate(
                 folds=folds,
                 seed=arguments.seed,
                 likelihood=LIKELIHOODS[analysis.fitted.model.family_](),
-                verbose=verbose,
+                verbose=_shows_progress(arguments),
             )
     except KeyboardInterrupt:
         analysis.not_validated = "It was interrupted."

@@ -61,6 +61,7 @@ def _fit(parser: Parser) -> None:
     add = add_columns(parser)
     add("--sigma", "COLUMN", "the target's error bars (standard deviations)")
     add = parser.section("search")
+    add("--family", "NAME", _FAMILY_HELP)
     add(
         "--method",
         "NAME",
@@ -99,13 +100,7 @@ def _select(parser: Parser) -> None:
         choices=("ensemble", "pst2e", "stability"),
         default="ensemble",
     )
-    add(
-        "--family",
-        "NAME",
-        "gaussian, binomial or poisson (default: binomial for two values, else gaussian)",
-        choices=("auto", "gaussian", "binomial", "poisson"),
-        default="auto",
-    )
+    add("--family", "NAME", _FAMILY_HELP)
     add("--max-features", "N", "select at most this many columns", type=_COUNT)
     add("--threshold", "P", "select the columns whose importance reaches this", type=values.share)
     add("--members", "N", "models in the ensemble", type=_COUNT, dest="n_estimators")
@@ -129,7 +124,8 @@ def _export(parser: Parser) -> None:
     """Print a saved model's formula for a paper, a program, a spreadsheet or a database."""
     parser.add_argument("model", metavar="MODEL", help=_MODEL_HELP)
     add = parser.section("output")
-    add("--format -f", "FORMAT", f"{_FORMAT_HELP} (default: text)", choices=FORMATS, default="text")
+    formats = f"{', '.join(FORMATS)} (default: text)"
+    add("--format -f", "FORMAT", formats, choices=FORMATS, default="text")
     add("--output -o", "FILE", "write it here, not to standard output")
     add("--json", None, "print it inside a JSON object")
 
@@ -148,13 +144,7 @@ def _add_run(parser: Parser) -> None:
     add("--time", "SECONDS", "a time limit, such as 30 or 5m", type=values.seconds, dest="max_time")
     add("--scheduler", "ADDRESS", "run on a Dask cluster, such as tcp://head:8786")
     add = parser.section("output")
-    add(
-        "--export",
-        "FORMAT",
-        f"also print the formula as {_FORMAT_HELP}",
-        choices=FORMATS,
-        **REPEATED,
-    )
+    add("--export", "FORMAT", "also print it as latex, sql, ...", choices=FORMATS, **REPEATED)
     add("--save", "FILE", "save the model, for predict and export")
     add("--report", "FILE", "write an HTML report")
     add("--json", None, "print JSON instead of the summary")
@@ -162,6 +152,6 @@ def _add_run(parser: Parser) -> None:
 
 
 _COUNT = values.whole_number(1)
+_FAMILY_HELP = "the kind of target, such as poisson for counts"
 _MODEL_HELP = "a file written by --save"
-_FORMAT_HELP = ", ".join(FORMATS)
 _COMMANDS = {"fit": _fit, "select": _select, "predict": _predict, "export": _export}

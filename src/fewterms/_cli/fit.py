@@ -10,14 +10,14 @@ from fewterms._cli.inputs import load_dataset
 from fewterms._cli.outputs import deliver
 from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
-from fewterms._cli.settings import build_estimator
+from fewterms._cli.settings import build_estimator, named_likelihood
 from fewterms._encoding import learn_encoding
 from fewterms._tables.dataset import Dataset
 from fewterms._tables.names import match_name
 from fewterms._validation.sample import Sample
 
 _METHODS = {"symbolic": "SymbolicRegressor", "gpsrm": "GPSRMRegressor"}
-_SETTINGS = ["operators", "guesses", "max_size", "criterion", "fitness"]
+_SETTINGS = ["family", "operators", "guesses", "max_size", "criterion", "fitness"]
 _SETTINGS += ["population_size", "generations", "n_restarts", "max_time"]
 
 
@@ -31,6 +31,7 @@ def run(arguments: Namespace) -> None:
             "formula for their probability."
         )
     estimator = build_estimator(_METHODS[arguments.method], _SETTINGS, arguments)
+    named_likelihood(arguments.family, dataset)
     if arguments.sigma and not has_fit_parameter(estimator, "sigma"):
         raise UsageError(f"--sigma does not apply to --method {arguments.method}.")
     if arguments.guesses:

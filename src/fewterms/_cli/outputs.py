@@ -22,12 +22,13 @@ from fewterms._tables.reading import STANDARD_INPUT
 def deliver(analysis: Analysis, arguments: Namespace) -> None:
     """Neither a closed pipe nor a file that cannot be written costs the other outputs."""
     model, legend, exports = analysis.fitted.model, analysis.dataset.legend, {}
+    export = partial(export_formula, model, legend=legend)
     for format in arguments.export:
         try:
-            exports[format] = export_formula(model, format, legend)
+            exports[format] = export(format)
         except ValueError as error:
             analysis.warnings.append(str(error))
-    account = build_account(analysis)
+    account = build_account(analysis, export)
     files = [
         (arguments.save, partial(save_model, model, target=analysis.target, legend=legend)),
         (arguments.report, partial(_write_report, account, arguments)),

@@ -1,5 +1,6 @@
 """The account of a run: what its reporter says of the model, and what is said of every run."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -16,19 +17,17 @@ from fewterms._summary.numbers import counted, resolving
 from fewterms._summary.reporters import reporter_for
 from fewterms._tables.table import RowsLeftOut, first_few
 
-_FORMAT_TITLES = {"latex": "LaTeX", "sql": "SQL"}
+_FORMAT_TITLES = {
+    name.lower(): name for name in ("LaTeX", "SQL", "SQLite", "PostgreSQL", "MySQL", "DuckDB")
+}
 
 
-def build_account(analysis: Analysis) -> Account:
+def build_account(analysis: Analysis, export: Callable[[str], str]) -> Account:
+    """`export` writes the formula in a format, as the user's own table needs it."""
     model, dataset = analysis.fitted.model, analysis.dataset
     own = reporter_for(model).account(analysis)
-    findings = [*own.notes, *analysis.fitted.model.notes_, *_footing(analysis)]
-    notes = [
-        *analysis.fitted.model.notes_,
-        *dataset.notes,
-        *analysis.warnings,
-        *_on_blanks(analysis),
-    ]
+    findings = [*own.notes, *model.notes_, *_footing(analysis)]
+    notes = [*model.notes_, *dataset.notes, *analysis.warnings, *_on_blanks(analysis)]
     rows, cells = _rows_left_out(analysis), dataset.unread_cells
     left_out = [*describe_columns(dataset.columns), *describe_rows(rows), *describe_cells(cells)]
     columns = pd.DataFrame(dataset.columns).rename(columns={"name": "column", "reason": "detail"})
@@ -36,7 +35,7 @@ def build_account(analysis: Analysis) -> Account:
         _held_out_error(analysis),
         *own.sections,
         _valid_range(model),
-        _exports(formula_of(model), own.short, dataset.cells),
+        _exports(export, own.short),
         Section("Left out", left_out),
         Section("Columns", table=columns, page_only=True),
     ]
@@ -125,12 +124,11 @@ def _valid_range(model: Any) -> Section:
     return Section("Valid range", sentences, table)
 
 
-def _exports(exact: Expression, short: Expression, cells: dict[str, str]) -> Section:
+def _exports(export: Callable[[str], str], short: Expression) -> Section:
     listings = {}
     for format in FORMATS:
-        options = {"cells": cells} if format == "excel" else {}
         try:
-            text = (short if format == "latex" else exact).export(format, **options)
+            text = short.export(format) if format == "latex" else export(format)
         except ValueError as error:
             text = str(error)
         listings[_FORMAT_TITLES.get(format, format.title())] = text
@@ -143,6 +141,7 @@ def _record(analysis: Analysis) -> dict[str, Any]:
     return {
         "target": analysis.dataset.target,
         "formula": str(formula_of(analysis.fitted.model)),
+        "family": analysis.fitted.model.family_,
         "rows_used": len(analysis.fitted.sample.y),
         "validation": result and {**asdict(result), "verdict": result.verdict},
         "not_validated": analysis.not_validated or None,

@@ -10,6 +10,7 @@ import pandas as pd
 from fewterms._arrays import Floats
 from fewterms._estimators.fitted import training_ranges, used_columns
 from fewterms._formula import Expression
+from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._summary.analysis import Analysis
 from fewterms._summary.content import Account, Plot, Section
 from fewterms._summary.numbers import Figures, figures
@@ -22,7 +23,7 @@ class Reporter(ABC):
     has_band = False  # Whether the model has `predict_interval`.
 
     def __init__(self, model: Any) -> None:
-        self.model = model
+        self.model, self.likelihood = model, LIKELIHOODS[model.family_]
 
     @abstractmethod
     def account(self, analysis: Analysis) -> Account:
@@ -57,6 +58,7 @@ class Reporter(ABC):
 
     def _fit(self, analysis: Analysis, sentences: Sequence[str] = ()) -> Section:
         sample, classes = analysis.fitted.sample, self.classes()
+        sentences = [f"Family: {self.likelihood.name}, for {self.likelihood.describes}", *sentences]
         observed = np.take(classes, sample.y.astype(int)) if classes else sample.y
         y = pd.Series(observed, name=analysis.target)
         rows = {"model": self.model, "X": sample.X, "y": y, "sigma": sample.sigma}

@@ -10,7 +10,6 @@ from fewterms._arrays import Floats
 from fewterms._estimators.fitted import rounded
 from fewterms._expression.tokens import quote
 from fewterms._formula import Expression
-from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._summary.analysis import Analysis
 from fewterms._summary.content import Account, Equation, Plot, Section
 from fewterms._summary.numbers import Figures, counted, figures, resolving
@@ -38,7 +37,6 @@ class SelectorReporter(Reporter):
             "found": bool(found),
             "forced": forced,
             "interchangeable": self.model.interchangeable_,
-            "family": refitted.family,
             "predicts": analysis.target,
             "short_formula": str(formula.right),
             "coefficients": refitted.coefficients.reset_index().to_dict("records"),
@@ -73,7 +71,7 @@ class SelectorReporter(Reporter):
         return pd.DataFrame(table).iloc[order].reset_index(drop=True)
 
     def terms(self) -> tuple[pd.DataFrame, str | None]:
-        return self.model.model_.coefficients, LIKELIHOODS[self.model.model_.family].ratio
+        return self.model.model_.coefficients, self.likelihood.ratio
 
     def _on_importances(self) -> list[str]:
         return ["An importance is the share of the ensemble's models that hold the column."]
@@ -81,7 +79,7 @@ class SelectorReporter(Reporter):
     def _equations(self, formula: Equation) -> list[Equation]:
         """Inside a link, the sum of the terms gets a line of its own, where it can be broken."""
         refitted = self.model.model_
-        link = Expression.parse(LIKELIHOODS[refitted.family].inverse_link, ["eta"])
+        link = Expression.parse(self.likelihood.inverse_link, ["eta"])
         if link.size == 1:
             return [formula]
         intercept, *slopes = formula.right.constants.values()

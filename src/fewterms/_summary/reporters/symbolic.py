@@ -70,11 +70,13 @@ class SymbolicReporter(Reporter):
 
     def _measures(self, sample: Sample, error: float) -> list[str]:
         lower, upper = self.model.predict_interval(sample.X, level=0.9, sigma=sample.sigma)
-        reaches = np.percentile((upper - lower) / 2, [0, 100])
-        band = " to ".join(dict.fromkeys(figures(reach, 2).text for reach in reaches))
+        middle = self.predict(sample.X)
+        is_even = np.allclose(upper - middle, middle - lower, rtol=0.01, atol=0)
+        widths = np.percentile(upper - lower, [0, 100]) / (2 if is_even else 1)
+        span = " to ".join(dict.fromkeys(figures(width, 2, zeros=False).text for width in widths))
         sentences = [
             f"Training error ({sample.error_name}): {error:.4g}",
-            f"90% prediction band: +/- {band}",
+            "90% prediction band: " + (f"+/- {span}" if is_even else f"{span} wide"),
         ]
         if (chi_square := self.model.reduced_chi_square_) is not None:
             advice = "near 1 if the formula and the error bars are right"
