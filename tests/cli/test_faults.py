@@ -13,8 +13,9 @@ import pytest
 
 import fewterms
 from fewterms._cli import fit, main
+from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._validation import folds
-from tests.cli.commands import QUICK_FIT, SMALL_SEARCH, run, start
+from tests.cli.commands import QUICK_FIT, SMALL_SEARCH, record, run, start
 
 FIT = ["fit", "ratios.csv", "-t", "y"]
 SELECT = ["select", "ratios.csv", "-t", "y"]
@@ -53,6 +54,14 @@ def test_an_error_is_one_line_that_names_its_cause(ratios, words, status, messag
     outcome = run(*words)
     assert (outcome.status, outcome.out) == (status, "")
     assert message in outcome.err and outcome.err.count("\n") == 1
+
+
+@pytest.mark.parametrize("family", [n for n, kind in LIKELIHOODS.items() if not kind.has_classes])
+@pytest.mark.parametrize("command", [[*FIT, *SMALL_SEARCH], [*SELECT, "--members", 4]])
+def test_every_listed_family_is_a_choice(ratios, command, family):
+    result = record(*command, "--family", family, "--folds", 2)
+    assert result["family"] == family
+    assert result["validation"]["metric"] == LIKELIHOODS[family].error_name
 
 
 def test_help_loads_no_heavy_library():
