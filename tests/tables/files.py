@@ -5,7 +5,9 @@ import zipfile
 
 import openpyxl
 
+from fewterms._tables.choices import Choices
 from fewterms._tables.columns import ColumnReader
+from fewterms._tables.dataset import build_dataset
 from fewterms._tables.reading import read_table
 from fewterms._tables.table import ReadOptions
 
@@ -14,6 +16,15 @@ def read(tmp_path, content, expected=("y",), **options):
     path = tmp_path / "table"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return read_table(str(path), ReadOptions(**options), expected)
+
+
+def dataset(tmp_path, content, target="y", choices=(), **options):
+    table = read(tmp_path, content, [target], **options)
+    return build_dataset(table, Choices(target, **dict(choices)))
+
+
+def text(*rows, separator=","):
+    return "".join(separator.join(map(str, row)) + "\n" for row in rows)
 
 
 def values(table):

@@ -1,10 +1,13 @@
 import datetime
+import io
+from decimal import Decimal
 
 import pandas as pd
 import pytest
+import xlsxwriter
 
 from fewterms._tables.columns import ColumnReader
-from tests.tables.files import read, reasons, values, with_parts, workbook
+from tests.tables.files import dataset, read, reasons, values, with_parts, workbook
 
 ROWS = [["x", "y"], [1.234, 2], [5.678, 4], [9.012, 8]]
 CLEAN = {"x": [1.234, 5.678, 9.012], "y": [2, 4, 8]}
@@ -106,3 +109,59 @@ def test_a_small_parquet_file_that_unpacks_to_a_huge_one_is_refused(tmp_path):
     pq.write_table(pa.table({"y": texts}), tmp_path / "packed", store_schema=False)
     with pytest.raises(ValueError, match="unpacks to 10,000,000,000 bytes"):
         read(tmp_path, (tmp_path / "packed").read_bytes())
+
+
+def test_typed_parquet_values_do_not_pass_through_text(tmp_path):
+    pytest.importorskip("pyarrow")
+    frame = pd.DataFrame(
+        {
+            "x": [Decimal("1.234"), None, Decimal("9.012")],
+            "wait": pd.to_timedelta([90, 0.5, 90000], unit="s"),
+            "y": ["0,5", "1,5", "4,25"],
+        }
+    )
+    expected = {"x": [1.234, None, 9.012], "wait": [90, 0.5, 90000], "y": [0.5, 1.5, 4.25]}
+    assert values(read(tmp_path, frame.to_parquet())) == expected
+
+
+def test_durations_in_a_workbook_are_seconds(tmp_path):
+    times = [datetime.timedelta(seconds=90.5), datetime.timedelta(hours=30), datetime.time(0, 2)]
+    rows = [["t", "y"], *([time, y] for time, y in zip(times, CLEAN["y"], strict=True))]
+    assert values(read(tmp_path, workbook(data=rows)))["t"] == [90.5, 108000, 120]
+
+
+def with_formulas(results=(0, 0, 0), hidden=()):
+    data = io.BytesIO()
+    with xlsxwriter.Workbook(data) as book:
+        book.add_worksheet("cover")
+        sheet = book.add_worksheet("data")
+        for number, row in enumerate(ROWS):
+            sheet.write_row(number, 0, row)
+        sheet.write(0, 2, "w")
+        for number, result in enumerate(results, start=1):
+            sheet.write_formula(number, 2, f"=B{number + 1}^2-4", None, result)
+        for number in hidden:
+            sheet.set_row(number - 1, options={"hidden": True})
+    return data.getvalue()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [with_formulas(), workbook(data=[["x", "w", "y"], *([x, "=1+1", y] for x, y in ROWS[1:])])],
+    ids=["saved as 0", "saved without a value"],
+)
+def test_formulas_that_were_never_calculated_are_not_zeros(tmp_path, content):
+    with pytest.raises(ValueError, match="formulas in 'w' were never calculated"):
+        dataset(tmp_path, content, "w")
+    found = dataset(tmp_path, content)
+    assert list(found.X) == ["x"] and "'w' were never calculated" in found.notes[-1]
+
+
+def test_formulas_with_their_values_are_read(tmp_path):
+    assert dataset(tmp_path, with_formulas((0, 12, 60)), "w").y.tolist() == [0, 12, 60]
+
+
+def test_hidden_rows_are_read_and_named(tmp_path):
+    table = read(tmp_path, with_formulas(hidden=[3]))
+    assert values(table)["y"] == CLEAN["y"]
+    assert table.notes[-1].startswith("Row 3: hidden") and "--rows" in table.notes[-1]

@@ -103,7 +103,7 @@ def test_a_percentage_after_the_sign_is_ambiguous(tmp_path):
 
 
 def test_the_legend_has_units_and_merged_spellings(tmp_path):
-    site = ["south", "South", "south", "north", "north", "north"]
+    site = ["south", "South", "south ", "north", "north", "north"]
     legend = build(tmp_path, {"site": site, "x": [f"{x} g" for x in X]}).legend
     assert legend.units == {"x": "g"}
-    assert legend.spellings == {"site": {"south": ("South",)}}
+    assert legend.spellings == {"site": {"south": ("South", "south ")}}

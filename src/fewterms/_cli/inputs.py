@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Collection
+from itertools import chain
 
 from fewterms._tables.choices import Choices
 from fewterms._tables.dataset import Dataset, build_dataset
@@ -9,7 +10,9 @@ from fewterms._tables.reading import read_table
 from fewterms._tables.table import ReadOptions, Table
 
 
-def load_table(arguments: Namespace, expected: Collection[str]) -> Table:
+def load_table(
+    arguments: Namespace, expected: Collection[str], *, keep_every_row: bool = False
+) -> Table:
     options = ReadOptions(
         sheet=arguments.sheet,
         encoding=arguments.encoding,
@@ -17,6 +20,8 @@ def load_table(arguments: Namespace, expected: Collection[str]) -> Table:
         decimal=arguments.decimal,
         header_row=arguments.header_row,
         missing=tuple(arguments.missing),
+        rows=tuple(chain(*arguments.rows)) or None,
+        keep_every_row=keep_every_row,
     )
     return read_table(arguments.table, options, expected)
 
@@ -36,5 +41,6 @@ def load_dataset(arguments: Namespace, *, limits: bool = False, classes: bool = 
         event_label=getattr(arguments, "event_label", None),
         limits=limits,
         classes=classes,
+        takes_error_bars="sigma" in arguments and getattr(arguments, "method", None) != "gpsrm",
     )
     return build_dataset(load_table(arguments, choices.named_columns), choices)

@@ -60,4 +60,4 @@ def export_formula(model: Any, format: str, legend: TableLegend) -> str:
     if format == "latex" and hasattr(model, "short_expression_"):
         return model.short_expression_.export(format)
     options = {"cells": legend.cells} if format == "excel" else {}
-    return formula_of(model).export(format, **options)
+    return formula_of(model).export(format, spellings=legend.spellings, **options)

@@ -21,7 +21,7 @@ from fewterms._summary.numbers import counted
 from fewterms._tables.columns import ColumnReader, cell_texts
 from fewterms._tables.layout import distinct_names
 from fewterms._tables.names import find_name
-from fewterms._tables.new_rows import NewRows, read_new_rows
+from fewterms._tables.new_rows import NewRows, in_models_unit, read_new_rows
 from fewterms._tables.table import Table
 from fewterms._tables.writing import format_table
 
@@ -30,16 +30,17 @@ def run(arguments: Namespace) -> None:
     check_outputs([arguments.output], [arguments.model, arguments.table])
     if arguments.output and Path(arguments.output).suffix.lower() in (".xlsx", ".parquet"):
         raise UsageError("--output writes text: give it a name that ends in .csv or .tsv.")
-    model, target, _ = load_model(arguments.model)
+    model, target, legend = load_model(arguments.model)
     if arguments.interval and not hasattr(model, "predict_interval"):
         raise UsageError(f"--interval does not apply to a {type(model).__name__}.")
     used = used_columns(model)
-    table = load_table(arguments, used)
-    new = read_new_rows(table, [c for c in model.encoding_.columns if c.name in used])
+    table = load_table(arguments, used, keep_every_row=True)
+    new = read_new_rows(table, [c for c in model.encoding_.columns if c.name in used], legend)
     with warnings.catch_warnings(action="ignore"):  # Each row gets its own flag instead.
         results = {"prediction": formula_of(model).evaluate(new.X)}
         if arguments.interval:
-            results["lower"], results["upper"] = _band(model, new, table, arguments)
+            bars = _error_bars(table, arguments.sigma, legend.units.get(target or "", ""))
+            results["lower"], results["upper"] = _band(model, new, bars, arguments.interval)
     outside = _flag_rows(model, new, results["prediction"])
     flags = [" and ".join(row) for row in new.flags]
     _warn(table, new)
@@ -53,17 +54,23 @@ def run(arguments: Namespace) -> None:
         print_data(format_table(_rows(table, results, flags)))
 
 
-def _band(model: Any, new: NewRows, table: Table, arguments: Namespace) -> Floats:
+def _error_bars(table: Table, name: str | None, unit: str) -> Floats | None:
+    if not name:
+        return None
+    raw = table.columns[find_name(name, table.columns)]
+    return in_models_unit(ColumnReader(table), raw, unit, differences=True).values
+
+
+def _band(model: Any, new: NewRows, bars: Floats | None, level: float) -> Floats:
     X = new.X.reindex(columns=[column.name for column in model.encoding_.columns])
     known = new.X.notna().all(axis=1).to_numpy(np.bool_, copy=True)
     sigma = None
-    if arguments.sigma:
-        bars = ColumnReader(table).read(find_name(arguments.sigma, table.columns), "numbers").values
+    if bars is not None:
         known &= bars > 0
         sigma = bars[known]
     band = np.full((2, len(X)), np.nan)
     if known.any():
-        band[:, known] = model.predict_interval(X[known], level=arguments.interval, sigma=sigma)
+        band[:, known] = model.predict_interval(X[known], level=level, sigma=sigma)
     return band
 
 
@@ -79,7 +86,8 @@ def _flag_rows(model: Any, new: NewRows, predictions: Floats) -> list[bool]:
 
 
 def _warn(table: Table, new: NewRows) -> None:
-    for line in (*table.notes, *describe_rows(table.rows_left_out), *describe_cells(new.unread)):
+    left_out = (*describe_rows(table.rows_left_out), *describe_cells(new.unread))
+    for line in (*table.notes, *new.notes, *left_out):
         warn(line)
     if flagged := [row for row, flags in enumerate(new.flags) if flags]:
         first = f"in row {table.rows[flagged[0]]}, {new.flags[flagged[0]][0]}"

@@ -26,6 +26,7 @@ def add_reading(parser: Parser) -> None:
     add = parser.section("reading the table (needed only where the file is ambiguous)")
     add("--sheet", "NAME", "a workbook's sheet, by name or number")
     add("--header-row", "N", "the row that has the names; 0 for none", type=values.whole_number(0))
+    add("--rows", "LIST", "the rows to use, such as 2-20,25-", type=values.row_ranges, **REPEATED)
     add("--separator", "CHAR", "a character, or tab or space", type=values.separator)
     add("--decimal", "MARK", "point or comma", type=values.decimal_mark)
     add("--missing", "TEXT", "another spelling of a blank, as in --missing=-999", **REPEATED)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 
@@ -37,6 +38,18 @@ def seconds(text: str) -> float:
     if not 0 < duration < math.inf:
         raise ArgumentTypeError(f"{text!r} is not a time such as 30, 30s or 5m")
     return duration
+
+
+def row_ranges(text: str) -> list[range]:
+    spans = []
+    for part in text.replace(" ", "").split(","):
+        match = re.fullmatch(r"([0-9]{1,9})(?:[-–:]([0-9]{0,9}))?", part)
+        if match:
+            first, last = match[1], match[1] if match[2] is None else match[2]
+            spans.append(range(int(first), int(last) + 1 if last else sys.maxsize))
+        if not match or not spans[-1]:
+            raise ArgumentTypeError(f"{part!r} is not a row or a range, such as 7, 2-20 or 25-")
+    return spans
 
 
 def separator(text: str) -> str:

@@ -6,32 +6,35 @@ import numpy as np
 
 from fewterms._arrays import Bools, Ints
 from fewterms._tables.grid import Grid
+from fewterms._tables.headings import Heading
+from fewterms._tables.joins import LaterHeaders
 from fewterms._tables.names import tidy
-from fewterms._tables.spelling import is_number, is_word, read_quantity
-from fewterms._tables.table import RowsLeftOut
+from fewterms._tables.spelling import is_number, is_quantity, is_word
+from fewterms._tables.table import NOT_NAMED, ReadOptions, RowsLeftOut, name_rows
 
-_SUMMARY = re.compile(
-    r"(?:(?:grand|sub|overall) ?-?)?(?:totals?|sum|summe|gesamt|mean|average|avg|median|min|max"
-    r"|minimum|maximum|count|sd|std|st\.? ?dev|standard deviation)\.?:?",
-    re.IGNORECASE,
-)
 _RULE = re.compile(r"[-=_:+| ]*[-=_]{3}[-=_:+| ]*")
-_LONGEST_FOOTER = 12
 _MOST_UNIT_ROWS = 3
 
 
 class Body:
     """The rows below the header, from which each step takes some and records why."""
 
-    def __init__(self, grid: Grid, top: int, titles: list[str], numeric: Ints) -> None:
+    def __init__(self, grid: Grid, heading: Heading, numeric: Ints, options: ReadOptions) -> None:
         self._grid = grid
-        self._titles = titles
-        self._cells = grid.cells[top:, : len(titles)]
-        self._top = top
-        self._numeric = numeric[numeric < len(titles)]
+        self._options = options
+        self._titles = heading.cells
+        self._top = top = heading.end
+        self._cells = grid.cells[top:, : len(self._titles)]
+        self._numbers = grid.rows[top:]
+        self._numeric = numeric[numeric < len(self._titles)]
         self._filled = grid.cells[top:] != ""
         self._kept = np.ones(len(self._cells), dtype=np.bool_)
+        self._shown = self._kept.copy()  # Also the rows that `keep_every_row` holds on to.
+        self._below_header: list[list[str]] = [heading.second_row] if heading.second_row else []
+        self._other_headers: list[int] = []
         self.left_out: list[RowsLeftOut] = []
+        self.not_data: list[RowsLeftOut] = []
+        self.notes: list[str] = []
 
     def take_units(self) -> list[str]:
         """Each column's unit, from the rows of words between the header and the numbers."""
@@ -45,27 +48,47 @@ class Body:
                 units = ["" if unit == title else _bare_unit(unit) for unit, title in found]
             else:
                 break
+            self._below_header.append(self._cells[row].tolist())
         return units
 
-    def data_rows(self) -> Ints:
+    def data_rows(self, headers: LaterHeaders) -> Ints:
         """The positions in the grid of the rows that hold data."""
-        if len(self._cells):
-            self._take_repeated_headers()
+        if self._kept.any():
+            self._options.check_rows(self._numbers[self._kept])
+            self._take_repeated_headers(headers)
             self._take_second_table()
+            self._leave_out(~self._options.names(self._numbers), NOT_NAMED)
             self._take_notes()
-            self._take_footer()
+            self._check_other_headers()
             self._take_broken_rows()
-        kept = self._top + np.flatnonzero(self._kept)
-        if len(kept):
-            empty, (first, last) = self._grid.empty_rows, self._grid.rows[kept[[0, -1]]]
-            self._record(empty[(empty > first) & (empty < last)], "empty")
-        return kept
+        numbers = self._numbers[self._shown]
+        if len(numbers):
+            empty = self._grid.empty_rows
+            self._record(empty[(empty > numbers[0]) & (empty < numbers[-1])], "empty")
+        if len(hidden := np.intersect1d(self._grid.hidden_rows, numbers).astype(np.int64)):
+            self.notes.append(
+                f"{name_rows(hidden)}: hidden in the sheet, but read. --rows names the rows to use."
+            )
+        return self._top + np.flatnonzero(self._shown)
 
-    def _leave_out(self, rows: list[int] | Ints | Bools, reason: str) -> None:
+    def _take(self, rows: list[int] | Ints | Bools) -> Bools:
         leaving = np.zeros_like(self._kept)
         leaving[rows] = True
-        self._record(self._grid.rows[self._top :][leaving & self._kept], reason)
+        leaving &= self._kept
         self._kept &= ~leaving
+        return leaving
+
+    def _leave_out(self, rows: list[int] | Ints | Bools, reason: str) -> None:
+        leaving = self._take(rows)
+        self._shown &= ~leaving
+        self._record(self._numbers[leaving], reason)
+
+    def _set_aside(self, rows: list[int] | Ints | Bools, reason: str) -> None:
+        """For rows that give no values, though the user may count them as rows of the table."""
+        if not self._options.keep_every_row:
+            self._leave_out(rows, reason)
+        elif numbers := self._numbers[self._take(rows)].tolist():
+            self.not_data.append(RowsLeftOut(reason, tuple(numbers)))
 
     def _record(self, numbers: Ints, reason: str) -> None:
         if len(numbers):
@@ -80,7 +103,8 @@ class Body:
     def _is_heading(self, row: int) -> bool:
         """Whether a row has words where the numbers belong. "1" is the unit of a ratio."""
         cells = self._cells[row, self._numeric].tolist()
-        words = sum(map(is_word, cells))
+        # `2 kg` is a value, but beside other words `1000 t` may be a unit.
+        words = sum(is_word(cell) and not is_quantity(cell) for cell in cells)
         return words > cells.count("1") and not any(is_number(c) and c != "1" for c in cells)
 
     def _is_note(self, row: int) -> bool:
@@ -94,56 +118,55 @@ class Body:
             return len(self._titles) > 1
         return not others and len(self._titles) > 1 and " " in first
 
-    def _take_repeated_headers(self) -> None:
-        if any(self._titles):
-            position = next(position for position, title in enumerate(self._titles) if title)
-            rows = np.flatnonzero(self._cells[:, position] == self._titles[position]).tolist()
-            repeats = [row for row in rows if self._cells[row].tolist() == self._titles]
-            self._leave_out(repeats, "repeats the header")
+    def _take_repeated_headers(self, headers: LaterHeaders) -> None:
+        repeats = [row - self._top for row in headers.repeats]
+        suspects = [row - self._top for row in headers.others]
+        for row in repeats.copy():
+            below = range(row + 1, row + 1 + len(self._below_header))
+            if below and self._cells[below.start : below.stop].tolist() == self._below_header:
+                repeats += below
+            elif row + 1 < len(self._cells):
+                suspects.append(row + 1)
+        self._leave_out(repeats, "repeats the header")
+        self._other_headers = [row for row in suspects if self._kept[row] and self._is_heading(row)]
 
     def _take_second_table(self) -> None:
         """New headings after an empty row start something else, such as a block of statistics."""
-        after_gap = np.isin(self._grid.rows[self._top :] - 1, self._grid.empty_rows) & self._kept
+        after_gap = np.isin(self._numbers - 1, self._grid.empty_rows) & self._kept
         after_gap[: self._kept.argmax() + 1] = False
         for row in np.flatnonzero(after_gap)[:1000]:
             words = sum(map(is_word, self._cells[row, self._numeric].tolist()))
             if words > 1 and self._is_heading(row) and not self._is_note(row):
-                self._leave_out(np.arange(row, len(self._kept)), "a second table")
+                if self._options.rows is None:
+                    self._set_aside(np.arange(row, len(self._kept)), "a second table")
+                else:
+                    self._other_headers.append(row)
                 return
+
+    def _check_other_headers(self) -> None:
+        """Below other names or units, a column may hold something else."""
+        is_data = self._kept & self._options.names(self._numbers)
+        is_data[self._other_headers] = False
+        for row in sorted(self._other_headers):
+            if not is_data[row:].any() or self._is_note(row):
+                continue
+            number = self._numbers[row]
+            above = f"{self._numbers[0]}-{number - 1}"
+            problem = f"Row {number} has other headings than the table's"
+            if self._options.rows is None:
+                raise ValueError(f"{problem}. Name the rows to use, as in --rows {above}.")
+            self.notes.append(
+                f"{problem}, but --rows names rows below it. --header-row {number} reads them "
+                "under their own."
+            )
+        self._set_aside(self._other_headers, "other headings")
 
     def _take_notes(self) -> None:
         sparse = self._filled.sum(axis=1) == 1
         rows = np.flatnonzero(sparse | np.strings.startswith(self._cells[:, 0], "# ")).tolist()
         if len(self._titles) > 1:
             notes = [row for row in rows if self._is_note(row) or self._is_rule(row)]
-            self._leave_out(notes, "a note")
-
-    def _take_footer(self) -> None:
-        rows = np.flatnonzero(self._kept)
-        totals: list[int] = []
-        while len(rows) > 2 and len(totals) < _LONGEST_FOOTER:
-            if not self._is_labelled_summary(rows[-1]) and not self._is_sum(rows[-1], rows[:-1]):
-                break
-            totals.append(rows[-1])
-            rows = rows[:-1]
-        self._leave_out(totals, "a total or other summary")
-
-    def _is_labelled_summary(self, row: int) -> bool:
-        """A label such as "Total" that is not one of its column's categories."""
-        return any(
-            _SUMMARY.fullmatch(cell) and (self._cells[:, position] == cell).sum() == 1
-            for position, cell in enumerate(self._cells[row, :20].tolist())
-        )
-
-    def _is_sum(self, row: int, above: Ints) -> bool:
-        """Whether a row's numbers are the sums of those above, in two columns or more."""
-        positions = [position for position in self._numeric[:20] if self._filled[row, position]]
-        if len(positions) < 2 or not 3 < len(above) < 20_000:
-            return False
-        return any(
-            all(_adds_up(self._cells[[*above, row], p].tolist(), mark) for p in positions)
-            for mark in ".,"
-        )
+            self._set_aside(notes, "a note")
 
     def _take_broken_rows(self) -> None:
         """A field too many or too few shifts the values after it into the wrong columns."""
@@ -156,22 +179,17 @@ class Body:
                 f"has {width}. Put quotes around values that contain the separator, or set "
                 "--separator or --header-row."
             )
-        self._leave_out(long, "more fields than the header")
+        self._set_aside(long, "more fields than the header")
         named = max(
             (position + 1 for position in range(width) if self._titles[position]), default=0
         )
         short = (self._grid.fields[self._top :] < (named or width)) & self._kept
         # Some programs omit the blanks at the end of a line. With spaces, any cell may be the gap.
         if self._grid.separator == " " or short.sum() < self._kept.sum() / 5:
-            self._leave_out(short, "fewer fields than the header")
+            self._set_aside(short, "fewer fields than the header")
 
 
 def _bare_unit(text: str) -> str:
     unit = tidy(text)
     unit = unit[1:-1] if unit[:1] + unit[-1:] in ("()", "[]") else unit
     return "" if unit == "-" else unit
-
-
-def _adds_up(cells: list[str], decimal: str) -> bool:
-    *values, total = ((read_quantity(cell, decimal) or (0.0,))[0] for cell in cells)
-    return total != 0 and abs(sum(values) - total) <= 1e-4 * abs(total)

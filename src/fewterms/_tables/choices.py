@@ -18,6 +18,7 @@ class Choices:
     event_label: str | None = None  # The value of the event column that means the event.
     limits: bool = False  # Whether a target such as <0.1 is censored, rather than blank.
     classes: bool = False  # Whether the target may hold more than two labels.
+    takes_error_bars: bool = True  # Whether the method can use those of a target such as 5 ± 1.
 
     @property
     def named_columns(self) -> list[str]:

@@ -1,6 +1,7 @@
 """Giving a column its type: numbers, labels or dates."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,17 +10,18 @@ from numpy.typing import NDArray
 
 from fewterms._arrays import Bools, Floats
 from fewterms._tables import spelling
+from fewterms._tables.cell_units import Measured, in_one_unit, in_unit
 from fewterms._tables.decimal_mark import DecimalMarks
 from fewterms._tables.grid import TEXT, Texts
-from fewterms._tables.names import fold, tidy
-from fewterms._tables.table import RawColumn, Table, first_few
+from fewterms._tables.labels import blanks_like_labels, is_blank, merge_spellings
+from fewterms._tables.names import tidy
+from fewterms._tables.table import RawColumn, Table
+from fewterms._wording import first_few
 
 Kind = Literal["numbers", "labels", "dates"]
 
 _MOST_CODES = 10
 _TRUTH = {"true": 1.0, "false": 0.0}
-# Other short labels, such as the genotypes Aa and aa, can differ in letter case alone.
-_SHORT_WORDS = {"no", "y", "n", "m", "f"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,12 @@ class Column:
     unread: dict[int, str] = field(default_factory=dict)  # Cells such as <0.01, by position.
     notes: tuple[str, ...] = ()
     spellings: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Of a label, the others.
+
+    @property
+    def is_uncalculated(self) -> bool:
+        """Whether most of its cells are formulas that a workbook has no value for."""
+        formulas = sum(text == spelling.UNCALCULATED for text in self.unread.values())
+        return formulas > (~self.blank).sum()
 
     @property
     def blank(self) -> Bools:
@@ -49,15 +57,13 @@ class ColumnReader:
         quantities = (spelling.read_quantity(text, ".") for text in self._missing)
         self._missing_values = [quantity.value for quantity in quantities if quantity]
 
-    def read(self, name: str, kind: Kind | None = None) -> Column:
-        """The column as the given kind, or as the kind that most of its cells are."""
-        return self.read_cells(self._table.columns[name], kind)
+    def read(self, name: str) -> Column:
+        return self.as_found(self._table.columns[name])
 
-    def read_cells(self, raw: RawColumn, kind: Kind | None = None) -> Column:
-        if kind == "labels":
-            return self._labels(raw, merge=False)
-        column = self._numbers(raw)
-        if kind == "numbers" or _is_numeric(column):
+    def as_found(self, raw: RawColumn) -> Column:
+        """The column as the kind that most of its cells are."""
+        column = self.as_numbers(raw)
+        if _is_numeric(column):
             return column
         column = self._labels(raw, merge=True)
         sample = column.values[~column.blank][:200]
@@ -65,53 +71,96 @@ class ColumnReader:
             return Column(raw.name, "dates", column.values)
         return column
 
-    def _numbers(self, raw: RawColumn) -> Column:
-        values, unit = (raw.cells.copy(), "") if raw.cells.dtype.kind == "f" else self._parse(raw)
-        gaps = np.flatnonzero(~np.isfinite(values))
+    def as_numbers(self, raw: RawColumn, unit: str = "", *, differences: bool = False) -> Column:
+        """The column in the given unit if it can be converted to that, and else in its own."""
+        notes: tuple[str, ...] = ()
+        if raw.cells.dtype.kind == "f":
+            measured = Measured(self._without_codes(raw.cells), raw.unit)
+        else:
+            values, units, notes = self._parse(raw)
+            values = self._without_codes(values)
+            units[np.isnan(values)] = ""
+            measured = in_one_unit(raw, values, units, unit, differences=differences)
+        measured = in_unit(measured, raw.name, unit, differences=differences)
+        gaps = np.flatnonzero(~np.isfinite(measured.values))
         texts = raw.cells[gaps].astype(TEXT).tolist()
-        missing = spelling.MISSING_NUMBERS | self._missing
         unread = {
             position: text
             for position, text in zip(gaps.tolist(), texts, strict=True)
-            if text.lower() not in missing
+            if not self._means_blank(text)
         }
-        values[gaps] = np.nan
-        if self._missing_values:
-            values[np.isin(values, self._missing_values)] = np.nan
-        notes = (f"In {raw.name!r}, 45% is read as 45, not as 0.45.",) if unit == "%" else ()
-        return Column(raw.name, "numbers", values, raw.unit or unit, unread, notes)
+        measured.values[gaps] = np.nan
+        notes = (*notes, *measured.notes)
+        return Column(raw.name, "numbers", measured.values, measured.unit, unread, notes)
 
-    def _parse(self, raw: RawColumn) -> tuple[Floats, str]:
-        values = np.full(len(raw.cells), np.nan)
+    def as_labels(self, raw: RawColumn, levels: Collection[str] | None = None) -> Column:
+        """The column with every spelling kept apart. A model's `levels` are never blanks."""
+        if levels is None:
+            levels = blanks_like_labels(set(cell_texts(raw).tolist()))
+        return self._labels(raw, merge=False, levels=levels)
+
+    def _without_codes(self, values: Floats) -> Floats:
+        return np.where(np.isin(values, self._missing_values), np.nan, values)
+
+    def _means_blank(self, text: str) -> bool:
+        if text.lower() in spelling.MISSING_NUMBERS or text.lower() in self._missing:
+            return True
+        quantities = (spelling.read_quantity(text, mark) for mark in ".," if self._missing_values)
+        return any(q and q.value in self._missing_values for q in quantities)
+
+    def _parse(self, raw: RawColumn) -> tuple[Floats, Texts, tuple[str, ...]]:
+        """Each cell's number or NaN, its unit, and notes on how they were read."""
+        values, units = np.full(len(raw.cells), np.nan), np.zeros(len(raw.cells), dtype=TEXT)
         spelled = raw.cells != ""
         if raw.stored_as_number is not None:
             values[raw.stored_as_number] = raw.cells[raw.stored_as_number].astype(np.float64)
             spelled &= ~raw.stored_as_number
         texts = raw.cells[spelled].tolist()
-        values[spelled], unit = _parse_numbers(texts, self._marks.of(raw.name, texts))
-        return values, unit
+        mark, notes = self._marks.of(raw, texts)
+        values[spelled], found = _parse_numbers(texts, mark)
+        if any(found):
+            units[spelled] = found
+            if "%" in found:
+                notes += (f"In {raw.name!r}, 45% is read as 45, not as 0.45.",)
+            if "s" in found and ":" in texts[found.index("s")]:
+                notes += (f"In {raw.name!r}, times are read as seconds: 00:01:30 is 90.",)
+        return values, units, notes
 
-    def _labels(self, raw: RawColumn, *, merge: bool) -> Column:
+    def _labels(self, raw: RawColumn, *, merge: bool, levels: Collection[str] = ()) -> Column:
         texts = cell_texts(raw).tolist()
         counts = Counter(texts)
-        missing = spelling.MISSING_LABELS | self._missing
         errors = {text for text in counts if text.startswith("#") and spelling.is_error(text)}
         labels = {
             text: tidy(text)
             for text in counts
-            if text.lower() not in missing and text not in errors
+            if (text in levels or not is_blank(text)) and text.lower() not in self._missing
+            if text not in errors
         }
-        merged = _merge_spellings(labels, counts) if merge else {}
-        values = np.array([merged.get(label, label) for label in map(labels.get, texts)], object)
-        unread = {position: text for position, text in enumerate(texts) if text in errors}
-        changes = first_few([f"{rare!r} as {usual!r}" for rare, usual in merged.items()], 4)
-        note = f"In {raw.name!r}, read {changes}; --categorical keeps spellings apart."
+        merged, notes = _merged(raw.name, labels, counts) if merge else ({}, [])
+        if merge and (words := blanks_like_labels(counts)):
+            notes.append(
+                f"In {raw.name!r}, {min(words)!r} is a blank; --categorical makes it a label."
+            )
+        level_of = {text: merged.get(label, label) for text, label in labels.items()}
         spellings: dict[str, tuple[str, ...]] = {}
-        for text, label in labels.items():
-            if (level := merged.get(label, label)) != text:
+        for text in (*level_of, *sorted(self._table.padded)):
+            if (level := level_of.get(text.strip(), text)) != text:
                 spellings[level] = (*spellings.get(level, ()), text)
-        notes = (note,) if merged else ()
-        return Column(raw.name, "labels", values, raw.unit, unread, notes, spellings)
+        values = np.array(list(map(level_of.get, texts)), object)
+        unread = {position: text for position, text in enumerate(texts) if text in errors}
+        return Column(raw.name, "labels", values, raw.unit, unread, tuple(notes), spellings)
+
+
+def uncalculated(name: str) -> str:
+    return (
+        f"The formulas in {name!r} were never calculated, so the workbook has no values for them. "
+        "Open it in a spreadsheet program, recalculate it and save it."
+    )
+
+
+def check_calculated(column: Column) -> None:
+    if column.is_uncalculated:
+        raise ValueError(uncalculated(column.name))
 
 
 def cell_texts(raw: RawColumn) -> Texts:
@@ -122,31 +171,18 @@ def cell_texts(raw: RawColumn) -> Texts:
     return np.array([text.removesuffix(".0") for text in texts], dtype=TEXT)
 
 
-def _parse_numbers(texts: list[str], decimal: str) -> tuple[list[float], str]:
-    """The values, NaN where there is none, and the unit that the cells carry."""
+def _parse_numbers(texts: list[str], decimal: str) -> tuple[list[float], list[str]]:
+    """The values, NaN where there is none; and their units, unless all cells are plain."""
     if decimal == "." and "_" not in "".join(texts):
         try:
-            return list(map(float, texts)), ""
+            return list(map(float, texts)), []
         except ValueError:
             pass
     quantities = {text: spelling.read_quantity(text, decimal) for text in set(texts)}
     if not any(quantities.values()):
-        return [_TRUTH.get(text.lower(), np.nan) for text in texts], ""
-    unit = _shared_unit([quantity.unit for text in texts if (quantity := quantities[text])])
-    values = {text: q.value for text, q in quantities.items() if q and _fits_unit(q, unit)}
-    return [values.get(text, np.nan) for text in texts], unit
-
-
-def _shared_unit(units: list[str]) -> str:
-    """The unit of most cells. A rarer one may be on another scale, or be part of a label (2b)."""
-    unit, count = Counter(units).most_common(1)[0]
-    return unit if count >= 0.8 * sum(map(bool, units)) else ""
-
-
-def _fits_unit(quantity: spelling.Quantity, unit: str) -> bool:
-    """Among percentages, a bare 0.45 could be 45% or 0.45%."""
-    could_be_share = unit == "%" and 0 < abs(quantity.value) <= 1
-    return quantity.unit == unit or not (quantity.unit or could_be_share)
+        return [_TRUTH.get(text.lower(), np.nan) for text in texts], []
+    found = [quantities[text] for text in texts]
+    return [q.value if q else np.nan for q in found], [q.unit if q else "" for q in found]
 
 
 def _is_numeric(column: Column) -> bool:
@@ -166,12 +202,19 @@ def _is_numeric(column: Column) -> bool:
     return len(numbers) >= in_words or distinct > 4 * len(words)
 
 
-def _merge_spellings(labels: dict[str, str], counts: Counter[str]) -> dict[Any, str]:
-    """Maps "North" and "north." to "north", if that is the commonest of them."""
-    usual: dict[str, str] = {}
-    merged = {}
-    for text in sorted(labels, key=lambda text: (-counts[text], text.swapcase())):
-        label, key = labels[text], fold(labels[text])
-        if (len(key) > 2 or key in _SHORT_WORDS) and usual.setdefault(key, label) != label:
-            merged[label] = usual[key]
-    return merged
+def _merged(
+    name: str, labels: dict[str, str], counts: Counter[str]
+) -> tuple[dict[str, str], list[str]]:
+    """The usual spelling of each label that has another, and notes on these."""
+    tidied: Counter[str] = Counter()
+    for text, label in labels.items():
+        tidied[label] += counts[text]
+    merged, apart = merge_spellings(tidied)
+    notes = []
+    if merged:
+        changes = first_few([f"{rare!r} as {usual!r}" for rare, usual in merged.items()], 4)
+        notes.append(f"In {name!r}, read {changes}; --categorical keeps spellings apart.")
+    if apart:
+        listed = first_few(list(map(repr, apart)), 4)
+        notes.append(f"In {name!r}, {listed} differ only in capitals, and are kept apart.")
+    return merged, notes

@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 
 from fewterms._arrays import Floats, Ints
 from fewterms._tables.choices import Choices
-from fewterms._tables.columns import Column
 from fewterms._tables.events import read_events
 from fewterms._tables.legend import Spellings, TableLegend
 from fewterms._tables.roles import ColumnStatus, Roles, UnreadCell
-from fewterms._tables.table import RowsLeftOut, Table, first_few
-from fewterms._tables.target import Target
+from fewterms._tables.table import RowsLeftOut, Table
+from fewterms._wording import first_few
 
 
 @dataclass(frozen=True)
@@ -55,52 +54,50 @@ def build_dataset(table: Table, choices: Choices) -> Dataset:
     groups = roles.take(choices.groups, "groups") if choices.groups else None
     exposure = roles.take(choices.exposure, "exposure") if choices.exposure else None
     event = roles.take(choices.event, "event") if choices.event else None
-    inputs = roles.take_inputs(target.column)
+    inputs = roles.take_inputs()
     X = pd.DataFrame({column.name: column.values for column in inputs})
     if choices.complete_rows:
         X = roles.complete_rows(X)
-    bars = _error_bars(target, sigma, roles, table.rows)
-    censored = _censored(target, event, choices.event_label, roles)
+    # One observation for each of the target's cells: with replicates, several in a row.
+    measured = ~target.column.blank.reshape(-1, len(table.rows)) & roles.kept
+    rows, replicates = np.nonzero(measured.T)
+    cells = replicates * len(table.rows) + rows
+    if len(rows) > len(X):
+        X = X.iloc[roles.kept.cumsum()[rows] - 1].reset_index(drop=True)
+    bars = None if sigma is None else sigma.values[rows]
+    if target.bars is not None:
+        obstacle = _why_not_own_bars(target.bars[cells], table.rows[rows], choices)
+        use = f"not used, since {obstacle}" if obstacle else "its error bars (standard deviations)"
+        roles.notes.append(f"The numbers after ± in {target.column.name!r} are {use}.")
+        bars = bars if obstacle else target.bars[cells]
+    censored = np.zeros(len(rows), np.int64) if target.sides is None else target.sides[cells]
+    if event is not None:
+        happened, note = read_events(event, rows, choices.event_label)
+        censored[~happened] = 1
+        roles.notes.append(note)
     return Dataset(
         target=target.column.name,
         X=X,
-        y=target.column.values[roles.kept],
+        y=target.column.values[cells],
         sigma=bars,
-        groups=None if groups is None else pd.factorize(groups.values[roles.kept])[0],
-        rows=table.rows[roles.kept],
+        groups=None if groups is None else pd.factorize(groups.values[rows])[0],
+        rows=table.rows[rows],
         cells={name: table.address(name) for name in X},
         columns=tuple(roles.statuses[name] for name in table.columns),
         rows_left_out=tuple(roles.rows_left_out),
         unread_cells=tuple(roles.unread_cells),
         notes=tuple(roles.notes),
-        exposure=None if exposure is None else exposure.values[roles.kept],
-        censored=censored,
+        exposure=None if exposure is None else exposure.values[rows],
+        censored=censored if censored.any() else None,
         spellings={column.name: column.spellings for column in inputs if column.spellings},
     )
 
 
-def _error_bars(target: Target, sigma: Column | None, roles: Roles, rows: Ints) -> Floats | None:
-    if target.bars is not None:
-        bars = f"The numbers after ± in {target.column.name!r}"
-        lacking = rows[roles.kept & ~(target.bars > 0)].tolist()
-        if sigma is not None:
-            roles.notes.append(f"{bars} are not used, since --sigma names {sigma.name!r}.")
-        elif lacking:
-            roles.notes.append(
-                f"{bars} are not used, since some rows have none above zero: {first_few(lacking)}."
-            )
-        else:
-            roles.notes.append(f"{bars} are its error bars, taken as one standard deviation.")
-            return target.bars[roles.kept]
-    return None if sigma is None else sigma.values[roles.kept]
-
-
-def _censored(target: Target, event: Column | None, label: str | None, roles: Roles) -> Ints | None:
-    sides = np.zeros(roles.kept.sum(), dtype=np.int64)
-    if target.sides is not None:
-        sides += target.sides[roles.kept]
-    if event is not None:
-        happened, note = read_events(event, roles.kept, label)
-        roles.notes.append(note)
-        sides[~happened] = 1
-    return sides if sides.any() else None
+def _why_not_own_bars(bars: Floats, rows: Ints, choices: Choices) -> str | None:
+    if choices.sigma:
+        return "--sigma names others"
+    if not choices.takes_error_bars:
+        return "this method takes no error bars"
+    if lacking := rows[~(bars > 0)].tolist():
+        return f"some rows have none above zero: {first_few(lacking)}"
+    return None

@@ -9,11 +9,17 @@ from itertools import islice
 import numpy as np
 
 from fewterms._tables.spelling import read_quantity
-from fewterms._tables.table import Table
+from fewterms._tables.table import RawColumn, Table
+from fewterms._wording import first_few
 
 _AMBIGUOUS = "?"
 _ENOUGH_VOTES = 5
 _SAMPLE_CELLS = 2000
+_OTHER = {".": ",", ",": "."}
+# Where these signs stand before an amount, a comma in it groups thousands.
+_POINT_CURRENCY = re.compile(r"[-(]?[$£¥₹] ?-?\d+,")
+# A misread mark is a factor of 1,000. This far above all other cells, it is the likelier cause.
+_IMPLAUSIBLE_RATIO = 100
 
 
 class DecimalMarks:
@@ -22,30 +28,63 @@ class DecimalMarks:
     def __init__(self, table: Table) -> None:
         self._table = table
 
-    def of(self, name: str, texts: list[str]) -> str:
+    def of(self, raw: RawColumn, texts: list[str]) -> tuple[str, tuple[str, ...]]:
+        """The mark, and a note on any cells that the other mark would make 1,000 times smaller."""
         if self._table.options.decimal:
-            return self._table.options.decimal
+            return self._table.options.decimal, ()
         votes = _count_votes(texts)
         if votes["."] or votes[","]:
-            return "," if votes[","] > votes["."] else "."
-        if not votes[_AMBIGUOUS]:
-            return "."
-        if len(self._marks_elsewhere) == 1:
-            return self._marks_elsewhere[0]
+            mark = "," if votes[","] > votes["."] else "."
+        elif not votes[_AMBIGUOUS]:
+            return ".", ()
+        elif len(self._marks_elsewhere) == 1:
+            mark = self._marks_elsewhere[0]
+        else:
+            return self._without_votes(raw, texts)
+        return mark, self._check_thousands(raw, texts, mark)
+
+    def _without_votes(self, raw: RawColumn, texts: list[str]) -> tuple[str, tuple[str, ...]]:
         example = next(text for text in texts if _vote(text) == _AMBIGUOUS)
+        if _POINT_CURRENCY.match(example):
+            return ".", ()
         if "." in example and self._table.separator != ";":
-            return "."
-        cells = self._table.columns[name].cells
-        number = max(re.findall(r"[\d.,]+", example), key=len)  # The cell may hold two, with ±.
-        holds = cells == example
-        row = self._table.rows[
-            (holds if holds.any() else np.strings.find(cells, number) >= 0).argmax()
-        ]
-        point, comma = (read_quantity(example, mark) for mark in ".,")
-        assert point and comma
-        raise ValueError(
-            f"{example!r} in row {row} of column {name!r} could be {point.value:g} or "
-            f"{comma.value:g}. Pass --decimal point or --decimal comma."
+            if not _continue_whole_numbers(texts[:_SAMPLE_CELLS]):
+                return ".", ()
+            if self._table.separator == ",":
+                return ".", (self._note(raw, [example], "."),)
+        raise ValueError(self._question(raw, example))
+
+    def _check_thousands(self, raw: RawColumn, texts: list[str], mark: str) -> tuple[str, ...]:
+        grouped = [text for text in texts if _OTHER[mark] in text]
+        doubtful = [text for text in grouped if _vote(text) == _AMBIGUOUS]
+        # A cell such as 1.250,5 shows that this column does group its thousands.
+        if not doubtful or mark in map(_vote, grouped) or _POINT_CURRENCY.match(doubtful[0]):
+            return ()
+        plain = [text for text in texts if _OTHER[mark] not in text]
+        largest = max(_sizes(plain, mark), default=np.inf)
+        if any(mark in text for text in plain) and (
+            min(_sizes(doubtful, mark)) > _IMPLAUSIBLE_RATIO * largest
+        ):
+            raise ValueError(self._question(raw, doubtful[0]))
+        return (self._note(raw, doubtful, mark),)
+
+    def _row(self, raw: RawColumn, text: str) -> int:
+        return int(self._table.rows[(raw.cells == text).argmax() % len(self._table.rows)])
+
+    def _question(self, raw: RawColumn, example: str) -> str:
+        point, comma = (_value(example, mark) for mark in ".,")
+        return (
+            f"{example!r} in row {self._row(raw, example)} of column {raw.name!r} could be "
+            f"{point:g} or {comma:g}. Pass --decimal point or --decimal comma."
+        )
+
+    def _note(self, raw: RawColumn, texts: list[str], mark: str) -> str:
+        first, others = texts[0], [repr(text) for text in texts[1:]]
+        likewise = f"; likewise {first_few(others, 3)}" if others else ""
+        return (
+            f"In {raw.name!r}, {first!r} (row {self._row(raw, first)}) is read as "
+            f"{_value(first, mark):g}, not {_value(first, _OTHER[mark]):g}{likewise}. --decimal "
+            "sets the decimal mark."
         )
 
     @cached_property
@@ -57,7 +96,25 @@ class DecimalMarks:
                 cells = column.cells if stored is None else column.cells[~stored]
                 votes += _count_votes(cells[:_SAMPLE_CELLS].tolist())
         # A stray cell does not make a convention.
-        return [mark for mark, other in (".,", ",.") if votes[mark] > votes[other] / 4]
+        return [mark for mark, other in _OTHER.items() if votes[mark] > votes[other] / 4]
+
+
+def _value(text: str, mark: str) -> float:
+    quantity = read_quantity(text, mark)
+    return quantity.value if quantity else np.nan
+
+
+def _sizes(texts: list[str], mark: str) -> list[float]:
+    return [size for text in texts if (size := abs(_value(text, mark))) > 0]
+
+
+def _continue_whole_numbers(texts: list[str]) -> bool:
+    """Whether 1.122 is nearer to the column's whole numbers, such as 757, if it means 1122."""
+    whole = _sizes([text for text in texts if "." not in text], ".")
+    pointed = _sizes([text for text in texts if "." in text], ".")
+    if not whole or not pointed:
+        return False
+    return bool(np.median(whole) > np.sqrt(1000) * min(pointed) and max(whole) < 1000)
 
 
 def _count_votes(texts: Iterable[str]) -> Counter[str]:

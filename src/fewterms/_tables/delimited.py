@@ -3,42 +3,48 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
 from charset_normalizer import from_bytes
 
+from fewterms._limits import MAX_CELLS, MAX_ROWS, check_table_size
 from fewterms._tables.aligned import aligned_rows, split_at_spaces
 from fewterms._tables.grid import Grid, NumberedRow, build_grid
-from fewterms._tables.spelling import is_number
+from fewterms._tables.names import fold
+from fewterms._tables.spelling import is_number, is_quantity
 
 SPACES = " "
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 _SEPARATORS = (",", ";", "\t", "|", SPACES)
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _EXCEL_HINT = re.compile(r'"?sep=([^\r\n"])"?(?=[\r\n])')
+_QUOTED = re.compile(r'"[^"]*"')
 _SAMPLE_LINES = 150
 _SAMPLE_CELLS_IN_A_ROW = 30
 
 
-def decode(data: bytes, encoding: str | None) -> str:
+def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
+    """The text, and a note if its encoding is a guess other than UTF-8."""
     if encoding:
         try:
-            return data.decode(encoding)
+            return data.decode(encoding), []
         except (LookupError, UnicodeError) as error:
             raise ValueError(f"--encoding {encoding} cannot read the file: {error}.") from None
     # Judged as prose, a table of digits and symbols is noise, and some UTF-8 files then pass for
     # Windows-1252. These settings leave only the question of which encoding the bytes are valid in.
-    match = from_bytes(data, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=10).best()
+    match = from_bytes(data, cp_isolation=[*_ENCODINGS], steps=1, chunk_size=1, threshold=10).best()
     if match is None:
         raise ValueError(
             "The file is not UTF-8, UTF-16 or Windows-1252 text. Name its encoding with --encoding."
         )
-    return str(match)
+    name = _ENCODINGS.get(match.encoding, match.encoding)
+    note = f"The file was read as {name}. If names look garbled, name its encoding with --encoding."
+    return str(match), [] if name == "UTF-8" else [note]
 
 
-def read_delimited(text: str, separator: str | None) -> Grid:
+def read_delimited(text: str, separator: str | None, expected: Collection[str]) -> Grid:
     if text.count("\0", 0, 1000) > min(len(text), 1000) / 4:
         raise ValueError("The file is not text, or it needs a flag such as --encoding utf-16-le.")
     # Padding from fixed-width exports, a second byte-order mark, the DOS end of file.
@@ -48,9 +54,35 @@ def read_delimited(text: str, separator: str | None) -> Grid:
     if separator is None:
         sample = list(islice(filter(str.strip, _lines(text)), _SAMPLE_LINES))
         separator = max(_SEPARATORS, key=lambda candidate: _plausibility(sample, candidate))
+        if separator == SPACES and _is_one_column(sample, expected):
+            separator = "\t"
+    _check_size(text, separator)
     if separator == SPACES:
         return build_grid(aligned_rows(_lines(text)), separator)
     return build_grid(_separated_rows(_lines(text), separator), separator)
+
+
+def _is_one_column(lines: list[str], expected: Collection[str]) -> bool:
+    """Whether the spaces lie inside the cells, as in `150 g` or `New York` below a single name."""
+    header, *cells = (line.strip() for line in lines)
+    wanted = set(map(fold, expected))
+    if fold(header) not in wanted:
+        return " " not in header and all(map(is_quantity, cells))
+    rows = list(map(split_at_spaces, cells))
+    return not any(sum(map(is_number, row)) > 1 or wanted & set(map(fold, row)) for row in rows)
+
+
+def _check_size(text: str, separator: str) -> None:
+    """Counting is a hundred times faster than parsing, so a table that is too large goes first."""
+    end = "\n" if "\n" in text else "\r"
+    fields = 0 if separator == SPACES else text.count(separator)
+    if text.count(end) <= MAX_ROWS and fields <= MAX_CELLS:
+        return
+    if '"' in text:
+        text = _QUOTED.sub("_", text)
+    empty = sum(text.count(end + gap + end) for gap in ("", "\r", "\r\r"))
+    rows = max(text.count(end) - empty, 1)
+    check_table_size(rows, 1 + (fields and text.count(separator)) // rows)
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -65,7 +97,8 @@ def _plausibility(lines: list[str], separator: str) -> float:
     width = max(Counter(map(len, rows)).items(), key=lambda item: item[::-1])[0]
     regular = [row[:_SAMPLE_CELLS_IN_A_ROW] for row in rows if len(row) == width]
     cells = [cell.strip() for row in regular[1:][-20:] for cell in row]
-    numbers = sum(len(cell) for cell in cells if is_number(cell)) / max(sum(map(len, cells)), 1)
+    is_value = is_quantity if width > 1 else is_number  # A whole line `1 a` may be two cells.
+    numbers = sum(map(len, filter(is_value, cells))) / max(sum(map(len, cells)), 1)
     named = width > 1 and any(len(row) >= max(2, width - 1) and _is_wordy(row) for row in rows)
     # Spaces also occur inside cells, so they have to win clearly.
     prior = (1.0 if named else 0.5) * (0.7 if separator == SPACES else 1.0)

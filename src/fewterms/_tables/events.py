@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from fewterms._arrays import Bools
+from fewterms._arrays import Bools, Ints
 from fewterms._tables.columns import Column
 from fewterms._tables.names import find_name, fold
-from fewterms._tables.table import first_few
+from fewterms._wording import first_few
 
 _YES = {"1", "true", "t", "yes", "y"}
 _NO = {"0", "false", "f", "no", "n"}
@@ -17,9 +17,9 @@ _DID_NOT = {"alive", "living", "censored", "survived"}
 _NAMES_THE_OPPOSITE = re.compile(r"cens|cnsr|alive|living|survived", re.IGNORECASE)
 
 
-def read_events(column: Column, kept: Bools, label: str | None) -> tuple[Bools, str]:
-    """Whether each kept row ended in the event, and a note that says how this was read."""
-    texts = np.array([str(value).removesuffix(".0") for value in column.values[kept].tolist()])
+def read_events(column: Column, rows: Ints, label: str | None) -> tuple[Bools, str]:
+    """Whether each of these rows ended in the event, and a note that says how this was read."""
+    texts = np.array([str(value).removesuffix(".0") for value in column.values[rows].tolist()])
     found = sorted(set(texts.tolist()))
     if label is not None and column.kind == "numbers":
         label = {"true": "1", "false": "0"}.get(label.lower(), label.removesuffix(".0"))

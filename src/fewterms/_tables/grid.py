@@ -16,6 +16,7 @@ Texts = NDArray[Any]
 NumberedRow = tuple[int, Sequence[str]]
 
 _CELLS_IN_A_BLOCK = 200_000
+_MOST_PADDED_TEXTS = 10_000
 
 
 @dataclass
@@ -26,6 +27,8 @@ class Grid:
     empty_rows: Ints
     separator: str | None = None
     stored_as_number: Bools | None = None
+    padded: frozenset[str] = frozenset()  # Texts that had spaces around them, as they were written.
+    hidden_rows: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -36,6 +39,7 @@ def build_grid(numbered_rows: Iterable[NumberedRow], separator: str | None = Non
     rows: list[int] = []
     fields: list[int] = []
     empty: list[int] = []
+    padded: set[str] = set()
     width = 0
     for number, row in numbered_rows:
         if not any(map(str.strip, row)):
@@ -48,19 +52,29 @@ def build_grid(numbered_rows: Iterable[NumberedRow], separator: str | None = Non
         width = max(width, len(row))
         if len(pending) * width >= _CELLS_IN_A_BLOCK:
             check_table_size(len(rows), width)
-            blocks.append(_block(pending, width))
+            blocks.append(_block(pending, width, padded))
             pending = []
     if not rows:
         raise ValueError("The table is empty.")
     check_table_size(len(rows), width)
-    blocks.append(_block(pending, width))
+    blocks.append(_block(pending, width, padded))
     cells = _stack(blocks, len(rows), width)
-    return Grid(cells, np.array(rows), np.array(fields), np.array(empty, np.int64), separator)
+    grid = Grid(cells, np.array(rows), np.array(fields), np.array(empty, np.int64), separator)
+    grid.padded = frozenset(() if separator == " " else padded)
+    return grid
 
 
-def _block(rows: list[Sequence[str]], width: int) -> Texts:
-    padded = [[*map(str.strip, row), *[""] * (width - len(row))] for row in rows]
-    return np.array(padded, dtype=TEXT).reshape(len(rows), width)
+def stripped(cells: Texts, padded: set[str]) -> Texts:
+    """The cells without the spaces around them. Labels that had any are added to `padded`."""
+    bare = np.strings.strip(cells)
+    if len(padded) < _MOST_PADDED_TEXTS:
+        padded.update(t for t in set(cells[bare != cells].tolist()) if any(map(str.isalpha, t)))
+    return bare
+
+
+def _block(rows: list[Sequence[str]], width: int, padded: set[str]) -> Texts:
+    full = [[*row, *[""] * (width - len(row))] for row in rows]
+    return stripped(np.array(full, dtype=TEXT).reshape(len(rows), width), padded)
 
 
 def _stack(blocks: list[Texts], height: int, width: int) -> Texts:

@@ -3,40 +3,56 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from fewterms._arrays import Ints
 from fewterms._tables.body import Body
 from fewterms._tables.grid import Grid
+from fewterms._tables.headings import Heading, read_heading
+from fewterms._tables.joins import align_joined_parts
 from fewterms._tables.names import fold, tidy
-from fewterms._tables.spelling import is_number, is_word
+from fewterms._tables.spelling import is_number, is_quantity, is_word
 from fewterms._tables.table import RawColumn, ReadOptions, RowsLeftOut, Table
 
 HEADER_SEARCH_ROWS = 200
 _SAMPLE_CELLS = 20_000
+_SAMPLE_COLUMNS = 50
+_ROWS_SEARCHED_IN_PAIRS = 20
 _NO_NAME = re.compile(r"(Unnamed: \d+)?")
 
 
 def find_table(grid: Grid, options: ReadOptions, expected: Collection[str]) -> Table:
     """Name the columns and keep the rows of data. The header is where the `expected` names are."""
     numeric = _numeric_columns(grid)
-    header = _header(grid, options.header_row, expected)
-    top = 0 if header is None else header + 1
-    titles = _titles(grid, header)
-    body = Body(grid, top, titles, numeric)
-    units = body.take_units() if header is not None else [""] * len(titles)
-    kept = body.data_rows()
+    header = _header(grid, options.header_row, expected, numeric)
+    heading = read_heading(grid, header, numeric)
+    later_headers = align_joined_parts(grid, heading)
+    if later_headers.repeats:
+        numeric = _numeric_columns(grid)
+    body = Body(grid, heading, numeric, options)
+    units = body.take_units() if header is not None else [""] * len(heading.titles)
+    units = [unit or above for unit, above in zip(units, heading.units, strict=True)]
+    kept = body.data_rows(later_headers)
     if not len(kept):
         raise ValueError("The table has a header but no rows of data.")
     left_out = body.left_out
     if header:
         left_out.insert(0, RowsLeftOut("above the header", tuple(grid.rows[:header].tolist())))
-    notes = [*grid.notes]
+    notes = [*grid.notes, *body.notes]
     if header is None:
         notes.append("There is no header, so the columns are named 'column 1', 'column 2', ...")
-    columns = _columns(grid, kept, titles, units, has_header=header is not None)
-    return Table(columns, grid.rows[kept], options, tuple(left_out), tuple(notes), grid.separator)
+    return Table(
+        columns=_columns(grid, kept, heading, units, has_header=header is not None),
+        rows=grid.rows[kept],
+        options=options,
+        rows_left_out=tuple(left_out),
+        notes=tuple(notes),
+        separator=grid.separator,
+        not_data=tuple(body.not_data),
+        padded=grid.padded,
+    )
 
 
 def distinct_names(titles: Sequence[str]) -> list[str]:
@@ -60,11 +76,12 @@ def _numeric_columns(grid: Grid) -> Ints:
     height, width = grid.cells.shape
     count = min(height - height // 2, max(5, min(30, _SAMPLE_CELLS // width)))
     sample = grid.cells[np.linspace(height // 2, height - 1, count).astype(int), :_SAMPLE_CELLS]
-    balance = [sum(is_number(cell) or -is_word(cell) for cell in cells) for cells in sample.T]
+    rows = [row for row in sample.tolist() if any(map(is_number, row))]  # Not repeated headers.
+    balance = [sum(is_number(c) or -is_word(c) for c in cells) for cells in zip(*rows, strict=True)]
     return np.flatnonzero(np.array(balance) > 0)
 
 
-def _header(grid: Grid, given: int | None, expected: Collection[str]) -> int | None:
+def _header(grid: Grid, given: int | None, expected: Collection[str], numeric: Ints) -> int | None:
     if given is not None:
         if given and given not in grid.rows:
             raise ValueError(f"--header-row is {given}, but that row is empty or past the end.")
@@ -74,7 +91,7 @@ def _header(grid: Grid, given: int | None, expected: Collection[str]) -> int | N
     rows = head[:, in_use[: _SAMPLE_CELLS // len(head)]].tolist()
     words = [sum(map(is_word, row)) for row in rows]
     has_values = [any(map(is_number, row)) for row in rows]
-    named = _rows_with_names(grid, expected)
+    named = _past_export_details(grid, _rows_with_names(grid, expected, numeric))
     candidates = named or range(_first_data_row(rows, words) + 1)
     most = max(words[row] for row in candidates)
     best = [row for row in candidates if words[row] == most]
@@ -89,11 +106,28 @@ def _header(grid: Grid, given: int | None, expected: Collection[str]) -> int | N
     return max((row for row in best if row < numbers_start), default=best[0])
 
 
-def _rows_with_names(grid: Grid, expected: Collection[str]) -> list[int]:
+def _past_export_details(grid: Grid, named: list[int]) -> list[int]:
+    """Export details may list the names too, but no row of data follows before the real header."""
+    for index, (row, later) in enumerate(pairwise(named)):
+        between, below = (
+            [sum(map(is_quantity, cells)) for cells in grid.cells[rows, :_SAMPLE_COLUMNS].tolist()]
+            for rows in (slice(row + 1, later), slice(later + 1, later + 10))
+        )
+        is_apart = grid.rows[later] > grid.rows[row] + 1
+        if not is_apart or not below or max(between, default=0) >= np.median(below):
+            return named[index:]
+    return named[-1:]
+
+
+def _rows_with_names(grid: Grid, expected: Collection[str], numeric: Ints) -> list[int]:
     """The rows near the top that hold the most of the expected names."""
     wanted = set(map(fold, expected))
     head = grid.cells[: max(10, min(HEADER_SEARCH_ROWS, 10 * _SAMPLE_CELLS // grid.cells.shape[1]))]
     found = [len(wanted.intersection(map(fold, row))) for row in head.tolist()]
+    if max(found) < len(wanted):  # A name may be made of two rows.
+        for row in range(min(len(head), _ROWS_SEARCHED_IN_PAIRS)):
+            titles = read_heading(grid, row, numeric).titles
+            found[row] = max(found[row], len(wanted.intersection(map(fold, titles))))
     most = max(found)
     return [row for row, count in enumerate(found) if count == most > 0]
 
@@ -113,31 +147,11 @@ def _first_data_row(rows: list[list[str]], words: list[int]) -> int:
     )
 
 
-def _titles(grid: Grid, header: int | None) -> list[str]:
-    """One title for each column of the table. Fields beyond them do not belong to it."""
-    if header is None:
-        return [""] * int(np.bincount(grid.fields).argmax())
-    titles = grid.cells[header, : grid.fields[header]].tolist()
-    return ["", *titles] if _has_row_names(grid, header) else titles
-
-
-def _has_row_names(grid: Grid, header: int) -> bool:
-    """R writes a name before each row, and no title above these names."""
-    below, width = grid.cells[header + 1 :], grid.fields[header]
-    if not len(below) or (grid.fields[header + 1 :] != width + 1).any():
-        return False
-    first = below[:, 0].tolist()
-    counts_rows = first == [str(number) for number in range(1, len(first) + 1)]
-    # With commas, the extra field could as well be the second half of a number such as 2,5.
-    could_be_split = grid.separator == "," and is_number(first[0]) and not counts_rows
-    return len(set(first)) == len(first) and any(below[:, width]) and not could_be_split
-
-
 def _columns(
-    grid: Grid, kept: Ints, titles: list[str], units: list[str], *, has_header: bool
+    grid: Grid, kept: Ints, heading: Heading, units: list[str], *, has_header: bool
 ) -> dict[str, RawColumn]:
     rows = slice(kept[0], kept[-1] + 1) if kept[-1] - kept[0] < len(kept) else kept
-    columns = {}
+    columns, titles = {}, heading.titles
     for position, name in enumerate(distinct_names(titles)):
         cells = grid.cells[rows, position]
         if titles[position] or (cells != "").any():
@@ -145,5 +159,7 @@ def _columns(
                 None if grid.stored_as_number is None else grid.stored_as_number[rows, position]
             )
             unnamed = has_header and _NO_NAME.fullmatch(titles[position]) is not None
-            columns[name] = RawColumn(name, position, cells, stored, units[position], unnamed)
+            columns[name] = RawColumn(
+                name, position, cells, stored, units[position], unnamed, heading.shared[position]
+            )
     return columns

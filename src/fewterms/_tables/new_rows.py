@@ -1,17 +1,22 @@
 """Reading from a table the columns that a fitted model needs, as the model knows them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from fewterms import _encoding
-from fewterms._tables.columns import ColumnReader
-from fewterms._tables.names import find_name, match_name
+from fewterms._arrays import Bools
+from fewterms._tables.cell_units import PLAIN_NUMBER
+from fewterms._tables.columns import Column, ColumnReader, check_calculated
+from fewterms._tables.labels import match_level
+from fewterms._tables.legend import TableLegend
+from fewterms._tables.names import find_name
 from fewterms._tables.roles import UnreadCell, unread_cells
-from fewterms._tables.table import Table
+from fewterms._tables.table import RawColumn, Table
+from fewterms._wording import first_few
 
 
 @dataclass
@@ -19,27 +24,73 @@ class NewRows:
     X: pd.DataFrame
     flags: list[list[str]]  # For each row, the reasons to doubt its prediction.
     unread: list[UnreadCell] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def flag(self, rows: ArrayLike, reason: str) -> None:
         for row in np.flatnonzero(rows):
             self.flags[row].append(reason)
 
 
-def read_new_rows(table: Table, needed: Sequence[_encoding.Column]) -> NewRows:
-    reader = ColumnReader(table)
+def read_new_rows(table: Table, needed: Sequence[_encoding.Column], legend: TableLegend) -> NewRows:
     new = NewRows(pd.DataFrame(index=range(len(table.rows))), [[] for _ in table.rows])
+    for rows in table.not_data:
+        new.flag(np.isin(table.rows, rows.rows), f"not a row of data ({rows.reason})")
+    is_data = np.array([not flags for flags in new.flags])
+    reader = ColumnReader(table)
     for wanted, name in zip(needed, _find_columns(table, needed), strict=True):
-        column = reader.read(name, "labels" if wanted.levels else "numbers")
-        new.unread += unread_cells(column, table.rows)
-        new.flag(column.blank, f"{wanted.name} is blank")
-        values = pd.Series(column.values)
+        raw = table.columns[name] if is_data.all() else _only(table.columns[name], is_data)
         if wanted.levels:
-            levels = {label: _level(label, wanted.levels) for label in values.dropna().unique()}
-            values = values.map(levels)
-            unseen = ~column.blank & ~values.isin(wanted.levels)
+            spellings = legend.spellings.get(wanted.name, {})
+            column = _as_levels(reader.as_labels(raw, wanted.levels), wanted.levels, spellings)
+            unseen = ~column.blank & ~pd.Series(column.values).isin(wanted.levels)
             new.flag(unseen, f"{wanted.name} has a new level, taken as {wanted.levels[0]}")
-        new.X[wanted.name] = values
+        else:
+            column = in_models_unit(reader, raw, legend.units.get(wanted.name, ""))
+        check_calculated(column)
+        new.unread += unread_cells(column, table.rows)
+        new.notes += column.notes
+        new.flag(column.blank & is_data, f"{wanted.name} is blank")
+        new.X[wanted.name] = pd.Series(column.values)
     return new
+
+
+def _only(raw: RawColumn, rows: Bools) -> RawColumn:
+    """The column with blanks in all other rows."""
+    stored = None if raw.stored_as_number is None else raw.stored_as_number & rows
+    return replace(raw, cells=np.where(rows, raw.cells, ""), stored_as_number=stored)
+
+
+def in_models_unit(
+    reader: ColumnReader, raw: RawColumn, unit: str, *, differences: bool = False
+) -> Column:
+    column = reader.as_numbers(raw, unit, differences=differences)
+    if column.unit == unit or (column.unit or unit) == PLAIN_NUMBER:
+        return column
+    if unit and column.unit:
+        wanted = "plain numbers" if unit == PLAIN_NUMBER else unit
+        raise ValueError(
+            f"Column {raw.name!r} is in {column.unit}, which cannot be converted to the model's "
+            f"{wanted}. Give its values in {wanted}."
+        )
+    if unit:
+        note = f"{raw.name!r} has no unit here, and is taken to be in {unit}, as in the model."
+    else:
+        note = f"{raw.name!r} is in {column.unit}, but the model has no unit to convert it to."
+    return replace(column, notes=(*column.notes, note))
+
+
+def _as_levels(
+    column: Column, levels: tuple[str, ...], spellings: Mapping[str, tuple[str, ...]]
+) -> Column:
+    known = {other: level for level, others in spellings.items() for other in others}
+    labels = set(column.values) - {None, *levels}
+    found = {label: known.get(label) or match_level(label, levels) or label for label in labels}
+    changes = [
+        f"{label!r} as {level!r}" for label, level in sorted(found.items()) if label != level
+    ]
+    notes = (f"In {column.name!r}, read {first_few(changes, 4)}.",) if changes else ()
+    values = np.array([found.get(label, label) for label in column.values], dtype=object)
+    return replace(column, values=values, notes=notes)
 
 
 def _find_columns(table: Table, needed: Sequence[_encoding.Column]) -> list[str]:
@@ -51,7 +102,3 @@ def _find_columns(table: Table, needed: Sequence[_encoding.Column]) -> list[str]
         names.append(column.name if column.name in exact else find_name(column.name, free))
         free.pop(names[-1], None)
     return names
-
-
-def _level(label: str, levels: tuple[str, ...]) -> str:
-    return match_name(label, levels) or match_name(label.removesuffix(".0"), levels) or label

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from fewterms._limits import check_table_size
-from fewterms._tables.grid import TEXT
+from fewterms._tables.grid import TEXT, stripped
 from fewterms._tables.layout import distinct_names
 from fewterms._tables.table import MAX_FILE_BYTES, RawColumn, ReadOptions, Table
 
@@ -30,11 +31,12 @@ def read_parquet(data: bytes, options: ReadOptions) -> Table:
         raise ValueError("The table has no rows.")
     _check_unpacked_size(sum(map(_shared_text_size, series)))
     names = distinct_names(stored.column_names)
+    padded: set[str] = set()
     columns = {
-        name: _column(name, position, values)
+        name: _column(name, position, values, padded)
         for position, (name, values) in enumerate(zip(names, series, strict=True))
     }
-    return Table(columns, np.arange(1, stored.num_rows + 1), options)
+    return Table(columns, np.arange(1, stored.num_rows + 1), options, padded=frozenset(padded))
 
 
 def _shared_text_size(values: pd.Series) -> int:
@@ -48,10 +50,15 @@ def _check_unpacked_size(size: int) -> None:
         raise ValueError(f"The file unpacks to {size:,} bytes; the limit is {MAX_FILE_BYTES:,}.")
 
 
-def _column(name: str, position: int, values: pd.Series) -> RawColumn:
+def _column(name: str, position: int, values: pd.Series, padded: set[str]) -> RawColumn:
+    unit = ""
+    if values.dtype.kind == "m":
+        values, unit = values.dt.total_seconds(), "s"
+    elif values.dtype.kind == "O" and infer_dtype(values.dropna()[:1].tolist()) == "decimal":
+        values = values.astype(object).astype(np.float64)
     if values.dtype.kind in "fiu":
         cells = values.to_numpy(dtype=np.float64, na_value=np.nan)
     else:
         texts = values.astype(object).where(values.notna(), "")
-        cells = np.array([str(text).strip() for text in texts], dtype=TEXT)
-    return RawColumn(name, position, cells, unnamed=name.startswith("__index_level_"))
+        cells = stripped(np.array(list(map(str, texts)), dtype=TEXT), padded)
+    return RawColumn(name, position, cells, unit=unit, unnamed=name.startswith("__index_level_"))

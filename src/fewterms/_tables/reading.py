@@ -6,7 +6,8 @@ from pathlib import Path
 
 from fewterms._tables.delimited import decode, read_delimited
 from fewterms._tables.layout import find_table
-from fewterms._tables.table import MAX_FILE_BYTES, ReadOptions, Table
+from fewterms._tables.summaries import without_summaries
+from fewterms._tables.table import MAX_FILE_BYTES, NOT_NAMED, ReadOptions, Table
 
 STANDARD_INPUT = "-"
 
@@ -19,6 +20,10 @@ _OTHER_FORMATS = {
 
 def read_table(source: str, options: ReadOptions, expected: Collection[str] = ()) -> Table:
     """Read a table. The `expected` column names help to find its sheet and its header."""
+    return without_summaries(_read_format(source, options, expected))
+
+
+def _read_format(source: str, options: ReadOptions, expected: Collection[str]) -> Table:
     data = _read_bytes(source)
     if not data:
         raise ValueError("The table is empty.")
@@ -34,10 +39,18 @@ def read_table(source: str, options: ReadOptions, expected: Collection[str] = ()
     if data.startswith(b"PAR1\x15"):
         from fewterms._tables.parquet import read_parquet
 
-        return read_parquet(data, options)
-    text = decode(data, options.encoding)
+        table = read_parquet(data, options)
+        options.check_rows(table.rows)
+        return table.without(~options.names(table.rows), NOT_NAMED)
+    text, notes = decode(data, options.encoding)
     del data
-    return find_table(read_delimited(text, options.separator), options, expected)
+    for name in expected if notes else ():
+        foreign = [letter for letter in name + name.swapcase() if not letter.isascii()]
+        if len(foreign) > len(name) and not any(letter in text for letter in foreign):
+            raise ValueError(f"There is no column {name!r}. {notes[0]}")
+    grid = read_delimited(text, options.separator, expected)
+    grid.notes += notes
+    return find_table(grid, options, expected)
 
 
 def _read_bytes(source: str) -> bytes:

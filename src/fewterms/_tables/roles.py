@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from fewterms._arrays import Bools, Ints
 from fewterms._tables import screening
 from fewterms._tables.choices import Choices
-from fewterms._tables.columns import Column, ColumnReader
+from fewterms._tables.columns import Column, ColumnReader, check_calculated, uncalculated
 from fewterms._tables.names import find_name, find_names
-from fewterms._tables.table import RowsLeftOut, Table, first_few
+from fewterms._tables.replicates import find_target, first_of_each_row, joined, measures_target
+from fewterms._tables.table import RowsLeftOut, Table
 from fewterms._tables.target import Target, read_target
+from fewterms._wording import first_few
 
 Role = Literal["target", "input", "error bars", "groups", "exposure", "event", "left out"]
 
@@ -61,14 +63,28 @@ class Roles:
         self.notes = list(table.notes)
 
     def take_target(self) -> Target:
-        name = find_name(self._choices.target, self._table.columns)
-        if name in self._categorical:
-            target = Target(self._reader.read(name, "labels"))
+        """The target's cells, one replicate after another if it has several columns."""
+        name, columns = find_target(self._table, self._choices.target, self._reader)
+        raw = joined(name, columns)
+        if self._categorical & {column.name for column in columns}:
+            target = Target(self._reader.as_labels(raw))
         else:
-            raw = self._table.columns[name]
             target = read_target(self._reader, raw, limits=self._choices.limits)
-        self.unread_cells += unread_cells(target.column, self._table.rows)
-        self._require(target.column, "target")
+        height = len(self._table.rows)
+        self.unread_cells += [
+            UnreadCell(int(self._table.rows[at % height]), columns[at // height].name, text)
+            for at, text in target.column.unread.items()
+        ]
+        check_calculated(target.column)
+        self._target = first_of_each_row(target.column, height)
+        self._require(self._target, "target")
+        status = self.statuses.pop(name)
+        self.statuses |= {column.name: status._replace(name=column.name) for column in columns}
+        if len(columns) > 1:
+            listed = first_few([repr(column.name) for column in columns])
+            self.notes.append(
+                f"{listed} are taken as replicates of {name!r}, each a row of its own."
+            )
         return target
 
     def take(self, wanted: str, role: Role) -> Column:
@@ -78,10 +94,15 @@ class Roles:
             earlier = self.statuses[name].role
             raise ValueError(f"Column {name!r} cannot be both the {earlier} and the {role}.")
         column = self._read(name, as_labels=role == "groups")
+        check_calculated(column)
+        if role == "error bars" and column.unit and column.kind == "numbers":
+            raw = self._table.columns[name]
+            column = self._reader.as_numbers(raw, self._target.unit, differences=True)
         self._require(column, role)
         return column
 
-    def take_inputs(self, target: Column) -> list[Column]:
+    def take_inputs(self) -> list[Column]:
+        target = self._target
         names, choices = self._table.columns, self._choices
         only, ignore = (set(find_names(given, names)) for given in (choices.only, choices.ignore))
         asked_for = only | set(find_names(choices.include, names))
@@ -127,14 +148,21 @@ class Roles:
         self._accept(column, role)
 
     def _read(self, name: str, *, as_labels: bool = False) -> Column:
-        column = self._reader.read(
-            name, "labels" if as_labels or name in self._categorical else None
-        )
-        self.unread_cells += unread_cells(column, self._table.rows)
+        raw, as_labels = self._table.columns[name], as_labels or name in self._categorical
+        column = self._reader.as_labels(raw) if as_labels else self._reader.as_found(raw)
+        if not column.is_uncalculated:
+            self.unread_cells += unread_cells(column, self._table.rows)
         return column
 
     def _screened(self, name: str, target: str, *, asked_for: bool) -> Column | None:
         column = self._read(name)
+        if column.is_uncalculated:
+            self._refuse(name, "formulas that were never calculated")
+            self.notes.append(uncalculated(name))
+            return None
+        if not asked_for and measures_target(self._table, name, target):
+            self._refuse(name, "under the target's own heading; --include keeps it")
+            return None
         column = replace(column, values=column.values[self.kept], unread={})
         unnamed = self._table.columns[name].unnamed
         if reason := screening.why_unusable(column):
@@ -184,9 +212,11 @@ class Roles:
         self.kept &= ~leaving
         if self.kept.sum() < FEWEST_ROWS:
             cause = f" ({len(rows):,} left out: {reason})" if rows else ""
+            in_doubt = not self.kept.any() or self._table.rows_left_out
+            hint = " Is --header-row or --rows needed?" if in_doubt else ""
             raise ValueError(
                 f"Too few rows: {self.kept.sum()} can be used{cause}, and at least {FEWEST_ROWS} "
-                "are needed."
+                f"are needed.{hint}"
             )
 
 

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 
 from fewterms._arrays import Floats
 from fewterms._tables.columns import Column
@@ -12,7 +13,7 @@ _MOST_LEVELS = 30
 _COPY_TOLERANCE = 1e-5  # On 1 - r^2: a copy in other units may have been rounded.
 _FEWEST_ROWS_TO_JUDGE = 8
 _MISSING_CODES = (-9999.0, -999.0, -99.0, 999.0, 9999.0, 99999.0)
-_ERROR_WORDS = {"err", "error", "sd", "se", "sem", "std", "stderr", "sigma", "uncertainty", "±"}
+ERROR_WORDS = {"err", "error", "sd", "se", "sem", "std", "stderr", "sigma", "uncertainty", "±"}
 
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid)$|^id[\W_])|[a-z]I[dD]$")
 _COUNTER_NAME = re.compile(
@@ -20,6 +21,13 @@ _COUNTER_NAME = re.compile(
     r"|patient|subject|participant)(?:[\W_]*(?:no|nr|num|number|code))?\W*|rownames|no\.|nr\.?|#",
     re.IGNORECASE,
 )
+# Names that only hint at an identifier, and count as one if the values are serial numbers.
+_ID_HINT = re.compile(
+    r"\w*(?<!ac)(?<!lip)(?<!sol)(?<!hum)(?<!gr)(?<!flu)(?<!liqu)(?<![oab])id|id(?:x|no|nr|num|ent)\w*"
+    r"|(?:pat|pt|subj?|part|rec|obs|samp|seq|ser)[\W_]*(?:no|nr|num|n)?\W*",
+    re.IGNORECASE,
+)
+_FEWEST_SERIAL_NUMBERS = 5
 _NUMBER_THEN_TEXT = re.compile(r"[-+]?\d[\d.,]*[ ±]")
 _DATE_NAME = re.compile(r"(?:^|[\W_])(?:date|datetime|timestamp)(?:$|[\W_])", re.IGNORECASE)
 
@@ -53,10 +61,10 @@ def why_unsuitable(column: Column, target: str, *, unnamed: bool) -> str | None:
         return DATES
     if column.kind == "labels":
         levels = len(set(values))
-        if levels > 12 and (_ID_NAME.search(column.name) or _COUNTER_NAME.fullmatch(column.name)):
+        if levels > 12 and (_names_a_counter(column.name) or _ID_HINT.fullmatch(column.name)):
             return "an identifier"
         return f"too many categories ({levels:,})" if levels > _MOST_LEVELS else None
-    if _DATE_NAME.search(column.name) and values.min() > 20_000:
+    if _DATE_NAME.search(column.name) and (values.min() > 20_000 or column.unit == "s"):
         return DATES
     if _names_error_bars(column.name, target) and values.min() >= 0:
         return "named as the target's error bars, which fit takes with --sigma"
@@ -65,14 +73,31 @@ def why_unsuitable(column: Column, target: str, *, unnamed: bool) -> str | None:
 
 def _why_a_counter(name: str, values: Floats, unnamed: bool) -> str | None:
     """1, 2, 3 may as well be a dose or a day, so the name has to say that it only counts."""
-    if not (unnamed or _ID_NAME.search(name) or _COUNTER_NAME.fullmatch(name)):
-        return None
     if (values != np.round(values)).any():
         return None
+    if not (unnamed or _names_a_counter(name)):
+        return "an identifier" if _ID_HINT.fullmatch(name) and _are_serial(values) else None
     levels = len(np.unique(values))
     if unnamed:
         return "a saved index" if levels == len(values) or values[0] in (0, 1) else None
     return "an identifier" if _ID_NAME.search(name) or levels > min(12, len(values) - 1) else None
+
+
+def _names_a_counter(name: str) -> bool:
+    return bool(_ID_NAME.search(name) or _COUNTER_NAME.fullmatch(name))
+
+
+def _are_serial(values: Floats) -> bool:
+    """Whether whole numbers look handed out rather than measured, which crowds them unevenly."""
+    levels, counts = np.unique(values, return_counts=True)
+    if len(levels) < _FEWEST_SERIAL_NUMBERS or levels[0] < 0:
+        return False
+    evenly_used = counts.max() <= 2 * np.median(counts)
+    few_gaps = len(levels) > (levels[-1] - levels[0]) / 2
+    first_seen = pd.unique(values)
+    in_order = (np.diff(first_seen) > 0).all()
+    are_codes = levels[0] >= 1000 and len(f"{levels[0]:.0f}") == len(f"{levels[-1]:.0f}")
+    return bool(in_order or (evenly_used and (few_gaps or are_codes)))
 
 
 def _names_error_bars(name: str, target: str) -> bool:
@@ -81,7 +106,7 @@ def _names_error_bars(name: str, target: str) -> bool:
         re.findall(r"[^\W_]+|±", text.partition("(")[0].lower()) for text in (name, target)
     )
     others = [word for word in words if word not in target_words]
-    return len(words) == len(target_words) + 1 and len(others) == 1 and others[0] in _ERROR_WORDS
+    return len(words) == len(target_words) + 1 and len(others) == 1 and others[0] in ERROR_WORDS
 
 
 def copies_of_target(columns: list[Column], target: Floats) -> tuple[list[str], bool]:

@@ -1,5 +1,6 @@
 """How people spell numbers, dates and missing values in a cell."""
 
+import math
 import re
 from typing import NamedTuple
 
@@ -20,6 +21,9 @@ MISSING_LABELS = {
 }
 MISSING_NUMBERS = MISSING_LABELS | {"none", "nil", "unknown", "-", "--", "---", "–", "—", ".."}
 
+CURRENCIES = "$€£¥₹"
+UNCALCULATED = "#UNCALCULATED!"  # Stands in for a workbook's formula that has no value yet.
+
 _TYPOGRAPHY = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans(
     "\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '"
 )
@@ -28,15 +32,18 @@ _TYPOGRAPHY = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketran
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+|[1-9]\d?(?:[{thousands}]\d\d)+,\d{{3}}"
     return re.compile(
-        rf"(?P<sign>[-+]?) ?(?:(?P<currency>[$€£¥₹]) ?(?P<late_sign>-?))?(?=[{decimal}]?\d)"
+        rf"(?P<sign>[-+]?) ?(?:(?P<currency>[{CURRENCIES}]) ?(?P<late_sign>-?))?(?=[{decimal}]?\d)"
         rf"(?P<whole>{grouped}|\d*)(?:[{decimal}](?P<fraction>\d*))?"
         r"(?:(?:[eE]|[dD](?=[-+])| ?[x×*] ?10\^)(?P<exponent>[-+]?\d{1,4}))?(?P<minus>-?)"
-        r"(?: ?(?P<unit>[%‰$€£¥₹]|(?:°|(?![²³¹⁰-⁹¼-¾])[^\W\d_])(?:[^\W\d_]|[/°·]){0,11}))?"
+        rf"(?: ?(?P<unit>[%‰{CURRENCIES}]"
+        r"|(?:°|(?![²³¹⁰-⁹¼-¾])[^\W\d_])(?:[^\W\d_]|[/°·]){0,11}))?"
     )
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _LONGEST_NUMBER = 400
+# Without a fraction, 1:30 could be minutes and seconds, hours and minutes, or a ratio.
+_DURATION = re.compile(r"(-?)(?:(\d+):(?=\d\d:)|(?=\d+:\d\d[.,]))(\d+):([0-5]\d(?:[.,]\d+)?)")
 _ERROR = re.compile(r"#[^\W\d_][\w/]*[!?]|#{3,}|Err:\d+|[-+]?(?:inf|infinity|∞)", re.IGNORECASE)
 _BOUND = re.compile(
     r"[<>≤≥~≈]=? ?(?:[-+]?[\d.,]+(?:e[-+]?\d+)?%?|[a-z]{2,4})|n[./]?d\.?|bdl|blq|lo[dq]|trace",
@@ -57,10 +64,14 @@ class Quantity(NamedTuple):
 
 
 def read_quantity(text: str, decimal: str) -> Quantity | None:
-    """The number in a cell such as `1,234.5`, `(3.2)`, `45%` or `12 kg`, if there is one."""
+    """The number, if any, in a cell such as `1,234.5`, `(3.2)`, `45%`, `12 kg` or `0:01:30`."""
     if len(text) > _LONGEST_NUMBER:
         return None
     text = text if text.isascii() else text.translate(_TYPOGRAPHY)
+    if ":" in text and (duration := _DURATION.fullmatch(text)):
+        sign, hours, minutes, seconds = duration.groups("0")
+        value = 3600 * float(hours) + 60 * float(minutes) + float(seconds.replace(",", "."))
+        return Quantity(-value if sign else value, "s")
     bracketed = text.startswith("(") and text.endswith(")")
     match = _NUMBER[decimal].fullmatch(text[1:-1] if bracketed else text)
     if not match:
@@ -74,10 +85,24 @@ def read_quantity(text: str, decimal: str) -> Quantity | None:
     return Quantity(-value if minuses else value, currency + unit)
 
 
+def is_quantity(text: str) -> bool:
+    """Whether a cell is a number under either decimal mark, with or without a unit."""
+    return any(read_quantity(text, mark) for mark in ".,")
+
+
 def is_number(text: str) -> bool:
     """Whether a cell is a number under either decimal mark, with at most a symbol beside it."""
     quantity = read_quantity(text, ".") or read_quantity(text, ",")
     return quantity is not None and not any(map(str.isalpha, quantity.unit))
+
+
+def last_digit(text: str, value: float) -> float:
+    """What one step in the last written digit of a number is worth: 0.01 for `5.50`."""
+    mantissa = re.search(r"[1-9][\d.,' ]*", text)
+    if not mantissa or not value:
+        return 0.0
+    digits = sum(map(str.isdecimal, mantissa[0]))
+    return 10.0 ** (math.floor(math.log10(abs(value))) + 1 - digits)
 
 
 def is_error(text: str) -> bool:

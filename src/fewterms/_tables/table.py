@@ -1,8 +1,9 @@
 """A table as it was read. Rows keep the numbers that the user sees: lines, or a sheet's rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from fewterms._addresses import column_letters
@@ -11,6 +12,7 @@ from fewterms._limits import MAX_CELLS
 from fewterms._wording import first_few as first_few
 
 MAX_FILE_BYTES = 25 * MAX_CELLS
+NOT_NAMED = "not named in --rows"
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,19 @@ class ReadOptions:
     decimal: str | None = None
     header_row: int | None = None
     missing: tuple[str, ...] = ()
+    rows: tuple[range, ...] | None = None
+    keep_every_row: bool = False  # For predictions, which go back beside the user's own rows.
+
+    def names(self, rows: Ints) -> Bools:
+        """Which of these rows `rows` asks for."""
+        named = np.full(len(rows), self.rows is None)
+        for span in self.rows or ():
+            named |= (rows >= span.start) & (rows < span.stop)
+        return named
+
+    def check_rows(self, rows: Ints) -> None:
+        if not self.names(rows).any():
+            raise ValueError(f"--rows names none of the rows of data, {rows[0]} to {rows[-1]}.")
 
 
 @dataclass(frozen=True)
@@ -43,6 +58,11 @@ class RawColumn:
     stored_as_number: Bools | None = None  # In a workbook, the cells that have no spelling.
     unit: str = ""
     unnamed: bool = False
+    heading: str = ""  # One that it shares with its neighbours, as replicates do.
+
+    def take(self, rows: Bools) -> "RawColumn":
+        stored = None if self.stored_as_number is None else self.stored_as_number[rows]
+        return replace(self, cells=self.cells[rows], stored_as_number=stored)
 
 
 @dataclass(frozen=True)
@@ -53,7 +73,27 @@ class Table:
     rows_left_out: tuple[RowsLeftOut, ...] = ()
     notes: tuple[str, ...] = ()
     separator: str | None = None
+    not_data: tuple[RowsLeftOut, ...] = ()  # Rows that only `keep_every_row` has kept.
+    padded: frozenset[str] = frozenset()  # Texts that had spaces around them, as they were written.
+
+    def take(self, rows: Bools) -> "Table":
+        columns = {name: column.take(rows) for name, column in self.columns.items()}
+        return replace(self, columns=columns, rows=self.rows[rows])
+
+    def without(self, rows: Bools, reason: str) -> "Table":
+        if not rows.any():
+            return self
+        leaving = RowsLeftOut(reason, tuple(self.rows[rows].tolist()))
+        return replace(self.take(~rows), rows_left_out=(*self.rows_left_out, leaving))
+
+    def with_notes(self, *notes: str) -> "Table":
+        return replace(self, notes=(*self.notes, *notes))
 
     def address(self, name: str) -> str:
         """Where a spreadsheet shows the first value of a column."""
         return f"{column_letters(self.columns[name].position)}{self.rows[0]}"
+
+
+def name_rows(rows: Ints) -> str:
+    """The start of a sentence, as in "Rows 3, 8"."""
+    return f"Row{'s' * (len(rows) > 1)} {first_few(rows.tolist())}"

@@ -26,18 +26,23 @@ class Target:
 
 def read_target(reader: ColumnReader, raw: RawColumn, *, limits: bool) -> Target:
     if raw.cells.dtype.kind == "f":
-        return Target(reader.read_cells(raw))
+        return Target(reader.as_found(raw))
     texts = raw.cells.tolist()
     sides = np.array([_SIDES.get(text[:1], 0) if limits else 0 for text in texts])
     if not sides.any() and not _PLUS_MINUS.search("\n".join(texts)):
-        return Target(reader.read_cells(raw))
+        return Target(reader.as_found(raw))
     values, bars = zip(*map(_value_and_bar, texts, sides), strict=True)
-    column = reader.read_cells(replace(raw, cells=np.array(values, dtype=TEXT)))
-    if column.kind != "numbers":  # Classes such as <20, 20-30 and >30.
-        return Target(reader.read_cells(raw))
+    column = reader.as_found(replace(raw, cells=np.array(values, dtype=TEXT)))
+    if column.kind != "numbers" or _are_classes(column, sides):
+        return Target(reader.as_found(raw))
     column = replace(column, unread={position: texts[position] for position in column.unread})
     sizes = _bar_sizes(reader, raw, column, values, bars) if any(bars) else None
     return Target(column, sizes, np.where(column.blank, 0, sides))
+
+
+def _are_classes(column: Column, sides: Ints) -> bool:
+    """With no exact value among them, <50 and >50 are labels rather than limits."""
+    return bool((column.blank | (sides != 0)).all())
 
 
 def _value_and_bar(text: str, side: int) -> tuple[str, str]:
@@ -70,4 +75,4 @@ def _bar_sizes(
             "relative error. Put the error bars in a column of their own, for --sigma."
         )
     both = replace(raw, cells=np.array([*values, *bars], dtype=TEXT), stored_as_number=None)
-    return reader.read_cells(both, "numbers").values[len(values) :]
+    return reader.as_numbers(both, column.unit, differences=True).values[len(values) :]

@@ -5,11 +5,13 @@ so a file of a few kilobytes can ask for terabytes.
 """
 
 import io
+import posixpath
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from xml.parsers import expat
 
 from fewterms._addresses import column_letters
@@ -23,12 +25,21 @@ _ALWAYS_ALLOWED_AREA = 20_000_000
 _ERROR_TYPE = re.compile(rb"""(<(?:\w+:)?c\s[^<>]*?\bt=["'])e(?=["'])""")
 _PROMISED_COUNT = re.compile(rb"""\suniqueCount\s*=\s*["'][^"']*["']""")
 _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s/>]")
+_ASKS_FOR_CALCULATION = re.compile(rb"""fullCalcOnLoad\s*=\s*["'](?:1|true)""")
 _ADDRESS = re.compile(r"([A-Z]{1,3})(\d{1,7})")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, expat.ExpatError, EOFError, RuntimeError, LookupError)
 
 
-def checked_workbook(data: bytes) -> bytes:
-    """A copy of the workbook that is safe to load, and whose error cells are text.
+@dataclass
+class SheetState:
+    """What the workbook reader does not tell about a sheet. Rows and columns count from 1."""
+
+    hidden_rows: list[int] = field(default_factory=list)
+    uncalculated: list[tuple[int, int]] = field(default_factory=list)
+
+
+def checked_workbook(data: bytes) -> tuple[bytes, dict[str, SheetState]]:
+    """A copy of the workbook that is safe to load and whose error cells are text; and its sheets.
 
     The reader would return a cell such as `#DIV/0!` as a blank, with no trace of it.
     """
@@ -44,11 +55,40 @@ def checked_workbook(data: bytes) -> bytes:
     text_sizes = [len(text) for text in _SHARED_TEXT.split(shared)[1:]]
     copy = io.BytesIO()
     with zipfile.ZipFile(copy, "w") as checked, _reporting_damage():
+        titles, states = _sheet_titles(parts), {}
+        is_stale = _ASKS_FOR_CALCULATION.search(parts["xl/workbook.xml"]) is not None
         for name, part in parts.items():
             if b"sheetData" in part:
-                _SheetSurvey(text_sizes).check(part, allowance)
+                survey = _SheetSurvey(text_sizes)
+                survey.check(part, allowance)
+                states[titles.get(name, "")] = survey.state(is_stale=is_stale)
             checked.writestr(name, _PROMISED_COUNT.sub(b"", _ERROR_TYPE.sub(rb"\1str", part)))
-    return copy.getvalue()
+    return copy.getvalue(), states
+
+
+def _sheet_titles(parts: dict[str, bytes]) -> dict[str, str]:
+    """The name that the user sees, for each file of the archive that holds a sheet."""
+    links = _elements(parts["xl/_rels/workbook.xml.rels"], "Relationship")
+    paths = {link["Id"]: posixpath.join("/xl", link["Target"]) for link in links}
+    return {
+        posixpath.normpath(paths[sheet["id"]]).lstrip("/").lower(): sheet["name"]
+        for sheet in _elements(parts["xl/workbook.xml"], "sheet")
+        if sheet.get("id") in paths
+    }
+
+
+def _elements(part: bytes, wanted: str) -> list[dict[str, str]]:
+    """The attributes of each element of one kind, without their namespaces."""
+    found = []
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        if tag.rpartition(":")[2] == wanted:
+            found.append({key.rpartition(":")[2]: value for key, value in attributes.items()})
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = start
+    parser.Parse(part, True)
+    return found
 
 
 @contextmanager
@@ -86,7 +126,19 @@ class _SheetSurvey:
         self._text_sizes = text_sizes
         self._row = self._column = self._height = self._width = 0
         self._values = self._text_bytes = 0
-        self._is_shared = False
+        self._type = self._tag = ""
+        self._hidden_rows: list[int] = []
+        self._formulas: dict[tuple[int, int], str | None] = {}  # The value saved with each.
+
+    def state(self, *, is_stale: bool) -> SheetState:
+        """Programs that cannot calculate save no value, or save 0 and ask for a calculation."""
+        calculated = {at[1] for at, value in self._formulas.items() if value not in (None, "0")}
+        uncalculated = [
+            at
+            for at, value in self._formulas.items()
+            if value is None or (is_stale and at[1] not in calculated)
+        ]
+        return SheetState(self._hidden_rows, uncalculated)
 
     def check(self, sheet: bytes, allowance: int) -> None:
         parser = expat.ParserCreate()
@@ -103,11 +155,15 @@ class _SheetSurvey:
         _check_unpacked_size(self._text_bytes, allowance)
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
-        tag = tag.rpartition(":")[2]
+        tag = self._tag = tag.rpartition(":")[2]
         if tag == "row":
             self._row, self._column = _position(f"A{attributes.get('r', self._row + 1)}")[0], 0
+            if attributes.get("hidden") in ("1", "true"):
+                self._hidden_rows.append(self._row)
+        elif tag == "f":
+            self._formulas[self._row, self._column] = "" if self._type == "str" else None
         elif tag == "c":
-            self._is_shared = attributes.get("t") == "s"
+            self._type = attributes.get("t", "")
             self._column += 1
             if "r" in attributes:
                 self._row, self._column = _position(attributes["r"])
@@ -117,8 +173,10 @@ class _SheetSurvey:
             self._width = max(self._width, self._column)
 
     def _characters(self, text: str) -> None:
-        if self._is_shared and text.isdecimal():
+        if self._type == "s" and text.isdecimal():
             self._text_bytes += self._text_sizes[int(text[:10])]
+        if self._tag in ("v", "t") and text.strip() and (self._row, self._column) in self._formulas:
+            self._formulas[self._row, self._column] = text.strip()
 
 
 def _position(address: str) -> tuple[int, int]:

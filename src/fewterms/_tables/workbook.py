@@ -1,7 +1,9 @@
 """Excel workbooks: which sheet, and its cells as text."""
 
 import io
+from collections import defaultdict
 from collections.abc import Collection, Iterator
+from datetime import timedelta
 from itertools import islice
 
 import numpy as np
@@ -16,23 +18,25 @@ from python_calamine import (
 from fewterms._tables.grid import Grid, NumberedRow, build_grid
 from fewterms._tables.layout import HEADER_SEARCH_ROWS
 from fewterms._tables.names import find_name, fold
-from fewterms._tables.table import first_few
-from fewterms._tables.unpacking import checked_workbook
+from fewterms._tables.spelling import UNCALCULATED
+from fewterms._tables.unpacking import SheetState, checked_workbook
+from fewterms._wording import first_few
 
 
 def read_workbook(data: bytes, sheet_name: str | None, expected: Collection[str]) -> Grid:
     """Read the named sheet, or else the first that has the `expected` column names."""
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(checked_workbook(data)))
+        checked, states = checked_workbook(data)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(checked))
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         if sheet_name is not None:
             names = [sheet.name for sheet in sheets]
-            return _grid(book.get_sheet_by_name(_named_sheet(sheet_name, names)))
+            return _grid(book.get_sheet_by_name(_named_sheet(sheet_name, names)), states)
         visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
         if not visible:
             raise ValueError("The workbook has no visible sheet. Name one with --sheet.")
         sheet = max(map(book.get_sheet_by_name, visible), key=lambda s: _promise(s, expected))
-        grid = _grid(sheet)
+        grid = _grid(sheet, states)
     except CalamineError as error:
         raise ValueError(f"The workbook is damaged: {error}.") from None
     if others := [repr(name) for name in visible if name != sheet.name]:
@@ -69,18 +73,30 @@ def _rows(sheet: CalamineSheet) -> Iterator[list[object]]:
 def _text(value: object) -> str:
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
+    if isinstance(value, timedelta):
+        minutes, rest = divmod(abs(value), timedelta(minutes=1))
+        seconds = f"{rest.total_seconds():09.6f}".rstrip("0").rstrip(".")
+        return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds}"
     return str(value).upper() if isinstance(value, bool) else str(value)
 
 
-def _grid(sheet: CalamineSheet) -> Grid:
+def _grid(sheet: CalamineSheet, states: dict[str, SheetState]) -> Grid:
+    state = states.get(sheet.name, SheetState())
+    uncalculated = defaultdict(list)
+    for number, column in state.uncalculated:
+        uncalculated[number].append(column)
     stored_as_number: list[bytes] = []
 
     def numbered_rows() -> Iterator[NumberedRow]:
         for number, row in enumerate(_rows(sheet), start=1):
+            for column in uncalculated.get(number, ()):
+                if column <= len(row):
+                    row[column - 1] = UNCALCULATED
             stored_as_number.append(bytes(isinstance(value, float) for value in row))
             yield number, [_text(value) for value in row]
 
     grid = build_grid(numbered_rows())
+    grid.hidden_rows = state.hidden_rows
     flags = np.frombuffer(b"".join(stored_as_number), dtype=np.bool_)
     grid.stored_as_number = flags.reshape(-1, grid.cells.shape[1])[grid.rows - 1]
     # A cell that is merged downward holds for each of its rows.
