@@ -90,6 +90,15 @@ def test_coefficients_are_odds_ratios(ax):
     np.testing.assert_array_equal(dots.get_xdata(), model.model_.coefficients["odds_ratio"][1:])
 
 
+@pytest.mark.parametrize(
+    ("family", "scale"), [("gaussian", "the target"), ("lognormal", "log(the target)")]
+)
+def test_coefficients_without_a_ratio_name_their_scale(family, scale, ax):
+    model = EnsembleSelector(family=family, n_estimators=2, always_include=["lambda"]).fit(X, Y)
+    plots.plot_coefficients(model, ax=ax)
+    assert ax.get_xlabel() == f"change in {scale} over the column's range"
+
+
 def test_many_rows_are_sampled_openly(ax):
     rows = np.arange(4000) % 40
     plots.plot_residuals(fitted("GPSRMRegressor"), X.iloc[rows], Y[rows], ax=ax)

@@ -37,7 +37,8 @@ def plot_coefficients(model: Any, *, top: int = 20, ax: Axes | None = None) -> A
     target as its column goes from its least to its greatest training value.
     """
     check_count("top", top)
-    terms, ratio = reporter_for(model).terms()
+    reporter = reporter_for(model)
+    terms, ratio = reporter.terms()
     ax = given_or_new(ax)
     shown = terms.iloc[1:].head(top)
     if ratio:
@@ -49,7 +50,8 @@ def plot_coefficients(model: Any, *, top: int = 20, ax: Axes | None = None) -> A
         spans = pd.Series(model.data_max_ - model.data_min_, model.encoding_.names)
         values = shown[["coefficient", "lower", "upper"]].to_numpy()
         values = values * spans.reindex(shown.index).to_numpy()[:, None]
-        label(ax, "change in the target over the column's range")
+        changed = reporter.likelihood.link.replace("mean", "the target")
+        label(ax, f"change in {changed} over the column's range")
     ax.axvline(1 if ratio else 0, color=GREY, linestyle="--")
     ax.hlines(range(len(shown)), values[:, 1], values[:, 2], color=BLUE)
     ax.plot(values[:, 0], range(len(shown)), "o", color=BLUE, markersize=5)
