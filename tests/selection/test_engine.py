@@ -70,13 +70,13 @@ def log_evidence(design, held, ridge):
     columns = design.columns[np.r_[True, held]]
     penalty = np.diag(np.r_[0, np.full(held.sum(), ridge)])
     beta, family = np.zeros(len(columns)), ORACLES[design.likelihood.name]
-    for _ in range(1 if design.likelihood.is_least_squares else 8):
+    for _ in range(1 if design.is_least_squares else 8):
         mean = family.fitted(beta @ columns)
         variance = family.variance(mean)
         information = (columns * variance) @ columns.T + penalty
         beta += np.linalg.solve(information, columns @ (design.y - mean) - penalty @ beta)
     loss = family.deviance(design.y, family.fitted(beta @ columns)) + beta @ penalty @ beta
-    if design.likelihood.is_least_squares:
+    if design.is_least_squares:
         loss = (len(design.y) - 1) * np.log(loss)
     return -(loss + np.linalg.slogdet(information)[1] - held.sum() * np.log(ridge)) / 2
 

@@ -14,7 +14,7 @@ from fewterms._arrays import Floats
 from fewterms._estimators import notes
 from fewterms._estimators.inputs import check_new_data
 from fewterms._estimators.notebook import ShowsFormula
-from fewterms._estimators.observations import check_sigma
+from fewterms._estimators.observations import check_exposure, check_sigma, check_taken
 from fewterms._formula import Expression
 from fewterms._model.candidate import Candidate
 from fewterms._settings import check_count, check_number
@@ -41,8 +41,11 @@ class CandidateEstimator(ShowsFormula):
         np.add.at(self.feature_importances_, sources, chosen.importances)
         return self
 
-    def predict(self, X: ArrayLike) -> Floats:
-        """The formula's value for each row: NaN, with a warning, where it is undefined."""
+    def predict(self, X: ArrayLike, exposure: ArrayLike | None = None) -> Floats:
+        """The formula's value for each row: NaN, with a warning, where it is undefined.
+
+        For counts it is the rate, unless `exposure` gives each row's time or size.
+        """
         table = self._read(X)
         values = self.expression_.evaluate(table)
         if len(undefined := np.flatnonzero(~np.isfinite(values))):
@@ -52,19 +55,26 @@ class CandidateEstimator(ShowsFormula):
                 RuntimeWarning,
                 stacklevel=2,
             )
-        return values
+        sizes = self._exposure(exposure, len(table))
+        return values if sizes is None else values * sizes
 
     def predict_interval(
-        self, X: ArrayLike, level: float = 0.9, sigma: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        level: float = 0.9,
+        sigma: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
     ) -> tuple[Floats, Floats]:
         """The lower and upper ends of a band that holds a new measurement with this probability.
 
         `sigma` gives the new rows' error bars. Without it, they follow the training rows' trend.
+        For counts, `exposure` gives their time or size, which is otherwise 1.
         """
         table = self._read(X)
         check_number("level", level, above=0, most=0.999999)
+        bars, sizes = check_sigma(sigma, len(table)), self._exposure(exposure, len(table))
         with np.errstate(all="ignore"):
-            return self._chosen.model.interval(table, level, check_sigma(sigma, len(table)))
+            return self._chosen.model.interval(table, level, bars, sizes)
 
     @property
     def family_(self) -> str:
@@ -90,6 +100,10 @@ class CandidateEstimator(ShowsFormula):
     def _read(self, X: ArrayLike) -> Floats:
         check_is_fitted(self, "expression_")
         return check_new_data(self, X, self.encoding_, used=self.expression_.variables)
+
+    def _exposure(self, exposure: ArrayLike | None, rows: int) -> Floats | None:
+        check_taken(self._chosen.model.likelihood, exposure=exposure)
+        return check_exposure(exposure, rows)
 
     def _keep(self, candidates: Sequence[Candidate]) -> None:
         self._candidates = tuple(map(self._named, candidates))

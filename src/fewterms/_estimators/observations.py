@@ -1,5 +1,6 @@
 """The arguments of `fit`, checked against the family. Rows in messages count from 0."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,9 +29,13 @@ def check_observations(
     row_groups: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
     censored: ArrayLike | None = None,
+    order: Sequence[Any] = (),
 ) -> CheckedObservations:
-    """`table` comes from `check_training_data`. With "auto", `y` alone decides the family."""
-    y, likelihood, classes = read_target(table.y, table.weights, family)
+    """`table` comes from `check_training_data`. With "auto", `y` alone decides the family.
+
+    `order` lists ordered classes from the lowest: see `stated_order`.
+    """
+    y, likelihood, classes = read_target(table.y, table.weights, family, order)
     check_taken(likelihood, sigma=sigma, exposure=exposure, censored=censored)
     data = Observations(
         table.X,
@@ -49,6 +54,13 @@ def check_observations(
     data = data if counts.all() else data.take(counts)
     likelihood.check(data)
     return CheckedObservations(data, likelihood, classes, np.flatnonzero(counts))
+
+
+def stated_order(y: object) -> list[Any]:
+    """The categories of an ordered pandas Categorical, and otherwise nothing."""
+    kind = y.dtype if isinstance(y, pd.Series | pd.Categorical) else None
+    is_ordered = isinstance(kind, pd.CategoricalDtype) and kind.ordered
+    return pd.Categorical([], dtype=kind).categories.tolist() if is_ordered else []
 
 
 def check_taken(likelihood: Likelihood, **arguments: object) -> None:

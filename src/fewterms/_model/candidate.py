@@ -34,15 +34,16 @@ class Candidate:
     @classmethod
     def of(cls, model: FittedModel, data: Observations, points: Floats, **standing: Any) -> Self:
         """`points` are spread like the data, but with independent columns."""
+        model = model.at_reference(data)
         values, likelihood = model.predict(data.X), model.likelihood
-        misses, bars = data.y - values, data.sigma
+        misses, bars = likelihood.residuals(values, data), data.sigma
         weights = likelihood.expand(model.predictor(data.X)[0], data).weights
         noises = np.maximum(np.sqrt(data.weights / weights), data.resolution)
         tolerances = _SHORT_FORM_SHARE_OF_NOISE * noises
         short = rounded(model.form, data.X, likelihood, tolerances, _SHORT_FORM_LEAST_DIGITS)
         return cls(
             model=model,
-            error=float(np.sqrt(data.mean_squared_error(values))),
+            error=float(np.sqrt(data.mean_square(misses))),
             noise=float(np.sqrt(data.weights @ misses**2 / model.freedom)),
             reduced_chi_square=None
             if bars is None

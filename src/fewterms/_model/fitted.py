@@ -1,6 +1,6 @@
 """A form with its constants fitted. Its errors and bands need no training rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from fewterms._model.fitting import THOROUGH, Effort, polish
 from fewterms._model.form import Form, FormOnRows
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._model.reference import anchored
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,19 @@ class FittedModel:
         root = Curvature.of(slopes, likelihood.expand(eta, data)).root
         return cls(form, likelihood, root, freedom)
 
+    def at_reference(self, data: Observations) -> Self:
+        """Where only ratios matter: 1 at the reference row, with the baseline to match.
+
+        A user's own formula keeps the reference that it was written with.
+        """
+        form, root = self.form, self.covariance_root
+        if self.likelihood.has_intercept:
+            return self
+        if not form.is_mean:
+            form, root = anchored(form, root, data, self.likelihood)
+        model = replace(self, form=form, covariance_root=root)
+        return replace(model, likelihood=self.likelihood.with_baseline(*model.linear(data.X), data))
+
     @property
     def tree(self) -> Tree:
         """The formula that is printed, and that predicts."""
@@ -44,13 +58,22 @@ class FittedModel:
     def predict(self, X: Floats) -> Floats:
         return evaluate(self.tree, X)
 
+    def linear(self, X: Floats) -> tuple[Floats, Floats]:
+        """Each row's predictor, and its moves `[row, k]` with k independent standard errors."""
+        eta, slopes = FormOnRows(self.form, X, self.likelihood).at()
+        return eta, slopes @ self.covariance_root
+
     def predictor(self, X: Floats) -> tuple[Floats, Floats]:
         """Each row's predictor, and its variance from doubt about the parameters."""
-        eta, slopes = FormOnRows(self.form, X, self.likelihood).at()
-        return eta, np.sum((slopes @ self.covariance_root) ** 2, axis=1)
+        eta, directions = self.linear(X)
+        return eta, np.sum(directions**2, axis=1)
 
-    def interval(self, X: Floats, level: float, sigma: Floats | None) -> tuple[Floats, Floats]:
-        return self.likelihood.interval(*self.predictor(X), level, self.freedom, sigma)
+    def interval(
+        self, X: Floats, level: float, sigma: Floats | None, exposure: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        eta, variance = self.predictor(X)
+        eta = eta if exposure is None else eta + np.log(exposure)
+        return self.likelihood.interval(eta, variance, level, self.freedom, sigma)
 
     def with_columns(self, columns: Ints) -> Self:
         """The model that reads column `columns[j]` where this one reads column j."""
@@ -62,4 +85,6 @@ def fit(
     form: Form, data: Observations, likelihood: Likelihood, effort: Effort = THOROUGH
 ) -> FittedModel:
     """Fit the form from the parameters that it holds."""
-    return FittedModel.at(polish(form, data, likelihood, effort)[0], data, likelihood)
+    return FittedModel.at(polish(form, data, likelihood, effort)[0], data, likelihood).at_reference(
+        data
+    )

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from fewterms._arrays import Bools, Floats, Ints
+from fewterms._model.risk_sets import RiskSets
 
 _ROUNDING = 8 * np.finfo(float).eps
 # The reciprocal of its square has to fit in a float.
@@ -62,11 +63,25 @@ class Observations:
         tolerance = self.resolution / float(np.median(self.y))
         return replace(self, y=np.log(self.y), sigma=sigma, tolerance=tolerance)
 
+    @cached_property
+    def is_exact(self) -> Floats | float:
+        """1 for a row that is not censored, and 0 for one that is."""
+        return 1.0 if self.censored is None else (self.censored == 0) * 1.0
+
+    @cached_property
+    def risk_sets(self) -> RiskSets:
+        """With `y` as the time to an event."""
+        return RiskSets.of(self.y, self.is_exact * np.ones(len(self.y)), self.weights)
+
+    def mean_square(self, residuals: Floats) -> float:
+        """Infinite where one is undefined."""
+        with np.errstate(all="ignore"):
+            error = float(self.relative_weights @ residuals**2)
+        return error if np.isfinite(error) else np.inf
+
     def mean_squared_error(self, predictions: Floats) -> float:
         """Infinite where a prediction is undefined."""
-        with np.errstate(all="ignore"):
-            error = float(self.relative_weights @ (self.y - predictions) ** 2)
-        return error if np.isfinite(error) else np.inf
+        return self.mean_square(self.y - predictions)
 
     def take(self, rows: Ints | Bools | slice) -> Self:
         names = ("X", "y", "weights", "sigma", "exposure", "censored", "row_groups")

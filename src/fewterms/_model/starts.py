@@ -42,7 +42,7 @@ def fit_from_scratch(
         solved.append(_solve_linear(mean, start, linear, rows))
     best = sorted(solved, key=lambda each: each[1])[:_POLISHED_STARTS]
     starts = [start for start, _ in best + solved[-_POLISHED_STARTS:]]
-    if not likelihood.is_least_squares:
+    if not likelihood.is_least_squares(data):
         # Least squares may lead where the likelihood is undefined, as to a negative count.
         starts.append(np.ones(len(set(ties))))
     polished = [polish(form.with_parameters(s), rows, likelihood, _SCREENING) for s in starts]

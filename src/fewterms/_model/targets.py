@@ -1,5 +1,6 @@
 """The family of a target, and the target as numbers."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -23,11 +24,20 @@ def usual_likelihood(values: NDArray[Any]) -> Likelihood:
     return Binomial() if is_text or len(pd.unique(values)) == 2 else Gaussian()
 
 
-def read_target(values: NDArray[Any], weights: Floats, family: str) -> Target:
+def read_target(
+    values: NDArray[Any], weights: Floats, family: str, order: Sequence[Any] = ()
+) -> Target:
+    """`order` lists ordered classes from the lowest, if their labels do not sort that way."""
     kind = pd.api.types.infer_dtype(values)
     if kind not in _NUMBERS and kind != "string":
         raise ValueError(f"y holds {kind} values. It must be all numbers or all text.")
     is_named = family in LIKELIHOODS
     likelihood = LIKELIHOODS[family]() if is_named else usual_likelihood(values[weights > 0])
+    if likelihood.is_ordered and len(order):
+        places = pd.Index(order).get_indexer(pd.Index(values))
+        for label in values[places < 0][:1].tolist():
+            raise ValueError(f"y holds {label!r}, which the order of the classes leaves out.")
+        y, present = likelihood.encode(places, weights)
+        return Target(y, likelihood, tuple(order[place] for place in present))
     y, classes = likelihood.encode(values, weights)
     return Target(y, likelihood, classes)

@@ -36,9 +36,23 @@ class _Form:
         return Form(formula._tree, formula._constant_names)
 
 
-def _likelihood(name: str, parameters: dict[str, float]) -> Likelihood:
-    check_fields(parameters, asdict(LIKELIHOODS[name]()))
-    return LIKELIHOODS[name](**parameters)
+class _NumberOrNumbers:
+    def write(self, value: float | tuple[float, ...]) -> Any:
+        return ListOf(NUMBER).write(value) if isinstance(value, tuple) else NUMBER.write(value)
+
+    def read(self, data: Any, context: FileState) -> Any:
+        return (ListOf(NUMBER) if isinstance(data, list) else NUMBER).read(data, context)
+
+
+def _likelihood(name: str, parameters: dict[str, Any]) -> Likelihood:
+    defaults = asdict(LIKELIHOODS[name]())
+    check_fields(parameters, defaults)
+    if any(type(parameters[key]) is not type(default) for key, default in defaults.items()):
+        refuse("has a list for a number, or a number for a list, among its family's parameters")
+    try:
+        return LIKELIHOODS[name](**parameters)
+    except ValueError:
+        refuse("has family parameters of different lengths")
 
 
 def _write(candidate: Candidate) -> dict[str, Any]:
@@ -96,7 +110,7 @@ CANDIDATE = Codec(
         "formula": _Form(),
         "gives": OneOf("mean", "predictor"),
         "family": OneOf(*LIKELIHOODS),
-        "family_parameters": DictOf(NUMBER),
+        "family_parameters": DictOf(_NumberOrNumbers()),
         "covariance_root": ListOf(array_of(NUMBER), container=matrix),
         **dict.fromkeys(("short_constants", "importances"), array_of(FINITE)),
         **dict.fromkeys(("origin", "guess", "objection"), TEXT),

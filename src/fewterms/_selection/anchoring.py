@@ -24,7 +24,7 @@ _LARGE_EFFECT = 3.0
 
 def search_problem(design: Design, criterion: Criterion, runner: Runner) -> GramProblem:
     problem = first_problem(design)
-    if design.likelihood.is_least_squares or 0 < len(problem.rows.y) <= MAX_REFITTED_ROWS:
+    if design.is_least_squares or 0 < len(problem.rows.y) <= MAX_REFITTED_ROWS:
         return problem
     problem = problem.without_rows()
     anchor = None

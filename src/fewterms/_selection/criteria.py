@@ -13,7 +13,7 @@ _PRIOR_OF_NOTHING = 0.4
 
 
 def aic(design: Design) -> Criterion:
-    noise_rows = design.observations if design.likelihood.is_least_squares else 0.0
+    noise_rows = design.observations if design.is_least_squares else 0.0
     return Criterion(noise_rows, 0.0, 2.0, np.zeros(len(design.widths)))
 
 
@@ -25,9 +25,9 @@ def log_posterior(design: Design, candidates: int) -> Criterion:
     size_cost = -2 * _log_model_prior(candidates)[: len(design.widths)]
     likelihood, data = design.likelihood, design.data
     # The intercept is integrated out, which takes one row from the noise.
-    noise_rows = design.observations - 1 if likelihood.is_least_squares else 0.0
+    noise_rows = design.observations - 1 if design.is_least_squares else 0.0
     null, information = np.full(len(data.y), likelihood.constant(data)), 1.0
-    if not likelihood.is_least_squares:
+    if not design.is_least_squares:
         information = likelihood.fitted_to(null, data).expand(null, data).weights.sum() / data.count
     return Criterion(noise_rows, float(information) / _EFFECT_VARIANCE, 0.0, size_cost)
 

@@ -38,6 +38,10 @@ class Design(NamedTuple):
         return Observations(self.columns.T, self.y, self.weights)
 
     @property
+    def is_least_squares(self) -> bool:
+        return self.likelihood.is_least_squares(self.data)
+
+    @property
     def widths(self) -> Ints:
         return np.diff(self.starts)
 
@@ -134,7 +138,7 @@ def build_design(
     columns, _ = with_intercept(X, varying[order], weights)
     keys = np.r_[-1, keys[order]]
     y, weights = y[weights > 0], weights[weights > 0]
-    if likelihood.is_least_squares:
+    if likelihood.is_least_squares(Observations(columns.T, y, weights)):
         y *= varying_columns(y[:, None], weights)
         standardise(y[None, :], weights)
 

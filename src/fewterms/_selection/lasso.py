@@ -64,7 +64,7 @@ def lasso_terms(design: Design, rows: Ints, most_terms: int) -> Ints:
     if y.min() == y.max():
         return np.zeros(0, dtype=np.int64)
     terms = np.repeat(np.arange(len(design.widths)), design.widths)[design.starts[1] :]
-    if design.likelihood.is_least_squares:
+    if design.is_least_squares:
         coefficients, _ = _weighted_lasso(design, rows, y, weights, terms, most_terms)
         return np.unique(terms[coefficients != 0])
     start = fit_linear(data.X, data, design.likelihood)

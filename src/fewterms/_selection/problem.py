@@ -63,7 +63,7 @@ def writable(array: Floats) -> Floats:
 def expand(design: Design, linear: Floats | float) -> GramProblem:
     """The problem whose loss is the second-order expansion of the true one at this predictor."""
     linear, data = np.broadcast_to(linear, design.y.shape), design.data
-    if design.likelihood.is_least_squares:
+    if design.is_least_squares:
         curvature, response, total = data.weights, data.weights * data.y, data.weights @ data.y**2
     else:
         quadratic = design.likelihood.fitted_to(linear, data).expand(linear, data)

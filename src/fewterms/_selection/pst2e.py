@@ -60,7 +60,7 @@ def _capacity(design: Design) -> int:
 
 def _unexplained(design: Design, members: Members) -> Floats:
     """Each member's deviance as a share of the deviance without any selected term."""
-    if design.likelihood.is_least_squares:
+    if design.is_least_squares:
         return np.exp(members.misfit / design.observations)
     baseline = fit_linear(design.columns[: design.starts[1]].T, design.data, design.likelihood)
     deviance = float(design.weights @ baseline.likelihood.deviances(baseline.eta, design.data))

@@ -58,7 +58,7 @@ def refit(
     terms = np.sort(_independent(X, chosen[: min(_MAX_TERMS, len(y) - 1)], weights))
     columns, scaling = with_intercept(X, terms, weights)
     weights, y_scaling = weights[weights > 0], Standardisation(np.zeros(1), np.ones(1))
-    if likelihood.is_least_squares:
+    if likelihood.is_least_squares(Observations(columns.T, y, weights)):
         y_scaling = standardise(y[None, :], weights)
     data = Observations(columns.T, y, weights)
 

@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 from fewterms._arrays import Floats
 from fewterms._model.curvature import Quadratic
+from fewterms._model.likelihoods import censoring
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
 
@@ -22,33 +23,49 @@ class Gaussian(Likelihood):
 
     name = "gaussian"
     describes = "numbers"
-    takes = ("sigma",)
-    has_scale = is_least_squares = True
+    takes = ("sigma", "censored")
+    has_scale = True
 
     scale: float = 1.0  # the standard deviation of a row of average precision
     sigma_factor: float = 1.0  # by how much error bars are widened to match the scatter
     noise_floor: float = 1.0
     noise_share: float = 0.0
 
+    def is_least_squares(self, data: Observations) -> bool:
+        return data.censored is None
+
     def constant(self, data: Observations) -> float:
-        return float(data.y[0] + data.relative_weights @ (data.y - data.y[0]))
+        mean = float(data.y[0] + data.relative_weights @ (data.y - data.y[0]))
+        return mean if data.censored is None else Gaussian().settled(mean, data)
 
     def fitted_to(self, eta: Floats, data: Observations) -> Self:
-        return type(self)(max(math.sqrt(data.mean_squared_error(eta)), data.resolution))
+        scale = max(math.sqrt(data.mean_squared_error(eta)), data.resolution)
+        if data.censored is None or scale == np.inf:
+            return type(self)(scale)
+        start = np.array(
+            [max(np.sqrt(data.mean_square(self.residuals(eta, data))), data.resolution)]
+        )
+        scales, _ = censoring.fitted_scales(censoring.normal_terms, start, eta, data, data.censored)
+        return type(self)(float(scales[0]))
 
     def deviances(self, eta: Floats, data: Observations) -> Floats:
+        if data.censored is not None:
+            misses = censoring.standard_misses(eta, data, self.scale)
+            return 2 * censoring.normal_terms(misses, data.censored).losses
         return data.precisions * ((data.y - eta) / self.scale) ** 2
 
     def least_losses(self, data: Observations) -> Floats | float:
         bars = 0.0 if data.sigma is None else -np.log(data.precisions) / 2
-        return bars + math.log(self.scale * math.sqrt(2 * math.pi))
+        return data.is_exact * (bars + math.log(self.scale * math.sqrt(2 * math.pi)))
 
     def expand(self, eta: Floats, data: Observations) -> Quadratic:
+        if data.censored is not None:
+            return censoring.expand(censoring.normal_terms, self.scale, eta, data, data.censored)
         weights = data.relative_weights * (data.count / self.scale**2)
         return Quadratic(weights * (data.y - eta), weights)
 
     def working(self, eta: Floats, data: Observations) -> Observations:
-        return data
+        return data if data.censored is None else super().working(eta, data)
 
     def calibrated(self, eta: Floats, data: Observations, freedom: float) -> Self:
         """Error bars are widened if the scatter exceeds them, and never narrowed."""

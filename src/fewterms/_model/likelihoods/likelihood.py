@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from fewterms._arrays import Bools, Floats
@@ -13,12 +14,14 @@ from fewterms._expression.evaluation import leaf_values
 from fewterms._expression.parsing import parse
 from fewterms._expression.tree import Node, Tree, fold
 from fewterms._kernels.trees.operators import VARIABLE
+from fewterms._limits import MAX_CLASSES
 from fewterms._model.curvature import Quadratic
 from fewterms._model.observations import Observations
 
 # A row's working weight, as a share of the largest, is at least this, so that its working
 # response stays finite.
 _LEAST_WEIGHT = 1e-9
+_SCORING_STEPS, _SETTLED = 200, 1e-12
 
 
 @dataclass(frozen=True)
@@ -32,13 +35,15 @@ class Likelihood(ABC):
     describes: ClassVar[str]  # the targets that it is for, in words
     link: ClassVar[str] = "mean"  # eta, as a formula in `mean`
     inverse_link: ClassVar[str] = "eta"
+    gives: ClassVar[str] = ""  # what the formula gives, if that is not the target
     ratio: ClassVar[str | None] = None  # what exp(coefficient) is called, if it means anything
     error_name: ClassVar[str] = "RMSE"  # of held-out rows
     takes: ClassVar[tuple[str, ...]] = ()  # which of sigma, exposure and censored
     has_classes: ClassVar[bool] = False
     is_binary: ClassVar[bool] = False
+    is_ordered: ClassVar[bool] = False
+    has_intercept: ClassVar[bool] = True  # whether adding a constant to eta changes anything
     has_scale: ClassVar[bool] = False  # whether the size of the noise is fitted
-    is_least_squares: ClassVar[bool] = False
     breeds_means: ClassVar[bool] = False  # whether the search breeds the mean, not eta
     cumulant: ClassVar[int | None] = None  # if the selection kernels can refit it exactly
 
@@ -59,6 +64,10 @@ class Likelihood(ABC):
         self, eta: Floats, variance: Floats, level: float, freedom: float, sigma: Floats | None
     ) -> tuple[Floats, Floats]:
         """The ends of a band for new rows, whose predictors have this variance."""
+
+    def is_least_squares(self, data: Observations) -> bool:
+        """Whether the most likely predictor for these rows is the least-squares fit to `y`."""
+        return False
 
     def least_losses(self, data: Observations) -> Floats | float:
         """Each observation's negative log-likelihood at its best predictor."""
@@ -91,6 +100,26 @@ class Likelihood(ABC):
     def calibrated(self, eta: Floats, data: Observations, freedom: float) -> Self:
         """With those parameters as errors and bands need them, after a fit that left `freedom`."""
         return self.fitted_to(eta, data)
+
+    def with_baseline(self, eta: Floats, directions: Floats, data: Observations) -> Self:
+        """With its baseline, if it has one. `directions` is the slopes times a covariance root."""
+        return self
+
+    def settled(self, constant: float, data: Observations) -> float:
+        """The best constant predictor, by scoring from one near it."""
+        for _ in range(_SCORING_STEPS):
+            eta = np.full(len(data.y), constant)
+            quadratic = self.fitted_to(eta, data).expand(eta, data)
+            step = float(quadratic.scores.sum() / quadratic.weights.sum())
+            if not step * quadratic.scores.sum() > _SETTLED:
+                break
+            constant += step
+        return constant
+
+    def residuals(self, predictions: Floats, data: Observations) -> Floats:
+        """By how much the formula misses each training row. Past a row's limit, it does not."""
+        misses = data.y - predictions * (1.0 if data.exposure is None else data.exposure)
+        return misses if data.censored is None else np.where(data.censored * misses < 0, 0, misses)
 
     def misses(self, predictions: Floats, y: Floats) -> Floats:
         """Of held-out rows: the error is made of their mean square."""
@@ -125,7 +154,9 @@ class Likelihood(ABC):
         precisions = quadratic.weights / data.weights
         precisions = np.maximum(precisions, _LEAST_WEIGHT * precisions.max())
         response = eta + quadratic.scores / data.weights / precisions
-        return Observations(data.X, response, data.weights, precisions**-0.5)
+        return Observations(
+            data.X, response, data.weights, precisions**-0.5, row_groups=data.row_groups
+        )
 
     def breeding_rows(self, eta: Floats, data: Observations) -> Observations:
         """What the search fits by least squares: see `breeds_means`."""
@@ -144,6 +175,19 @@ class Likelihood(ABC):
 
     def predictor_tree(self, mean: Tree) -> Tree:
         return _applied(_parsed(self.link, "mean"), mean)
+
+
+def class_numbers(values: NDArray[Any], weights: Floats) -> tuple[Floats, tuple[Any, ...]]:
+    """Each row's class as a number from 0, and the labels in rising order."""
+    labels = pd.unique(values[weights > 0])
+    if len(labels) > MAX_CLASSES:
+        raise ValueError(f"y has {len(labels):,} classes; the limit is {MAX_CLASSES}.")
+    classes = np.sort(labels).tolist()
+    if len(classes) == 1:
+        raise ValueError(
+            f"y has only one class ({classes[0]!r}), so there is nothing to tell apart."
+        )
+    return pd.Index(classes).get_indexer(pd.Index(values)).clip(0) * 1.0, tuple(classes)
 
 
 @cache

@@ -19,8 +19,10 @@ class Lognormal(Gaussian):
     describes = "numbers above zero"
     link = "log(mean)"
     inverse_link = "exp(eta)"
-    is_least_squares = False
     breeds_means = True
+
+    def is_least_squares(self, data: Observations) -> bool:
+        return False
 
     def admits(self, y: Floats) -> Bools:
         return y > 0
@@ -39,16 +41,19 @@ class Lognormal(Gaussian):
         return super().deviances(eta, data.logarithms)
 
     def least_losses(self, data: Observations) -> Floats | float:
-        return super().least_losses(data.logarithms) + data.logarithms.y
+        return super().least_losses(data.logarithms) + data.is_exact * data.logarithms.y
 
     def expand(self, eta: Floats, data: Observations) -> Quadratic:
         return super().expand(eta, data.logarithms)
 
     def working(self, eta: Floats, data: Observations) -> Observations:
-        return data.logarithms
+        return Gaussian().working(eta, data.logarithms)
 
     def breeding_rows(self, eta: Floats, data: Observations) -> Observations:
         """(y - f) / sqrt(y*f) is log(y/f) to third order, and is zero for an exact law."""
+        if data.censored is not None:
+            logs = self.working(eta, data)
+            data = replace(logs, y=np.exp(logs.y), sigma=logs.precisions**-0.5 * np.exp(logs.y))
         relative = 1.0 if data.sigma is None else data.sigma / data.y
         return replace(data, sigma=relative * np.sqrt(data.y) * np.exp(eta / 2))
 

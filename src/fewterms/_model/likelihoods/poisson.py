@@ -1,7 +1,7 @@
 """Counts of independent events: log-linear regression."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ _LEAST_VARIANCE = 1e-12
 
 @dataclass(frozen=True)
 class Poisson(Likelihood):
-    """The count's mean, and its variance, is exp(eta)."""
+    """The count's mean, and its variance, is exp(eta) times its exposure."""
 
     name = "poisson"
     describes = "counts, which are never negative"
@@ -28,7 +28,8 @@ class Poisson(Likelihood):
     inverse_link = "exp(eta)"
     ratio = "rate_ratio"
     error_name = "Poisson deviance"
-    cumulant = EXPONENTIAL
+    takes = ("exposure",)
+    cumulant: ClassVar[int | None] = EXPONENTIAL
 
     def admits(self, y: Floats) -> Bools:
         return y >= 0
@@ -43,30 +44,39 @@ class Poisson(Likelihood):
         return y, ()
 
     def constant(self, data: Observations) -> float:
-        return float(np.log(data.relative_weights @ data.y))
+        exposure = 1.0 if data.exposure is None else data.relative_weights @ data.exposure
+        return float(np.log(data.relative_weights @ data.y / exposure))
 
     def deviances(self, eta: Floats, data: Observations) -> Floats:
-        return 2 * kl_div(data.y, np.exp(eta))
+        return 2 * kl_div(data.y, expected_counts(eta, data))
 
     def least_losses(self, data: Observations) -> Floats:
         return data.y - xlogy(data.y, data.y) + gammaln(data.y + 1)
 
     def expand(self, eta: Floats, data: Observations) -> Quadratic:
-        mean = np.exp(eta)
+        mean = expected_counts(eta, data)
         return Quadratic(data.weights * (data.y - mean), data.weights * mean)
 
     def interval(
         self, eta: Floats, variance: Floats, level: float, freedom: float, sigma: Floats | None
     ) -> tuple[Floats, Floats]:
-        """With a gamma's doubt about the mean, a new count is negative binomial."""
-        from scipy.stats import nbinom
-
-        shape = 1 / np.maximum(variance, _LEAST_VARIANCE)
-        lower, upper = nbinom.interval(level, shape, shape / (shape + np.exp(eta)))
-        return lower, upper
+        return count_interval(eta, variance, level)
 
     def misses(self, predictions: Floats, y: Floats) -> Floats:
         return np.sqrt(2 * kl_div(y, predictions).clip(0))
 
     def error(self, root_mean_square_miss: float) -> float:
         return root_mean_square_miss**2
+
+
+def expected_counts(eta: Floats, data: Observations) -> Floats:
+    return np.exp(eta) if data.exposure is None else np.exp(eta) * data.exposure
+
+
+def count_interval(eta: Floats, variance: Floats, level: float) -> tuple[Floats, Floats]:
+    """With a gamma's doubt about the mean, a new count is negative binomial."""
+    from scipy.stats import nbinom
+
+    shape = 1 / np.maximum(variance, _LEAST_VARIANCE)
+    lower, upper = nbinom.interval(level, shape, shape / (shape + np.exp(eta)))
+    return lower, upper

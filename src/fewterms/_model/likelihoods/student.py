@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 from scipy.special import betaln, ndtri, stdtrit
 
-from fewterms._arrays import Bools, Floats
+from fewterms._arrays import Bools, Floats, Ints
 from fewterms._model.curvature import Quadratic, weighted_gram
+from fewterms._model.likelihoods import censoring
 from fewterms._model.likelihoods.gaussian import Gaussian, noise_parts
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
@@ -36,23 +38,29 @@ class Student(Gaussian):
     """y = eta + scale * t, with `tail_freedom` degrees of freedom."""
 
     name = "student"
-    is_least_squares = False
 
     tail_freedom: float = 4.0
 
+    def is_least_squares(self, data: Observations) -> bool:
+        return False
+
     def suits(self, data: Observations) -> bool:
         """Where many rows share one value, as zeros do, all the others would look wild."""
-        commonest = np.unique(data.y, return_counts=True)[1].max()
+        exact = data.y if data.censored is None else data.y[data.censored == 0]
+        commonest = np.unique(exact, return_counts=True)[1].max()
         return bool(commonest <= max(1, _COMMONEST_SHARE * len(data.y)))
 
     def constant(self, data: Observations) -> float:
-        return _median(data.y, data.weights)
+        median = _median(data.y, data.weights)
+        return median if data.censored is None else self.settled(median, data)
 
     def fitted_to(self, eta: Floats, data: Observations) -> Self:
         misses, shares = _misses(eta, data), data.weights / data.count
         unit = max(_median(misses, data.weights), data.resolution)
         if not np.isfinite(misses).all():
             return self
+        if data.censored is not None:
+            return self._fitted_to_censored(eta, data, data.censored)
         squares, v = np.minimum(misses / unit, _LARGEST_MISS) ** 2, _FREEDOMS[:, None]
         logs, least = np.zeros_like(v), 2 * math.log(data.resolution / unit)
         for _ in range(_NEWTON_STEPS):
@@ -67,14 +75,23 @@ class Student(Gaussian):
         return type(self)(unit * math.exp(logs[best, 0] / 2), tail_freedom=float(_FREEDOMS[best]))
 
     def deviances(self, eta: Floats, data: Observations) -> Floats:
+        if data.censored is not None:
+            misses = censoring.standard_misses(eta, data, self.scale)
+            return 2 * censoring.student_terms(self.tail_freedom, misses, data.censored).losses
         return (self.tail_freedom + 1) * np.log1p(self._squares(eta, data) / self.tail_freedom)
 
     def least_losses(self, data: Observations) -> Floats | float:
         normal = math.log(2 * math.pi) / 2
-        return super().least_losses(data) - normal + _log_normaliser(self.tail_freedom)
+        return super().least_losses(data) + data.is_exact * (
+            _log_normaliser(self.tail_freedom) - normal
+        )
 
     def expand(self, eta: Floats, data: Observations) -> Quadratic:
-        v, normal = self.tail_freedom, super().expand(eta, data)
+        v = self.tail_freedom
+        if data.censored is not None:
+            noise = partial(censoring.student_terms, v)
+            return censoring.expand(noise, self.scale, eta, data, data.censored)
+        normal = super().expand(eta, data)
         weights = normal.weights * ((v + 1) / (v + self._squares(eta, data)))
         return _Reweighted(weights * (data.y - eta), weights, (v + 1) / (v + 3))
 
@@ -95,12 +112,20 @@ class Student(Gaussian):
         return float(stdtrit(1 / (1 / self.tail_freedom + 1 / freedom), probability))
 
     def outliers(self, eta: Floats, data: Observations) -> Bools:
-        misses = _misses(eta, data)
+        misses = np.abs(self.residuals(eta, data)) * np.sqrt(data.precisions)
         deviation = max(self.scale, _median(misses, data.weights) / ndtri(0.75))
         return misses > deviation * ndtri(1 - _FALSE_ALARMS / 2 / len(misses))
 
     def describe_noise(self) -> str:
         return "The errors have heavy tails (Student's t), so rows far from the formula count less."
+
+    def _fitted_to_censored(self, eta: Floats, data: Observations, sides: Ints) -> Self:
+        exact = data.weights * data.is_exact
+        start = np.full(len(_FREEDOMS), max(_median(_misses(eta, data), exact), data.resolution))
+        noise = partial(censoring.student_terms, _FREEDOMS[:, None])
+        scales, losses = censoring.fitted_scales(noise, start, eta, data, sides)
+        best = int((losses + exact.sum() * _log_normaliser(_FREEDOMS)).argmin())
+        return type(self)(float(scales[best]), tail_freedom=float(_FREEDOMS[best]))
 
     def _squares(self, eta: Floats, data: Observations) -> Floats:
         return np.minimum(_misses(eta, data) / self.scale, _LARGEST_MISS) ** 2

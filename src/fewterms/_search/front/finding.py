@@ -45,7 +45,7 @@ def find_formulas(
     problem = Problem.of(data.with_columns(columns), likelihood, eta, varying, seed)
     guesses = [_fitted_guess(guess, places, problem) for guess in guesses]
     known = [guess.form.predictor_tree(likelihood) for guess in guesses]
-    for share in _PILOTS if varying and not likelihood.is_least_squares else ():
+    for share in _PILOTS if varying and not likelihood.is_least_squares(data) else ():
         children = max(1, int(share * settings.children))
         brief = settings._replace(children=children, restarts=1, verbose=False)
         trees = search(problem, chances, known, brief, clock)[:_PILOTS_FINALISTS]

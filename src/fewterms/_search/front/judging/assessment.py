@@ -80,7 +80,7 @@ def assess(
         leverage_loss=unbiased,
         left_out_loss=max(float(residuals.unbiased @ (1 / residuals.leftover)), floor),
         noise_loss=max(noise_loss(residuals, data.y, eta), floor)
-        if likelihood.is_least_squares
+        if likelihood.is_least_squares(data)
         else unbiased,
         constants=root.shape[1],
         h=h or _dimension(typical_slopes, problem.seed),

@@ -118,7 +118,7 @@ class Judge:
         columns, target = self.problem.columns, self.problem.target
         scaled = simplify(to_users_scales(tree, columns, target), self.settings.operators)
         proposal = Proposal(Form(from_origins(scaled, columns)), origin)
-        if not self.problem.likelihood.is_least_squares:
+        if not self.problem.likelihood.is_least_squares(self.problem.data):
             proposal = self._refitted(proposal)
         return self._assessed([proposal]) if len(scaled.used_columns) else []
 

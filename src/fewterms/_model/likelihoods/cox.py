@@ -1,0 +1,127 @@
+"""Times to an event, some of them censored: Cox's proportional hazards, with Efron's ties."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fewterms._arrays import Bools, Floats, Ints
+from fewterms._model.curvature import Quadratic, weighted_gram
+from fewterms._model.likelihoods.proportional import Proportional, contrasts
+from fewterms._model.observations import Observations
+from fewterms._model.risk_sets import RiskSets
+
+# Of the baseline that is kept, so that a saved model does not grow with the table.
+_MOST_STEPS = 500
+
+
+class _Hazards(NamedTuple):
+    """All as shares of the largest row's hazard."""
+
+    sets: RiskSets
+    rows: Floats
+    weights: Floats
+    totals: Floats  # of each step's risk set
+
+    @classmethod
+    def of(cls, eta: Floats, data: Observations) -> Self:
+        rows = np.exp(eta - eta.max())
+        return cls(data.risk_sets, rows, data.weights, data.risk_sets.sums(data.weights * rows))
+
+    @property
+    def expected(self) -> Floats:
+        """Each row's expected number of events."""
+        return self.rows * self.sets.lived_through(self.sets.step_weights / self.totals)
+
+    def means(self, columns: Floats) -> Floats:
+        """`[step, column]`: the mean among those at risk, weighted by their hazards."""
+        sums = [self.sets.sums(each) for each in columns.T * (self.weights * self.rows)]
+        return (np.reshape(sums, (-1, len(self.totals))) / self.totals).T
+
+
+@dataclass(frozen=True, eq=False)
+class _Partial(Quadratic):
+    hazards: _Hazards
+
+    def information(self, slopes: Floats) -> Floats:
+        slopes = contrasts(slopes, self.weights)
+        shared = weighted_gram(self.hazards.means(slopes), self.hazards.sets.step_weights)
+        return weighted_gram(slopes, self.weights) - shared
+
+
+@dataclass(frozen=True)
+class Cox(Proportional):
+    """The hazard is exp(eta) times a baseline, whose running total is exp(`baseline`) at `times`.
+
+    Losses are those of the partial likelihood, which needs no baseline.
+    """
+
+    name = "cox"
+    describes = "times to an event, which are never negative"
+    gives = "relative hazard"
+    ratio = "hazard_ratio"
+    takes = ("censored",)
+
+    times: tuple[float, ...] = ()
+    longest_time: float = 0.0  # that any row was followed for
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.times) != len(self.baseline):
+            raise ValueError("The parts of the baseline differ in length.")
+
+    def admits(self, y: Floats) -> Bools:
+        return y >= 0
+
+    def check(self, data: Observations) -> None:
+        if data.censored is not None and data.censored.min() < 0:
+            raise ValueError(
+                "The cox family takes only times that were cut short (censored is 1), not events "
+                "before a time (-1). The lognormal family takes both."
+            )
+        super().check(data)
+
+    def loss(self, eta: Floats, data: Observations) -> float:
+        hazards, sets = _Hazards.of(eta, data), data.risk_sets
+        total = sets.step_weights @ np.log(hazards.totals)
+        total -= (data.weights * sets.events) @ (eta - eta.max())
+        return float(total) if np.isfinite(total) else np.inf
+
+    def deviances(self, eta: Floats, data: Observations) -> Floats:
+        """Shared out as for counts: a row that lives long against the odds pays for it too."""
+        hazards, sets = _Hazards.of(eta, data), data.risk_sets
+        logs = sets.by_time(sets.step_weights * np.log(hazards.totals))
+        logs[1:] /= sets.by_time(sets.step_weights)[1:]
+        return 2 * (sets.events * (logs[sets.places] + eta.max() - eta - 1) + hazards.expected)
+
+    def expand(self, eta: Floats, data: Observations) -> Quadratic:
+        hazards = _Hazards.of(eta, data)
+        weights = data.weights * hazards.expected
+        return _Partial(data.weights * hazards.sets.events - weights, weights, hazards)
+
+    def residuals(self, predictions: Floats, data: Observations) -> Floats:
+        """Martingale residuals."""
+        return data.risk_sets.events - _Hazards.of(np.log(predictions), data).expected
+
+    def with_baseline(self, eta: Floats, directions: Floats, data: Observations) -> Self:
+        hazards, sets = _Hazards.of(eta, data), data.risk_sets
+        count = len(sets.times)
+        kept = np.linspace(1, count, min(count, _MOST_STEPS)).round().astype(np.int64)
+        rises = sets.step_weights / hazards.totals
+
+        def running(values: Floats) -> Floats:
+            return sets.by_time(values).cumsum()[kept]
+
+        total = running(rises)
+        slopes = [-running(rises * each) / total for each in hazards.means(directions).T]
+        return type(self)(
+            baseline=tuple((np.log(total) - eta.max()).tolist()),
+            baseline_variances=tuple((running(rises / hazards.totals) / total**2).tolist()),
+            baseline_slopes=tuple(np.ravel(slopes, order="F").tolist()),
+            times=tuple(sets.times[kept - 1].tolist()),
+            longest_time=float(data.y.max()),
+        )
+
+    def steps_at(self, times: Floats) -> Ints:
+        """The baseline's step in force at each time, or -1 before the first event."""
+        return np.searchsorted(self.times, times, side="right") - 1

@@ -1,0 +1,78 @@
+"""Counts that scatter more than independent events would."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import betaln, digamma, xlog1py, xlogy
+
+from fewterms._arrays import Floats
+from fewterms._model.curvature import Quadratic
+from fewterms._model.likelihoods.poisson import Poisson, count_interval, expected_counts
+from fewterms._model.observations import Observations
+
+_LEAST_DISPERSION, _MOST_DISPERSION = 1e-8, 1e4
+_NEWTON_STEPS, _CONVERGED = 30, 1e-3
+_LARGEST_STEP, _DIFFERENCE = 1.5, 1e-3  # in the logarithm of the dispersion
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Poisson):
+    """The count's variance is mean + `dispersion` * mean**2."""
+
+    name = "negative_binomial"
+    cumulant = None
+
+    dispersion: float = _LEAST_DISPERSION
+
+    def constant(self, data: Observations) -> float:
+        start = super().constant(data)
+        return start if data.exposure is None else self.settled(start, data)
+
+    def fitted_to(self, eta: Floats, data: Observations) -> Self:
+        means, y, weights = expected_counts(eta, data), data.y, data.weights
+        # The log-likelihood's slope at no dispersion, which also gives the moment estimate.
+        excess = float(weights @ ((y - means) ** 2 - y))
+        if not 0 < excess < np.inf:
+            return type(self)()
+        is_fitted = self.dispersion > _LEAST_DISPERSION
+        start = self.dispersion if is_fitted else excess / max(float(weights @ means**2), 1e-300)
+        least, most = math.log(_LEAST_DISPERSION), math.log(_MOST_DISPERSION)
+        log = min(max(math.log(start), least), most)
+        for _ in range(_NEWTON_STEPS):
+            sizes = np.exp([[-log], [-log - _DIFFERENCE]])
+            terms = digamma(y + sizes) - digamma(sizes) - np.log1p(means / sizes)
+            slope, ahead = -(sizes * (terms + (means - y) / (sizes + means))) @ weights
+            curvature = max((slope - ahead) / _DIFFERENCE, abs(slope) / _LARGEST_STEP, 1e-300)
+            log, before = min(max(log + slope / curvature, least), most), log
+            if not abs(log - before) > _CONVERGED:
+                break
+        return type(self)(math.exp(log)) if math.isfinite(log) else type(self)()
+
+    def deviances(self, eta: Floats, data: Observations) -> Floats:
+        means, y, size = expected_counts(eta, data), data.y, 1 / self.dispersion
+        own = xlogy(y, y) - xlogy(y, means)
+        return 2 * (own - (y + size) * np.log1p((y - means) / (means + size)))
+
+    def least_losses(self, data: Observations) -> Floats:
+        y, size = data.y, 1 / self.dispersion
+        ways = np.log(y + size) + betaln(size, y + 1)
+        return ways + size * np.log1p(y / size) + xlog1py(y, size / np.maximum(y, 1e-100))
+
+    def expand(self, eta: Floats, data: Observations) -> Quadratic:
+        """The expected information, in which the dispersion and the mean are independent."""
+        means = expected_counts(eta, data)
+        shares = data.weights / (1 + self.dispersion * means)
+        return Quadratic(shares * (data.y - means), shares * means)
+
+    def interval(
+        self, eta: Floats, variance: Floats, level: float, freedom: float, sigma: Floats | None
+    ) -> tuple[Floats, Floats]:
+        return count_interval(eta, variance + self.dispersion * (1 + variance), level)
+
+    def describe_noise(self) -> str:
+        return (
+            "The counts are negative binomial: their variance is the mean plus "
+            f"{self.dispersion:.2g} times its square."
+        )
