@@ -13,20 +13,24 @@ from fewterms._model.risk_sets import RiskSets
 
 # Of the baseline that is kept, so that a saved model does not grow with the table.
 _MOST_STEPS = 500
+# Hazards further apart than exp of this count as that far apart, so their squares fit in a float.
+_WIDEST = 300.0
 
 
 class _Hazards(NamedTuple):
     """All as shares of the largest row's hazard."""
 
     sets: RiskSets
+    logs: Floats
     rows: Floats
     weights: Floats
     totals: Floats  # of each step's risk set
 
     @classmethod
     def of(cls, eta: Floats, data: Observations) -> Self:
-        rows = np.exp(eta - eta.max())
-        return cls(data.risk_sets, rows, data.weights, data.risk_sets.sums(data.weights * rows))
+        logs = np.where(eta > -np.inf, np.maximum(eta - eta.max(), -_WIDEST), np.nan)
+        sets, rows = data.risk_sets, np.exp(logs)
+        return cls(sets, logs, rows, data.weights, sets.sums(data.weights * rows))
 
     @property
     def expected(self) -> Floats:
@@ -84,7 +88,7 @@ class Cox(Proportional):
     def loss(self, eta: Floats, data: Observations) -> float:
         hazards, sets = _Hazards.of(eta, data), data.risk_sets
         total = sets.step_weights @ np.log(hazards.totals)
-        total -= (data.weights * sets.events) @ (eta - eta.max())
+        total -= (data.weights * sets.events) @ hazards.logs
         return float(total) if np.isfinite(total) else np.inf
 
     def deviances(self, eta: Floats, data: Observations) -> Floats:
@@ -92,7 +96,7 @@ class Cox(Proportional):
         hazards, sets = _Hazards.of(eta, data), data.risk_sets
         logs = sets.by_time(sets.step_weights * np.log(hazards.totals))
         logs[1:] /= sets.by_time(sets.step_weights)[1:]
-        return 2 * (sets.events * (logs[sets.places] + eta.max() - eta - 1) + hazards.expected)
+        return 2 * (sets.events * (logs[sets.places] - hazards.logs - 1) + hazards.expected)
 
     def expand(self, eta: Floats, data: Observations) -> Quadratic:
         hazards = _Hazards.of(eta, data)
