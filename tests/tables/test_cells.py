@@ -43,6 +43,12 @@ def test_labels_that_resemble_quantities(tmp_path, cells):
     assert column(tmp_path, cells).values.tolist() == cells
 
 
+@pytest.mark.parametrize(("hour", "is_input"), [(0, True), (14, False)])
+def test_a_stopwatch_is_an_input_and_a_clock_is_not(tmp_path, hour, is_input):
+    rows = [[f"{hour:02}:{5 * row:02}:30", row % 3, row * 37 % 11] for row in range(9)]
+    assert ("time" in dataset(tmp_path, text(["time", "x", "y"], *rows)).X) == is_input
+
+
 def test_a_lone_letter_is_a_unit_and_no_multiplier(tmp_path):
     assert column(tmp_path, ["3m", "5m", "12m"]).values.tolist() == [3, 5, 12]
 

@@ -55,6 +55,11 @@ def test_an_unknown_statistic_goes_with_its_block_and_is_named(tmp_path):
     assert table.notes[0].startswith("Row 15: taken for a summary by label and place")
 
 
+def test_a_footer_with_its_own_copy_of_the_names(tmp_path):
+    footer = [["statistic", *HEADER[1:]], summary("Mean", "mean"), summary("SD", "sd")]
+    assert_only_data(tmp_path, HEADER, *ROWS, *footer)
+
+
 def test_an_odd_row_above_the_footer_stays(tmp_path):
     rows = [*ROWS[:-1], ["Control", *DATA[-1]], summary("Promedio", "mean")]
     assert_only_data(tmp_path, HEADER, *rows)

@@ -121,6 +121,8 @@ class Body:
     def _take_repeated_headers(self, headers: LaterHeaders) -> None:
         repeats = [row - self._top for row in headers.repeats]
         suspects = [row - self._top for row in headers.others]
+        # A block of statistics may repeat the names of the numbers alone.
+        repeats += [row for row in suspects if self._repeats_numeric_titles(row)]
         for row in repeats.copy():
             below = range(row + 1, row + 1 + len(self._below_header))
             if below and self._cells[below.start : below.stop].tolist() == self._below_header:
@@ -129,6 +131,12 @@ class Body:
                 suspects.append(row + 1)
         self._leave_out(repeats, "repeats the header")
         self._other_headers = [row for row in suspects if self._kept[row] and self._is_heading(row)]
+
+    def _repeats_numeric_titles(self, row: int) -> bool:
+        names = [(self._cells[row, at], self._titles[at]) for at in self._numeric]
+        follows_gap = self._numbers[row] - 1 in self._grid.empty_rows
+        agree = all(cell in ("", title) for cell, title in names)
+        return agree and self._is_heading(row) and not follows_gap
 
     def _take_second_table(self) -> None:
         """New headings after an empty row start something else, such as a block of statistics."""

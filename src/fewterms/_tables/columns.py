@@ -38,7 +38,7 @@ class Column:
     def is_uncalculated(self) -> bool:
         """Whether most of its cells are formulas that a workbook has no value for."""
         formulas = sum(text == spelling.UNCALCULATED for text in self.unread.values())
-        return formulas > (~self.blank).sum()
+        return formulas > 0 and formulas > (~self.blank).sum()
 
     @property
     def blank(self) -> Bools:
@@ -84,11 +84,8 @@ class ColumnReader:
         measured = in_unit(measured, raw.name, unit, differences=differences)
         gaps = np.flatnonzero(~np.isfinite(measured.values))
         texts = raw.cells[gaps].astype(TEXT).tolist()
-        unread = {
-            position: text
-            for position, text in zip(gaps.tolist(), texts, strict=True)
-            if not self._means_blank(text)
-        }
+        blanks = set(filter(self._means_blank, set(texts)))
+        unread = {at: t for at, t in zip(gaps.tolist(), texts, strict=True) if t not in blanks}
         measured.values[gaps] = np.nan
         notes = (*notes, *measured.notes)
         return Column(raw.name, "numbers", measured.values, measured.unit, unread, notes)
@@ -100,6 +97,8 @@ class ColumnReader:
         return self._labels(raw, merge=False, levels=levels)
 
     def _without_codes(self, values: Floats) -> Floats:
+        if not self._missing_values:
+            return values.copy()
         return np.where(np.isin(values, self._missing_values), np.nan, values)
 
     def _means_blank(self, text: str) -> bool:

@@ -164,11 +164,11 @@ class Roles:
             self._refuse(name, "under the target's own heading; --include keeps it")
             return None
         column = replace(column, values=column.values[self.kept], unread={})
-        unnamed = self._table.columns[name].unnamed
+        raw = self._table.columns[name]
         if reason := screening.why_unusable(column):
             self._refuse(name, reason)
         elif not asked_for and (
-            reason := screening.why_unsuitable(column, target, unnamed=unnamed)
+            reason := screening.why_unsuitable(column, target, raw)
         ):
             self._refuse(name, f"{reason}; --include keeps it")
         return None if reason else column

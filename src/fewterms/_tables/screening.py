@@ -7,8 +7,10 @@ import pandas as pd
 
 from fewterms._arrays import Floats
 from fewterms._tables.columns import Column
+from fewterms._tables.table import RawColumn
 
 DATES = "dates or times"
+_HOUR = 3600
 _MOST_LEVELS = 30
 _COPY_TOLERANCE = 1e-5  # On 1 - r^2: a copy in other units may have been rounded.
 _FEWEST_ROWS_TO_JUDGE = 8
@@ -51,7 +53,7 @@ def why_unusable(column: Column) -> str | None:
     return "an identifier or free text"
 
 
-def why_unsuitable(column: Column, target: str, *, unnamed: bool) -> str | None:
+def why_unsuitable(column: Column, target: str, raw: RawColumn) -> str | None:
     """The reason to leave a column out unless the user asks for it, if there is one."""
     blank = column.blank
     values = column.values[~blank]
@@ -64,11 +66,20 @@ def why_unsuitable(column: Column, target: str, *, unnamed: bool) -> str | None:
         if levels > 12 and (_names_a_counter(column.name) or _ID_HINT.fullmatch(column.name)):
             return "an identifier"
         return f"too many categories ({levels:,})" if levels > _MOST_LEVELS else None
-    if _DATE_NAME.search(column.name) and (values.min() > 20_000 or column.unit == "s"):
+    if _DATE_NAME.search(column.name) and values.min() > 20_000:
+        return DATES
+    if column.unit == "s" and _may_be_times_of_day(raw, values):
         return DATES
     if _names_error_bars(column.name, target) and values.min() >= 0:
         return "named as the target's error bars, which fit takes with --sigma"
-    return _why_a_counter(column.name, values, unnamed)
+    return _why_a_counter(column.name, values, raw.unnamed)
+
+
+def _may_be_times_of_day(raw: RawColumn, seconds: Floats) -> bool:
+    """A stopwatch starts near 00:00:00, whereas 14:32:10 is more likely read off a clock."""
+    if raw.cells.dtype.kind == "f" or not (np.strings.find(raw.cells, ":") >= 0).any():
+        return False
+    return bool(_DATE_NAME.search(raw.name) or _HOUR <= seconds.min() <= seconds.max() < 24 * _HOUR)
 
 
 def _why_a_counter(name: str, values: Floats, unnamed: bool) -> str | None:
