@@ -122,6 +122,11 @@ def test_a_last_row_that_may_be_data_is_kept_and_named(tmp_path, rows):
     )
 
 
+def test_scenarios_named_like_statistics_are_data(tmp_path):
+    content = "case,x,y\nmin,2,2\nbase,4,6\nmax,8,7\n"
+    assert values(read(tmp_path, content))["y"] == [2, 6, 7]
+
+
 def test_the_centre_of_a_design_is_data(tmp_path):
     corners = [[f"R{a}{b}", a, b, 2 * a + b] for a in (10, 20) for b in (4, 8)]
     assert len(read(tmp_path, text(HEADER, *corners, ["centre", 15, 6, 36])).rows) == 5

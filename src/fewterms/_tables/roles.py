@@ -167,9 +167,7 @@ class Roles:
         raw = self._table.columns[name]
         if reason := screening.why_unusable(column):
             self._refuse(name, reason)
-        elif not asked_for and (
-            reason := screening.why_unsuitable(column, target, raw)
-        ):
+        elif not asked_for and (reason := screening.why_unsuitable(column, target, raw)):
             self._refuse(name, f"{reason}; --include keeps it")
         return None if reason else column
 

@@ -64,7 +64,7 @@ class Arithmetic:
         step, error = self._data_step, self._data_step / np.sqrt(n)
         found = [Statistic(SUM, total, n * error), Statistic(MEAN, mean, error)]
         found += [
-            Statistic("count", n, 0 * n),
+            Statistic("count", np.where(n > 2, n, np.nan), 0 * n),
             Statistic("range", quantiles[4] - quantiles[0], step),
         ]
         found += map(Statistic, ORDER_STATISTICS, quantiles, [step / 2] * 5)
