@@ -26,7 +26,7 @@ def bred():
     X = rng.uniform([-2, 0.5], [2, 3], (300, 2))
     y = np.sin(2 * X[:, 0]) / X[:, 1] + rng.normal(0, 0.1, 300)
     problem = Problem.of(Observations(X, y, rng.uniform(1, 3, 300)), Gaussian(), y, 2, seed=0)
-    grammar = build_grammar(DEFAULT_OPERATORS, np.ones(2), 2)
+    grammar = build_grammar(DEFAULT_OPERATORS, np.ones(2), 2, np.zeros(2, bool))
     sample, scoring = row_block(problem.standard), Scoring(150.0, 0.7, 1.0, 5.0, 20)
     island = Island(Habitat(sample, problem.boxes, problem.largest_value, grammar, scoring, 30), 1)
     island.evolve(5000, [CONSTANT_SKELETON])

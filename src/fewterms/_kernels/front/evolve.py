@@ -15,6 +15,7 @@ from fewterms._kernels.front.skeleton import (
     assign_roles,
     expand,
     measure,
+    misplaces_indicator,
     structure_key,
 )
 from fewterms._kernels.front.variation import Grammar, vary
@@ -106,6 +107,8 @@ def evolve(
         else:
             length = _breed(archive, brood, grammar, stream)
         if length > archive.codes.shape[2] or not assign_roles(child, length):
+            continue
+        if misplaces_indicator(child, length, grammar.is_indicator):
             continue
         size, constants, code_length = measure(child, length, grammar.costs)
         if size >= len(archive.scores) or constants > scoring.most_constants:

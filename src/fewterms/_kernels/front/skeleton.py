@@ -2,21 +2,23 @@
 
 Every term of a sum and every argument of a function has a free weight, so a skeleton spans the
 same formulas whatever the units of its columns. `x / (x + 1)` stands for `a*x / (b*x + c)`.
-A CONSTANT leaf is the 1; as the right argument of `pow` it is a free exponent.
+A CONSTANT leaf is the 1; as the right argument of `pow` it is a free exponent, and as that of
+`max` or `min` a free threshold.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Codes, Floats, Ints
+from fewterms._arrays import Bools, Codes, Floats, Ints
 from fewterms._kernels.jit import routine
 from fewterms._kernels.random import scramble
-from fewterms._kernels.trees.interpreter import LEFT_NODE, arity, plan_tree
+from fewterms._kernels.trees.interpreter import LEFT_NODE, START, arity, plan_tree
 from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, VARIABLE
 
 ADD, MUL, DIV, POW = CODES["add"], CODES["mul"], CODES["div"], CODES["pow"]
 SQUARE, CUBE, SQRT, ABS = CODES["square"], CODES["cube"], CODES["sqrt"], CODES["abs"]
+MAX, MIN = CODES["max"], CODES["min"]
 
 # A node's role: no weight, a weight inside the formula, or one that the formula is linear in.
 PLAIN, INNER, LINEAR = range(3)
@@ -43,6 +45,12 @@ class WrittenTree(NamedTuple):
 
 
 @routine
+def takes_constant(code: int) -> bool:
+    """Whether it is bred as a function of its left argument, with a constant on the right."""
+    return code in (POW, MAX, MIN)
+
+
+@routine
 def _role_of_arguments(code: int, role: int) -> int:
     if code == ADD:
         return max(role, INNER)
@@ -63,10 +71,10 @@ def assign_roles(skeleton: Skeleton, length: int) -> bool:
             left_is_one, right_is_one = codes[left] == CONSTANT, codes[right] == CONSTANT
             if left_is_one and (right_is_one or code not in (ADD, DIV)):
                 return False
-            if code != ADD and right_is_one != (code == POW):
+            if code not in (ADD, MAX, MIN) and right_is_one != (code == POW):
                 return False
             roles[left] = roles[right] = _role_of_arguments(code, roles[node])
-            if code == POW:
+            if takes_constant(code):
                 roles[right] = INNER
             if code == ADD:
                 weights[left] *= weights[node]
@@ -74,6 +82,20 @@ def assign_roles(skeleton: Skeleton, length: int) -> bool:
         if code == ADD or roles[node] == PLAIN:
             weights[node] = 1.0
     return True
+
+
+@routine
+def misplaces_indicator(skeleton: Skeleton, length: int, is_indicator: Bools) -> bool:
+    """Whether a 0/1 column stands inside a function, where it could only add or multiply anyway."""
+    enclosed_from = length
+    for node in range(length - 1, -1, -1):
+        code = skeleton.codes[node]
+        if code >= VARIABLE:
+            if node >= enclosed_from and is_indicator[code - VARIABLE]:
+                return True
+        elif code < CONSTANT and code not in (ADD, MUL, DIV):
+            enclosed_from = min(enclosed_from, skeleton.plan[node, START])
+    return False
 
 
 @routine
@@ -103,7 +125,7 @@ def structure_key(skeleton: Skeleton, length: int) -> int:
         elif code == SQRT:
             key = keys[0, left] >> 1
         else:
-            key = _mixed(_mixed(keys[0, left]) + code)
+            key = _mixed(_mixed(keys[0, left]) + code + (keys[0, right] if right != left else 0))
         keys[0, node] = key
         if code != ADD:
             keys[1, node] = _mixed(key)
@@ -122,7 +144,7 @@ def measure(skeleton: Skeleton, length: int, costs: Floats) -> tuple[int, int, f
             size, constants = size - 2, constants - 1
         elif code != ADD and role != PLAIN:
             size, constants = size + (0 if code == CONSTANT else 2), constants + 1
-        if code == POW:
+        if takes_constant(code):
             code_length -= costs[CONSTANT]
     return size, constants, code_length
 

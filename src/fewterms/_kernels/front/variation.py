@@ -7,8 +7,8 @@ improve on it.
 import math
 from typing import NamedTuple
 
-from fewterms._arrays import Codes, Floats, Words
-from fewterms._kernels.front.skeleton import ADD, DIV, MUL, POW, Skeleton
+from fewterms._arrays import Bools, Codes, Floats, Words
+from fewterms._kernels.front.skeleton import ADD, DIV, MUL, POW, Skeleton, takes_constant
 from fewterms._kernels.jit import routine
 from fewterms._kernels.random import below, uniform
 from fewterms._kernels.trees.interpreter import LEFT_NODE, START, arity
@@ -24,9 +24,10 @@ class Grammar(NamedTuple):
     """What new nodes are drawn from. A code is listed as often as it should be drawn."""
 
     variables: Codes
-    functions: Codes  # of one argument, and pow; may be empty
+    functions: Codes  # of one argument, and those that take a constant; may be empty
     joins: Codes  # add, mul and div; may be empty
     costs: Floats  # nats for each code up to VARIABLE; infinite for an operator not allowed
+    is_indicator: Bools  # of each column: whether it holds only 0 and 1
 
 
 @routine
@@ -61,6 +62,8 @@ def _put_function(child: Skeleton, at: int, grammar: Grammar, stream: Words) -> 
     code = _pick(grammar.functions, stream)
     if code == POW:
         at = _put(child, at, CONSTANT, 3.0 * uniform(stream) - 1.0)
+    elif takes_constant(code):
+        at = _put(child, at, CONSTANT, 2.4 * uniform(stream) - 0.8)
     elif code in (_SIN, _COS):
         child.weights[at - 1] = math.exp(3.2 * uniform(stream) - 0.4)
     elif uniform(stream) < 0.7:
@@ -140,10 +143,10 @@ def vary(
     elif arity(code) == 0:  # change a leaf
         at = _put(child, at, _pick(grammar.variables, stream), weight)
     elif draw < 0.92:  # keep one argument only
-        kept = left if code == POW or uniform(stream) < 0.5 else node - 1
+        kept = left if takes_constant(code) or uniform(stream) < 0.5 else node - 1
         at = _copy(child, at, parent, parent.plan[kept, START], kept + 1)
         child.weights[at - 1] *= weight
-    elif arity(code) == 1 or code == POW:  # change the function
+    elif arity(code) == 1 or takes_constant(code):  # change the function
         at = _put_function(child, _copy(child, at, parent, start, left + 1), grammar, stream)
         child.weights[at - 1] = weight
     else:  # change the join

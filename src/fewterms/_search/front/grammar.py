@@ -10,14 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Codes, Floats
+from fewterms._arrays import Bools, Codes, Floats
 from fewterms._expression.tree import Tree, fold
 from fewterms._kernels.front.variation import Grammar
 from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, OPERATORS, VARIABLE, Operator
+from fewterms._model.starts import WAVES
 
 DEFAULT_OPERATORS = (
     *("add", "sub", "mul", "div"),
-    *("square", "cube", "sqrt", "pow", "exp", "log", "sin", "cos"),
+    *("square", "cube", "sqrt", "pow", "exp", "log", "sin", "cos", "max", "min"),
 )
 
 _JOIN_CHANCES = {"add": 0.17, "mul": 0.13, "div": 0.08}
@@ -28,6 +29,9 @@ _ONE_CHANCE = 0.18
 
 # Every term and every argument has a weight of either sign, which makes these the same.
 _ALIASES = {"sub": "add", "expneg": "exp", "neg": None}
+
+# Few tables oscillate, yet a wave can pass for almost any bend.
+_WAVE_NATS = 3.0
 
 _DRAWS = 4096
 
@@ -64,11 +68,14 @@ def node_costs(operators: tuple[str, ...], n_columns: int) -> Floats:
     with np.errstate(divide="ignore"):
         costs = -np.log(_chances(operators))
     costs[VARIABLE] += np.log(max(n_columns, 1))
+    costs[[CODES[name] for name in WAVES]] += _WAVE_NATS
     costs[NUMBER] = costs[CONSTANT]
     return costs
 
 
-def build_grammar(operators: tuple[str, ...], column_chances: Floats, n_columns: int) -> Grammar:
+def build_grammar(
+    operators: tuple[str, ...], column_chances: Floats, n_columns: int, is_indicator: Bools
+) -> Grammar:
     """`column_chances` steers the draws among the searched columns, out of `n_columns` in all."""
     allowed, chances = skeleton_operators(operators), _chances(operators)
     joins = [each.code for each in OPERATORS if each.name in allowed & _JOIN_CHANCES.keys()]
@@ -80,6 +87,7 @@ def build_grammar(operators: tuple[str, ...], column_chances: Floats, n_columns:
         functions=_listed_by_chance(functions, np.sqrt(chances[functions])),
         joins=_listed_by_chance(joins, chances[joins]),
         costs=node_costs(operators, n_columns),
+        is_indicator=is_indicator,
     )
 
 
@@ -106,6 +114,8 @@ def code_length(tree: Tree, costs: Floats) -> float:
             excess = np.log(max(abs(last.value) / _USUAL_EXPONENT, 1.0))
             nats = _LARGE_EXPONENT_NATS * excess + _FIXED_EXPONENT_NATS * (last.code == NUMBER)
             parts = [first, last._replace(nats=nats)]
+        elif name in ("max", "min") and last.code in (CONSTANT, NUMBER):
+            parts = [first]
         return _Coded(costs[CODES[name]] + sum(part.nats for part in parts), operator.code)
 
     return float(fold(tree, leaf, branch).nats)

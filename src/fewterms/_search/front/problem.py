@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._arrays import Bools, Floats, Ints
 from fewterms._kernels.front.fitting import EXACT_LOSS
 from fewterms._model.constraints.bounded import Bounded
 from fewterms._model.likelihoods import Likelihood
@@ -42,7 +42,7 @@ class Problem:
         cls, data: Observations, likelihood: Likelihood, eta: Floats, n_columns: int, seed: int
     ) -> Self:
         """The stand-in is exact near the predictor `eta`."""
-        columns, working = column_scaling(data.X), likelihood.working(eta, data)
+        columns, working = column_scaling(data.X), likelihood.breeding_rows(eta, data)
         boxes = widened_boxes(coarsen(columns.standard(data.X)), columns.origins != 0)
         target = target_scaling(working.y, working.relative_weights)
         tolerance = max(np.sqrt(EXACT_LOSS) * float(target.scales), working.resolution)
@@ -71,6 +71,10 @@ class Problem:
     def order(self) -> Ints:
         """The columns in an order that depends on their contents, not on their places."""
         return np.lexsort(coarsen(self.columns.standard(self.data.X[:_PROBES])))
+
+    @cached_property
+    def is_indicator(self) -> Bools:
+        return np.all((self.data.X == 0) | (self.data.X == 1), axis=0)
 
     @property
     def scale(self) -> float:

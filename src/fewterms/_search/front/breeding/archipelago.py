@@ -67,7 +67,9 @@ def search(
         row_block(rows),
         problem.boxes[..., order],
         problem.largest_value,
-        build_grammar(settings.operators, chances[order], problem.n_columns),
+        build_grammar(
+            settings.operators, chances[order], problem.n_columns, problem.is_indicator[order]
+        ),
         Scoring(rows.count / 2, _PER_NAT, _PER_CONSTANT, _PER_NAT * EDGE_NATS, terms + 1),
         settings.max_size + _SLACK,
     )

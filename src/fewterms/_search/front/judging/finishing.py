@@ -117,7 +117,10 @@ class Judge:
         """From standard units and least squares to the user's units and the likelihood."""
         columns, target = self.problem.columns, self.problem.target
         scaled = simplify(to_users_scales(tree, columns, target), self.settings.operators)
-        proposal = Proposal(Form(from_origins(scaled, columns)), origin)
+        proposal = Proposal(
+            Form(from_origins(scaled, columns), is_mean=self.problem.likelihood.breeds_means),
+            origin,
+        )
         if not self.problem.likelihood.is_least_squares(self.problem.data):
             proposal = self._refitted(proposal)
         return self._assessed([proposal]) if len(scaled.used_columns) else []
