@@ -3,6 +3,7 @@ import pytest
 
 from fewterms import StabilitySelector
 from fewterms._selection import stability
+from fewterms._selection.lasso import Lasso
 from tests.selection.tables import simulate
 
 
@@ -15,14 +16,72 @@ def test_false_selections_stay_under_the_stated_bound():
     assert set(selector.members_["size"]) == {4}
 
 
+def test_the_bound_holds_among_near_duplicates():
+    selector = StabilitySelector(n_estimators=20, threshold=0.9, random_state=0)
+    false = []
+    for rng in map(np.random.default_rng, range(10)):
+        X = np.repeat(rng.normal(size=(100, 4)), 10, axis=1) + rng.normal(0, 0.176, (100, 40))
+        false.append(selector.fit(X, rng.normal(size=100)).support_.sum())
+    assert len(selector.interchangeable_) >= 4
+    assert np.mean(false) <= selector.expected_false_ == pytest.approx(1.125)
+
+
+def test_near_duplicates_that_split_the_votes_are_named_and_can_be_grouped():
+    X, y = simulate(effects=(2,))
+    X[:, :4] = X[:, [0]] + 0.05 * np.random.default_rng(1).normal(size=(120, 4))
+    selector = StabilitySelector(n_estimators=20, member_size=1, threshold=0.95, random_state=0)
+    assert not selector.fit(X, y).support_.any()
+    assert "split the votes" in selector.notes_[-1]
+    selector.set_params(groups=[[0, 1, 2, 3]]).fit(X, y)
+    assert selector.support_.tolist() == [True] * 4 + [False] * 2
+    assert "split the votes" not in " ".join(selector.notes_)
+
+
+@pytest.mark.parametrize(
+    ("columns", "settings"),
+    [
+        ([0], {}),
+        ([0], {"family": "binomial"}),
+        ([0, 0], {}),
+        ([0, 1], {"always_include": 1}),
+        ([0, 1, 2], {"groups": [[0, 1, 2]]}),
+        ([0, 1, 2], {"member_size": 3}),
+    ],
+)
+def test_a_column_without_rivals_is_selected_only_if_it_has_an_effect(columns, settings):
+    selector = StabilitySelector(n_estimators=10, random_state=0, **settings)
+
+    def is_found(effect, seed):
+        X, y = simulate(settings.get("family", "gaussian"), effects=(effect,), seed=seed)
+        return selector.fit(X[:, columns], y).support_[0]
+
+    assert sum(is_found(0, seed) for seed in range(12)) <= 2
+    assert is_found(1.2, seed=0)
+
+
+def test_without_a_limit_on_size_noise_does_not_follow_an_effect_in():
+    selector = StabilitySelector(n_estimators=20, member_size=9, random_state=0).fit(*simulate())
+    assert np.flatnonzero(selector.support_).tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_weights_give_what_repeated_rows_give(family):
+    X, y = simulate(family, rows=14, columns=25)
+    counts = np.random.default_rng(0).integers(1, 9, 14)
+    selector = StabilitySelector(n_estimators=20, random_state=0)
+    repeated = selector.fit(X.repeat(counts, axis=0), y.repeat(counts)).feature_importances_
+    assert selector.fit(X, y, counts).feature_importances_ == pytest.approx(repeated)
+    assert selector.member_size_ == 5
+
+
 def test_pairs_of_members_split_the_rows_and_keep_each_subject_whole(monkeypatch):
     halves = []
 
-    def record(design, rows, most_terms):
-        halves.append(rows)
-        return np.array([1])
+    def record(design, weights):
+        halves.append(np.flatnonzero(weights))
+        return Lasso(design, weights)
 
-    monkeypatch.setattr(stability, "lasso_terms", record)
+    monkeypatch.setattr(stability, "Lasso", record)
     X, y = simulate()
     subject = np.arange(120) % 30
     StabilitySelector(n_estimators=4, random_state=0).fit(X, y, row_groups=subject)

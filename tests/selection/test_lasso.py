@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression, lars_path
 
-from fewterms._selection.lasso import lasso_path_end, lasso_terms
-from tests.selection.tables import design_of, simulate
+from fewterms._selection.lasso import Lasso
+from fewterms._selection.lasso_path import lasso_path_end
+from tests.selection.tables import FAMILIES, ORACLES, design_of, simulate
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -25,4 +26,23 @@ def test_the_logistic_lasso_holds_the_columns_that_scikit_learns_does():
         held = 1 + np.flatnonzero(model.fit(design.columns[1:].T, design.y).coef_)
         if len(held) >= 3:
             break
-    assert lasso_terms(design, np.arange(300), len(held)).tolist() == held.tolist()
+    lasso = Lasso(design, design.weights)
+    assert lasso.held_terms(lasso.fit(0.0, len(held))).tolist() == held.tolist()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("share", [1.01, 0.5, 0.05])
+def test_a_penalised_fit_meets_the_conditions_for_an_optimum(family, share):
+    rng = np.random.default_rng(0)
+    design = design_of(family, *simulate(family, 150, 12), forced=[5])
+    weights, leniency = rng.poisson(1, 150).astype(float), rng.uniform(0.5, 2, 11)
+    lasso = Lasso(design, weights, leniency)
+    penalty = share * lasso.largest_penalty
+    coefficients = lasso.fit(penalty)
+    residuals = design.y - ORACLES[family].fitted(coefficients @ design.columns)
+    slopes = design.columns @ (weights * residuals) / weights.sum() / penalty
+    pull, held = slopes[2:] * leniency, coefficients[2:] != 0
+    assert held.any() == (share < 1)
+    assert slopes[:2] == pytest.approx(0, abs=0.005)
+    assert pull[held] == pytest.approx(np.sign(coefficients[2:][held]), abs=0.005)
+    assert (np.abs(pull[~held]) < 1).all()

@@ -3,7 +3,7 @@
 from typing import Any
 
 from fewterms._arrays import Ints
-from fewterms._estimators.base_selector import BaseSelector
+from fewterms._estimators.unpooled_selector import UnpooledSelector
 from fewterms._selection.design import Design
 from fewterms._selection.stability import default_member_size, expected_false, stability_votes
 from fewterms._selection.tasks import Runner
@@ -11,11 +11,11 @@ from fewterms._selection.votes import Votes
 from fewterms._settings import check_count, check_number
 
 
-class StabilitySelector(BaseSelector):
+class StabilitySelector(UnpooledSelector):
     """Select the columns that the lasso keeps picking on random halves of the rows.
 
     It is good at weak effects among correlated columns, and cannot find many more columns than
-    `member_size`.
+    `member_size`. Near-duplicates split their votes, unless they are one of the `groups`.
 
     Parameters
     ----------

@@ -6,16 +6,20 @@ from functools import partial
 import numpy as np
 
 from fewterms._arrays import Ints
+from fewterms._selection.ballots import Ballot, count_ballots, each_member
 from fewterms._selection.design import Design
-from fewterms._selection.lasso import lasso_terms
+from fewterms._selection.lasso import Lasso
+from fewterms._selection.resampling import Resampler, row_copies
 from fewterms._selection.tasks import Runner
 from fewterms._selection.votes import Votes
+
+_AIC_COST = 2.0  # of a column, in deviance
 
 
 def default_member_size(design: Design) -> int:
     """sqrt(0.8 p), but less than all the terms, and few enough for half of the rows."""
-    terms = len(design.labels)
-    return max(1, min(math.ceil(math.sqrt(0.8 * terms)), terms - 1, len(design.y) // 4))
+    terms, rows = len(design.labels), int(row_copies(design.weights).sum())
+    return max(1, min(math.ceil(math.sqrt(0.8 * terms)), terms - 1, rows // 4))
 
 
 def expected_false(member_size: int, terms: int, threshold: float) -> float:
@@ -26,20 +30,20 @@ def expected_false(member_size: int, terms: int, threshold: float) -> float:
 def stability_votes(
     design: Design, count: int, member_size: int, row_groups: Ints, runner: Runner
 ) -> Votes:
-    work = partial(_fit_batch, design, member_size, row_groups, runner)
-    members = runner.map("Members", work, count)
-    shares = np.bincount(np.concatenate(members), minlength=len(design.widths))[1:] / count
-    return Votes(design.labels, shares, [design.labels[terms - 1] for terms in members], {})
+    resampler = Resampler.of(design.weights, row_groups)
+    grow = partial(_member, design, member_size, resampler, runner)
+    return count_ballots(design, each_member("Members", grow, count, runner))
 
 
-def _fit_batch(
-    design: Design, member_size: int, row_groups: Ints, runner: Runner, numbers: range
-) -> list[Ints]:
-    """Members 2k and 2k + 1 take the two halves of one shuffle, each group of rows whole."""
-    members = []
-    for number in numbers:
-        pair, side = divmod(number, 2)
-        places = np.random.default_rng(runner.stream(pair)).permutation(row_groups.max() + 1)
-        half = places // (len(places) // 2) == side
-        members.append(lasso_terms(design, np.flatnonzero(half[row_groups]), member_size))
-    return members
+def _member(
+    design: Design, member_size: int, resampler: Resampler, runner: Runner, number: int
+) -> Ballot:
+    """Members 2k and 2k + 1 take the two halves of one shuffle."""
+    pair, side = divmod(number, 2)
+    lasso = Lasso(design, resampler.split(2, np.random.default_rng(runner.stream(pair)))[side])
+    # With few rivals, noise would win on every half merely because something has to.
+    if not lasso.has_target or not (lasso.score_statistics() > _AIC_COST * design.widths).any():
+        return Ballot.of([])
+    is_unlimited = member_size >= len(design.labels) > 1
+    penalty = math.sqrt(_AIC_COST) * lasso.chance_penalty if is_unlimited else 0.0
+    return Ballot.of(lasso.held_terms(lasso.fit(penalty, member_size)))
