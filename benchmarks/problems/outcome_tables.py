@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.problems.real_tables import listed_tables
 from benchmarks.problems.sample import generator
@@ -48,7 +49,7 @@ def split(name: str, seed: int) -> Split:
     X_train, X_test, *targets = table.split(seed)
     labels = np.unique(np.concatenate([each.iloc[:, 0] for each in targets]))
 
-    def rows(X, target) -> Rows:
+    def rows(X: pd.DataFrame, target: pd.DataFrame) -> Rows:
         y = target.iloc[:, 0].to_numpy()
         y = np.searchsorted(labels, y) if kind in ("binary", "classes") else y.astype(float)
         events = target.iloc[:, 1].to_numpy(float) if kind == "survival" else np.ones(len(y))

@@ -10,6 +10,7 @@ if _TYPE_CHECKING:
     from fewterms._estimators.gpsrm_regressor import GPSRMRegressor
     from fewterms._estimators.pst2e_selector import PST2ESelector
     from fewterms._estimators.stability_selector import StabilitySelector
+    from fewterms._estimators.symbolic_classifier import SymbolicClassifier
     from fewterms._estimators.symbolic_regressor import SymbolicRegressor
     from fewterms._formula import Expression
     from fewterms._saving import load, save
@@ -22,6 +23,7 @@ __all__ = [
     "GPSRMRegressor",
     "PST2ESelector",
     "StabilitySelector",
+    "SymbolicClassifier",
     "SymbolicRegressor",
     "load",
     "save",
@@ -36,6 +38,7 @@ _HOMES = {
     "GPSRMRegressor": "_estimators.gpsrm_regressor",
     "PST2ESelector": "_estimators.pst2e_selector",
     "StabilitySelector": "_estimators.stability_selector",
+    "SymbolicClassifier": "_estimators.symbolic_classifier",
     "SymbolicRegressor": "_estimators.symbolic_regressor",
     "load": "_saving",
     "save": "_saving",

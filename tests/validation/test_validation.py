@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import BaseEstimator
 from sklearn.metrics import roc_auc_score
 
 from fewterms import Expression
+from fewterms._estimators.base import FormulaEstimator
 from fewterms._model.likelihoods import Gaussian
 from fewterms._validation.folds import cross_validate, split
 from fewterms._validation.procedure import fit_around_blanks
@@ -12,8 +12,10 @@ from fewterms._validation.sample import Sample
 from fewterms._validation.scores import HeldOut, auc_within_folds, score
 
 
-class BestLine(BaseEstimator):
+class BestLine(FormulaEstimator):
     """A search small enough to check by hand: a line in the column that correlates best."""
+
+    family_ = notes_ = _formula = None
 
     def fit(self, X, y):
         name = X.corrwith(pd.Series(y, X.index)).abs().idxmax()

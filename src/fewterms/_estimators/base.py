@@ -1,6 +1,7 @@
 """What every fewterms estimator has, once it is fitted."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 from sklearn.base import BaseEstimator
 
@@ -34,6 +35,10 @@ class FormulaEstimator(BaseEstimator, ABC):
     @property
     def _short_formula(self) -> Expression:
         return self._formula
+
+    def _outputs(self, *, short: bool = False) -> dict[Any, Expression]:
+        """What it predicts: each class's probability by its label, or one formula under None."""
+        return {None: self._short_formula if short else self._formula}
 
     def __sklearn_is_fitted__(self) -> bool:
         return "data_min_" in vars(self)

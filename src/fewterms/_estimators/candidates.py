@@ -1,6 +1,5 @@
 """An estimator that keeps several fitted formulas, of which one is the model."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Self
@@ -48,13 +47,7 @@ class CandidateEstimator(ShowsFormula):
         """
         table = self._read(X)
         values = self.expression_.evaluate(table)
-        if len(undefined := np.flatnonzero(~np.isfinite(values))):
-            warnings.warn(
-                f"The formula is undefined in {len(undefined):,} row(s) outside the training "
-                f"range, first in row {undefined[0]}.",
-                RuntimeWarning,
-                stacklevel=2,
-            )
+        notes.warn_of_undefined(values)
         sizes = self._exposure(exposure, len(table))
         return values if sizes is None else values * sizes
 

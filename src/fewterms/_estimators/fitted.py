@@ -1,11 +1,13 @@
 """What regressors and selectors have in common, once they are fitted."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from fewterms._expression.named import Input
 from fewterms._formula import Expression
 
 
@@ -14,9 +16,20 @@ def formula_of(model: Any) -> Expression:
     return model._formula
 
 
+def outputs_of(model: Any, *, short: bool = False) -> dict[Any, Expression]:
+    """For three classes or more, each one's probability by its label. Else one formula, by None."""
+    return model._outputs(short=short)
+
+
+def inputs_of(model: Any) -> dict[int, Input]:
+    """The encoded columns that the model reads, by their places."""
+    inputs = (each._named.inputs.items() for each in outputs_of(model).values())
+    return dict(sorted(dict(chain(*inputs)).items()))
+
+
 def used_columns(model: Any) -> list[str]:
     """The columns of the table that the formula reads."""
-    inputs = formula_of(model)._named.inputs.values()
+    inputs = inputs_of(model).values()
     return list(dict.fromkeys(source.column.name for source in inputs))
 
 
@@ -24,7 +37,7 @@ def training_ranges(model: Any) -> dict[str, tuple[float, float]]:
     """The least and greatest training value of each numeric column that the formula reads."""
     return {
         source.name: (float(model.data_min_[index]), float(model.data_max_[index]))
-        for index, source in formula_of(model)._named.inputs.items()
+        for index, source in inputs_of(model).items()
         if source.level is None
     }
 

@@ -1,5 +1,6 @@
 """The sentences of `notes_`."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -38,6 +39,16 @@ def on_guess(guess: Candidate, chosen: Candidate) -> str:
         f"Your guess, {guess.guess}, {how}: its training error is {guess.error:.3g} at size "
         f"{guess.model.tree.size}, against {chosen.error:.3g} at size {chosen.model.tree.size}."
     )
+
+
+def warn_of_undefined(values: Floats) -> None:
+    if len(undefined := np.flatnonzero(~np.isfinite(values))):
+        warnings.warn(
+            f"The formula is undefined in {len(undefined):,} row(s) outside the training "
+            f"range, first in row {undefined[0]}.",
+            RuntimeWarning,
+            stacklevel=3,
+        )
 
 
 def interchangeable(names: Sequence[str]) -> str:

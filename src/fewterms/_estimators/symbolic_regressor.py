@@ -9,13 +9,14 @@ from sklearn.base import RegressorMixin
 
 from fewterms._estimators.inputs import check_training_data
 from fewterms._estimators.observations import check_observations
+from fewterms._estimators.survival import PredictsSurvival
 from fewterms._estimators.symbolic_search import SymbolicSearch
 from fewterms._estimators.symbolic_settings import check_regression_family, check_target_size
 from fewterms._formula import Expression
 from fewterms._search.front.grammar import DEFAULT_OPERATORS
 
 
-class SymbolicRegressor(RegressorMixin, SymbolicSearch):
+class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
     """Find the formula that is most likely to hold on new rows, or a constant if there is none.
 
     The search breeds formulas of every size and fits their constants. The winner has the least

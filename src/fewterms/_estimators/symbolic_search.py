@@ -10,6 +10,7 @@ import numpy as np
 from fewterms._estimators import notes
 from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._estimators.inputs import draw_seed
+from fewterms._estimators.outcome_notes import on_outcome
 from fewterms._estimators.symbolic_settings import parse_guesses, search_settings
 from fewterms._formula import Expression
 from fewterms._model.likelihoods import Likelihood
@@ -41,6 +42,7 @@ class SymbolicSearch(CandidateEstimator):
                 f"sample_weight counts rows, but adds up to only {data.count:.3g}. Scale it to "
                 "the number of rows, or pass error bars as sigma."
             )
+        rows = data
         if data.row_groups is not None:
             # Five near-copies of a row are not five times the evidence.
             likeness = intraclass_correlation(data.y, data.weights, data.row_groups)
@@ -49,6 +51,10 @@ class SymbolicSearch(CandidateEstimator):
         select = partial(inclusion_probabilities, seed=seed)
         found = find_formulas(data, likelihood, guesses, settings, criterion, select, seed, clock)
         alike = notes.stand_ins(data.X, self.encoding_, [each.model.tree for each in found])
+        alike = [
+            (*on_outcome(c.model, rows, self.encoding_), *a)
+            for c, a in zip(found, alike, strict=True)
+        ]
         self.stopped_ = clock.stopped
         self.data_min_, self.data_max_ = data.X.min(axis=0), data.X.max(axis=0)
         self._keep([replace(each, notes=said) for each, said in zip(found, alike, strict=True)])

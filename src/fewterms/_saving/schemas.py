@@ -7,6 +7,7 @@ import numpy as np
 
 from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._saving.candidates import CANDIDATE
+from fewterms._saving.classifier import ClassifierSchema
 from fewterms._saving.formulas import COLUMN_NAME, FORMULA
 from fewterms._saving.kinds import (
     FINITE,
@@ -143,8 +144,9 @@ def _selector(own: Mapping[str, Kind], member_facts: Mapping[str, Kind]) -> Sche
     return Schema(_public(saved), lambda model: setattr(model, "stopped_", None))
 
 
-SCHEMAS = {
+SCHEMAS: dict[str, Schema | ClassifierSchema] = {
     "SymbolicRegressor": _CANDIDATES,
+    "SymbolicClassifier": ClassifierSchema(_CANDIDATES),
     "GPSRMRegressor": Schema(
         _public(_GPSRM) | {"notes": ("_column_notes", ListOf(TEXT))}, _complete_gpsrm
     ),

@@ -57,5 +57,11 @@ class Binomial(Likelihood):
         half = ndtri((1 + level) / 2) * np.sqrt(variance)
         return expit(eta - half), expit(eta + half)
 
+    def class_formulas(self, *, short: bool) -> list[str]:
+        return ["1/(1 + exp(eta))", self.inverse_link]
+
+    def log_variances(self, eta: Floats, directions: Floats) -> Floats:
+        return expit(np.c_[eta, -eta]) ** 2 * np.sum(directions**2, axis=1, keepdims=True)
+
     def error(self, root_mean_square_miss: float) -> float:
         return root_mean_square_miss**2

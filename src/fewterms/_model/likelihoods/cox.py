@@ -64,6 +64,7 @@ class Cox(Proportional):
     describes = "times to an event, which are never negative"
     gives = "relative hazard"
     ratio = "hazard_ratio"
+    error_name = "share of pairs misordered"
     takes = ("censored",)
 
     times: tuple[float, ...] = ()

@@ -139,6 +139,22 @@ class Likelihood(ABC):
             )
         return y, ()
 
+    @property
+    def class_count(self) -> int:
+        return len(self.class_formulas(short=True))
+
+    def class_formulas(self, *, short: bool) -> list[str]:
+        """Each class's probability as a formula in `eta`, if there are classes."""
+        return []
+
+    def class_trees(self, predictor: Tree, *, short: bool = False) -> list[Tree]:
+        outers = (parse(text, ["eta"]).tree for text in self.class_formulas(short=short))
+        return [_applied(outer, predictor) for outer in outers]
+
+    def log_variances(self, eta: Floats, directions: Floats) -> Floats:
+        """`[row, class]`: the variance of the logarithm of each class's probability."""
+        return np.empty((len(eta), 0))
+
     def losses(self, eta: Floats, data: Observations) -> Floats:
         """Each observation's negative log-likelihood."""
         return self.deviances(eta, data) / 2 + self.least_losses(data)

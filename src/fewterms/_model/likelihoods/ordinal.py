@@ -18,6 +18,7 @@ _LARGEST_STEP = 2.0  # in log odds
 # A class that a subsample lacks counts as this many rows, so that it keeps a place in the order.
 _ABSENT = 1e-6
 _RIDGE = 1e-12
+_SHORT_DIGITS = 4
 _LOGISTIC_VARIANCE = np.pi**2 / 3
 
 
@@ -82,7 +83,15 @@ class Ordinal(Proportional):
     describes = "ordered classes"
     gives = "relative odds of a higher class"
     ratio = "odds_ratio"
+    error_name = "log-loss"
     has_classes = is_ordered = True
+
+    neighbour_covariances: tuple[float, ...] = ()  # of each step of the baseline and the next
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.neighbour_covariances) != len(self.baseline_variances[1:]):
+            raise ValueError("The parts of the baseline differ in length.")
 
     def encode(self, values: NDArray[Any], weights: Floats) -> tuple[Floats, tuple[Any, ...]]:
         if any(isinstance(value, str) for value in values[:1]):
@@ -136,13 +145,44 @@ class Ordinal(Proportional):
         covariance = np.linalg.inv(cuts.newton()[1])
         slopes = -covariance @ cuts.shared(directions)
         return type(self)(
-            baseline, tuple(covariance.diagonal().tolist()), tuple(slopes.ravel().tolist())
+            baseline,
+            baseline_variances=tuple(covariance.diagonal().tolist()),
+            baseline_slopes=tuple(slopes.ravel().tolist()),
+            neighbour_covariances=tuple(covariance.diagonal(1).tolist()),
         )
 
     def probabilities(self, eta: Floats) -> Floats:
         """`[row, class]`."""
         higher = expit(eta[:, None] + self.baseline)
         return -np.diff(higher, axis=1, prepend=1.0, append=0.0)
+
+    def class_formulas(self, *, short: bool) -> list[str]:
+        """A difference of two logistic curves, as a product that loses no digits."""
+        style = f".{_SHORT_DIGITS}g" if short else ""
+        shifted = [f"eta {'-' if b < 0 else '+'} {abs(b):{style}}" for b in self.baseline]
+        above, below = ([f"(1 + exp({sign}({each})))" for each in shifted] for sign in ("-", ""))
+        shares = (-np.expm1(np.diff(self.baseline))).tolist()
+        inner = [
+            f"{s:{style}}/({a}*{b})" for s, a, b in zip(shares, above, below[1:], strict=False)
+        ]
+        return [f"1/{below[0]}", *inner, f"1/{above[-1]}"] if shifted else []
+
+    def log_variances(self, eta: Floats, directions: Floats) -> Floats:
+        ends = np.r_[np.inf, self.baseline, -np.inf]
+        odds = 1 / np.expm1(-np.diff(ends))
+        # The slopes in the step below each class, and in the step above it.
+        below, above = (
+            expit(-eta[:, None] - ends[:-1]) + odds,
+            -expit(eta[:, None] + ends[1:]) - odds,
+        )
+        own = np.pad(self.baseline_variances, 1)
+        variances = below**2 * own[:-1] + above**2 * own[1:]
+        variances += 2 * below * above * np.pad(self.neighbour_covariances, 1)
+        slopes = np.reshape(self.baseline_slopes, (len(self.baseline), -1))
+        for row_moves, steps in zip(directions.T, slopes.T, strict=False):
+            moves = row_moves[:, None] + np.pad(steps, 1)
+            variances += (below * moves[:, :-1] + above * moves[:, 1:]) ** 2
+        return variances
 
     def _baseline(self, eta: Floats, data: Observations) -> Floats:
         return np.array(self.baseline or self.fitted_to(eta, data).baseline)

@@ -1,0 +1,157 @@
+"""A fitted classifier: from its one search, or its search for each split, to probabilities."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit, logit, ndtri
+from sklearn.utils.validation import check_is_fitted
+
+from fewterms._arrays import Floats, Ints
+from fewterms._estimators import notes
+from fewterms._estimators.inputs import check_new_data
+from fewterms._estimators.symbolic_search import SymbolicSearch
+from fewterms._formula import Expression
+from fewterms._model.dichotomies import Dichotomy, answers, product
+from fewterms._settings import check_count, check_number
+from fewterms._wording import first_few
+
+_SHARED_WITH_PARTS = {"encoding_", "n_features_in_", "feature_names_in_"}
+
+
+class ClassProbabilities(SymbolicSearch):
+    """Inside, classes are numbered from 0: in their order, if they have one."""
+
+    _dichotomies: tuple[Dichotomy, ...]  # none for ordered classes
+    _parts: tuple[Self, ...]  # none if there is only one search
+    _class_notes: tuple[str, ...]
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """`[row, class]`: the values of `expressions_`."""
+        table = self._read(X)
+        probabilities = np.column_stack([each.evaluate(table) for each in self.expressions_])
+        notes.warn_of_undefined(probabilities.sum(axis=1))
+        return probabilities
+
+    def predict_interval(  # type: ignore[override]
+        self, X: ArrayLike, level: float = 0.9
+    ) -> tuple[Floats, Floats]:
+        """The ends of an interval for the second class's probability.
+
+        With more than two classes, each end has a column for every class.
+        """
+        table = self._read(X)
+        check_number("level", level, above=0, most=0.999999)
+        with np.errstate(all="ignore"):
+            models = [each._chosen.model for each in self.splits_]
+            variances = [m.likelihood.log_variances(*m.linear(table)) for m in models]
+            errors = np.sqrt(self._combined(variances, np.add))
+            chances = self.predict_proba(X).clip(0, np.nextafter(1, 0))
+            half = ndtri((1 + level) / 2) * errors / (1 - chances)
+            lower, upper = expit(logit(chances) - half), expit(logit(chances) + half)
+        second = self._numbers.argmax()
+        return (lower[:, second], upper[:, second]) if len(self.classes_) == 2 else (lower, upper)
+
+    def choose(self, index: int, split: int = 0) -> Self:
+        """Make row `index` of that split's `candidates_` its model."""
+        check_is_fitted(self, "classes_")
+        check_count("split", split, least=0, most=len(self.splits_) - 1)
+        if not self._parts:
+            return super().choose(index)
+        self._parts[split].choose(index)
+        return self._join()
+
+    @property
+    def expressions_(self) -> tuple[Expression, ...]:
+        return self._expressions(short=False)
+
+    @property
+    def splits_(self) -> tuple[Self, ...]:
+        return self._parts or (self,)
+
+    @property
+    def split_classes_(self) -> tuple[tuple[NDArray[Any], NDArray[Any]], ...]:
+        labels = self._labels
+        return tuple((labels[list(no)], labels[list(yes)]) for no, yes in self._dichotomies)
+
+    @property
+    def family_(self) -> str:
+        return "multinomial" if self._parts else super().family_
+
+    @property
+    def notes_(self) -> tuple[str, ...]:
+        if not self._parts:
+            return (*super().notes_, *self._class_notes)
+        said: list[str] = []
+        for part, sides in zip(self._parts, self.split_classes_, strict=True):
+            said += part.notes_ if part.found_ or not self.found_ else ()
+            if self.found_ and not part.found_:
+                no, yes = (first_few(list(map(repr, each.tolist()))) for each in sides)
+                said.append(f"Nothing reliable tells {yes} from {no}.")
+        return (*dict.fromkeys(said), *self._class_notes)
+
+    @property
+    def _labels(self) -> NDArray[Any]:
+        """By their numbers."""
+        return self.classes_ if self.order_ is None else self.order_
+
+    @property
+    def _numbers(self) -> Ints:
+        """Of `classes_`."""
+        return np.argsort(self._labels)
+
+    def _outputs(self, *, short: bool = False) -> dict[Any, Expression]:
+        if len(self.classes_) == 2:
+            return super()._outputs(short=short)
+        return dict(zip(self.classes_.tolist(), self._expressions(short=short), strict=True))
+
+    def _name_classes(self, labels: Sequence[Any], *, is_ordered: bool) -> None:
+        self.classes_ = np.sort(np.array(labels))
+        self.order_ = np.array(labels) if is_ordered else None
+
+    def _new_part(self) -> Self:
+        part = type(self)(**self.get_params())
+        for name in _SHARED_WITH_PARTS & vars(self).keys():
+            setattr(part, name, vars(self)[name])
+        part._name_classes((False, True), is_ordered=False)
+        part._dichotomies, part._parts, part._class_notes = (Dichotomy((0,), (1,)),), (), ()
+        return part
+
+    def _join(self) -> Self:
+        """Set the attributes that follow from the parts."""
+        parts = self._parts
+        self.expression_ = self.expressions_[-1]
+        self.short_expression_ = self._expressions(short=True)[-1]
+        self.formula_, self.found_ = str(self.expression_), any(part.found_ for part in parts)
+        shares = np.sum([part.feature_importances_ for part in parts], axis=0)
+        self.feature_importances_ = shares / (shares.sum() or 1.0)
+        self.stopped_ = next((part.stopped_ for part in parts[::-1] if part.stopped_), None)
+        self.data_min_, self.data_max_ = parts[0].data_min_, parts[0].data_max_
+        return self
+
+    def _read(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self, "expression_")
+        used = {name for each in self.splits_ for name in each.expression_.variables}
+        return check_new_data(self, X, self.encoding_, used=used)
+
+    def _expressions(self, *, short: bool) -> tuple[Expression, ...]:
+        sides = []
+        for chosen in (each._chosen for each in self.splits_):
+            form, likelihood = chosen.model.form, chosen.model.likelihood
+            form = form.with_parameters(chosen.short_parameters) if short else form
+            sides.append(likelihood.class_trees(form.predictor_tree(likelihood), short=short))
+            if likelihood.is_binary:
+                sides[-1][1] = form.mean_tree(likelihood)
+        trees = (product([sides[at][side] for at, side in way]) for way in self._ways())
+        return tuple(Expression._from_tree(tree, self.encoding_) for tree in trees)
+
+    def _ways(self) -> list[list[tuple[int, int]]]:
+        """For each of `classes_`: the splits that lead to it, and its side in each."""
+        numbers = self._numbers.tolist()
+        return [answers(self._dichotomies, number) or [(0, number)] for number in numbers]
+
+    def _combined(self, sides: Sequence[Floats], combine: np.ufunc) -> Floats:
+        """`[row, class]`, from each split's `[row, side]`."""
+        ways = ([sides[at][:, side] for at, side in way] for way in self._ways())
+        return np.column_stack([combine.reduce(way) for way in ways])

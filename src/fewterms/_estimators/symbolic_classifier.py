@@ -1,0 +1,157 @@
+"""The formula search for classes."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+
+from fewterms._estimators.class_probabilities import ClassProbabilities
+from fewterms._estimators.inputs import check_training_data
+from fewterms._estimators.observations import check_observations, stated_order
+from fewterms._estimators.outcome_notes import on_classes
+from fewterms._formula import Expression
+from fewterms._model.dichotomies import Dichotomy, choose_dichotomies
+from fewterms._model.likelihoods import Binomial, Ordinal
+from fewterms._model.likelihoods.likelihood import class_numbers
+from fewterms._model.observations import Observations
+from fewterms._progress import Clock
+from fewterms._search.front.grammar import DEFAULT_OPERATORS
+from fewterms._settings import SettingError, must_be
+
+
+class SymbolicClassifier(ClassifierMixin, ClassProbabilities):
+    """Find a formula for the probability of each class, or the bare shares if there is none.
+
+    Two classes get a formula for their log odds. Ordered classes share one formula, and differ by
+    a threshold (proportional odds). Three or more unordered ones are divided in two again and
+    again, with a search for each split; a class's probability is the product along its way.
+
+    Parameters
+    ----------
+    ordered : bool or list of labels
+        Whether the classes rise in order, as grades do. With True, `y` holds numbers or is an
+        ordered pandas Categorical. A list gives the labels from the lowest.
+    guesses : list of str
+        Your own formulas: for the probability of the second of two classes, or for the relative
+        odds of ordered ones.
+    operators, criterion, max_size, population_size, generations, n_restarts : as the regressor's
+        See `SymbolicRegressor`. They hold for each split.
+    max_time, random_state, n_jobs, verbose : as the regressor's
+        The splits share the time.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted. There may be 30.
+    order_ : ndarray or None
+        Ordered classes from the lowest.
+    expressions_ : tuple of Expression
+        The probability of each of `classes_`: exactly what `predict_proba` gives.
+    expression_ : Expression
+        The probability of the last class or, for ordered ones, the relative odds of a higher one.
+    splits_ : tuple of SymbolicClassifier
+        The model of each split, with its own `candidates_` and `constants_`. For two classes or
+        ordered ones, it holds only this model.
+    split_classes_ : tuple of pairs of ndarray
+        For each split of unordered classes, the labels that count as no, and as yes.
+    found_, family_, notes_, feature_importances_, stopped_, data_min_, data_max_ : as there
+        So are `candidates_`, `constants_` and the others, where there is only one split.
+    """
+
+    def __init__(
+        self,
+        *,
+        ordered: bool | Sequence[Any] = False,
+        operators: Sequence[str] = DEFAULT_OPERATORS,
+        criterion: str = "srm",
+        max_size: int = 50,
+        population_size: int = 1000,
+        generations: int = 80,
+        n_restarts: int = 1,
+        max_time: float | None = None,
+        guesses: Sequence[str | Expression] | None = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.ordered = ordered
+        self.operators = operators
+        self.criterion = criterion
+        self.max_size = max_size
+        self.population_size = population_size
+        self.generations = generations
+        self.n_restarts = n_restarts
+        self.max_time = max_time
+        self.guesses = guesses
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        row_groups: ArrayLike | None = None,
+    ) -> Self:
+        """Find formulas for the classes in `y`. A weight is a repeat count.
+
+        Rows with one label in `row_groups`, such as a patient's, count for less than their number.
+        """
+        clock, order = self._start(), self._order(y)
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)  # A fit with other classes has other attributes.
+        table = check_training_data(self, X, y, sample_weight, allow_labels=True)
+        if order is None:
+            _check_labels(table.y)
+            numbers, labels = class_numbers(table.y, table.weights)
+            table = table._replace(y=numbers)
+        checked = check_observations(table, Ordinal.name, row_groups=row_groups, order=order or ())
+        labels, data = labels if order is None else checked.classes, checked.data
+        self.encoding_, self._class_notes = table.encoding, on_classes(data, labels)
+        self._name_classes(labels, is_ordered=order is not None)
+        if order is not None and len(labels) > 2:
+            self._dichotomies, self._parts = (), ()
+            return self._search(data, Ordinal(), clock)
+        if len(labels) == 2:
+            self._dichotomies, self._parts = (Dichotomy((0,), (1,)),), ()
+            return self._search(data, Binomial(), clock)
+        return self._split(data)
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:  # type: ignore[override]
+        """Each row's most probable class."""
+        probabilities = self.predict_proba(X)
+        return self.classes_[np.nan_to_num(probabilities).argmax(axis=1)]
+
+    def _order(self, y: ArrayLike) -> list[Any] | None:
+        """The labels from the lowest; empty if they sort that way, and None if unordered."""
+        if isinstance(self.ordered, bool | np.bool_):
+            return stated_order(y) if self.ordered else None
+        labels = np.asarray(self.ordered, dtype=object)
+        if labels.ndim != 1 or len(set(labels.tolist())) != max(len(labels), 2):
+            raise must_be("ordered", "True, False or a list of different labels", self.ordered)
+        return labels.tolist()
+
+    def _split(self, data: Observations) -> Self:
+        if self.guesses is not None:
+            raise SettingError("{guesses} is for two classes, or for ordered ones.")
+        self._dichotomies = tuple(choose_dichotomies(data))
+        seconds = self.max_time and self.max_time / len(self._dichotomies)
+        parts: list[Self] = []
+        for dichotomy in self._dichotomies:
+            part, clock = self._new_part(), Clock(seconds)
+            if parts and parts[-1].stopped_ == "interrupt":
+                clock.stopped = "interrupt"
+            parts.append(part._search(dichotomy.rows(data), Binomial(), clock))
+        self._parts = tuple(parts)
+        return self._join()
+
+
+def _check_labels(y: NDArray[Any]) -> None:
+    if y.dtype == object and len({isinstance(label, str) for label in y}) > 1:
+        raise ValueError("y mixes numbers and text. It must be all numbers or all text.")
+    if y.dtype.kind != "f" or len(np.unique(y)) > 2:
+        check_classification_targets(y)
