@@ -166,6 +166,7 @@ class Likelihood(ABC):
 
     def working(self, eta: Floats, data: Observations) -> Observations:
         """Measurements with error bars whose least squares agree with this likelihood at `eta`."""
+        eta = eta if np.isfinite(eta).all() else np.full(len(eta), self.constant(data))
         quadratic = self.fitted_to(eta, data).expand(eta, data)
         precisions = quadratic.weights / data.weights
         precisions = np.maximum(precisions, _LEAST_WEIGHT * precisions.max())
