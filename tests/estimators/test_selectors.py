@@ -201,7 +201,11 @@ def test_the_family_follows_from_the_target(y, family):
 @pytest.mark.parametrize(
     ("parameters", "arguments", "message"),
     [
-        ({}, {"y": list("abc") * 40}, r"3 classes \('a', 'b', 'c'\), but only two"),
+        (
+            {"family": "binomial"},
+            {"y": list("abc") * 40},
+            r"3 classes \('a', 'b', 'c'\), but only two",
+        ),
         ({}, {"y": ["a"] * 120}, "only one class"),
         ({"family": "poisson"}, {}, "never negative, but y is -"),
         ({"family": "gaussian"}, {"y": ["a", "b"] * 60}, "y is text"),

@@ -104,11 +104,11 @@ def test_a_probability_is_written_in_two_lines_that_give_it():
     np.testing.assert_allclose(values, fitted(name).model_.predict(X), atol=1e-3)
 
 
-def test_a_probability_with_very_long_names_keeps_its_one_line():
+def test_a_probability_with_very_long_names_is_typeset_like_any_other():
     X = pd.DataFrame({"x" * (MAX_FORMULA_CHARACTERS + 1): np.arange(40.0)})
     y = np.arange(40) % 4 == 0
     account = account_of(EnsembleSelector(n_estimators=2, always_include=list(X)).fit(X, y), X, y)
-    assert account.typeset == [account.formula]
+    assert account.typeset[1].right.variables == account.formula.right.variables
 
 
 def test_a_probability_of_no_column_is_one_number():

@@ -101,6 +101,19 @@ def _select(parser: Parser) -> None:
         default="ensemble",
     )
     add("--family", "NAME", _FAMILY_HELP)
+    add(
+        "--effects",
+        "KIND",
+        "auto (the default) also finds curves and products; linear does not",
+        choices=("auto", "linear"),
+    )
+    add("--fdr", "RATE", "select with this false discovery rate, such as 0.1", type=values.share)
+    add(
+        "--refit",
+        "MODEL",
+        "the model to print and save: ordinary (the default) or averaged",
+        choices=("ordinary", "averaged"),
+    )
     add("--max-features", "N", "select at most this many columns", type=_COUNT)
     add("--threshold", "P", "select the columns whose importance reaches this", type=values.share)
     add("--members", "N", "models in the ensemble", type=_COUNT, dest="n_estimators")

@@ -21,7 +21,7 @@ _METHODS = {
     "pst2e": "PST2ESelector",
     "stability": "StabilitySelector",
 }
-_SETTINGS = ["max_features", "threshold", "n_estimators"]
+_SETTINGS = ["max_features", "threshold", "n_estimators", "effects", "fdr", "refit"]
 
 
 def run(arguments: Namespace) -> None:

@@ -1,6 +1,7 @@
-"""What the three selectors share: everything but how their members vote."""
+"""What all selectors share: everything but how their members vote."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -10,22 +11,27 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fewterms._arrays import Bools, Floats, Ints
-from fewterms._encoding import Encoding
 from fewterms._estimators import notes
 from fewterms._estimators.base import FormulaEstimator
 from fewterms._estimators.column_groups import column_positions, column_terms
 from fewterms._estimators.frame_transform import TransformsFrames
-from fewterms._estimators.inputs import check_training_data, draw_seed
+from fewterms._estimators.inputs import TrainingData, check_training_data, draw_seed
+from fewterms._estimators.observations import check_observations, stated_order
 from fewterms._formula import Expression
-from fewterms._model.likelihoods import LIKELIHOODS
-from fewterms._model.targets import Target, read_target
+from fewterms._model.likelihoods import LIKELIHOODS, Multinomial
+from fewterms._model.observations import Observations
+from fewterms._model.targets import usual_likelihood
+from fewterms._selection.anchoring import allow_for_dispersion
 from fewterms._selection.design import Design, build_design, column_ranges, varying_columns
 from fewterms._selection.interchangeable import find_interchangeable, pool_votes
+from fewterms._selection.linear_model import RefittedModel
 from fewterms._selection.problem import MAX_MODEL_COLUMNS
-from fewterms._selection.refit import refit
-from fewterms._selection.row_groups import discounted, intraclass_correlation
+from fewterms._selection.refit import Outcome, Refit, refit
+from fewterms._selection.regression import null_scores
+from fewterms._selection.row_groups import discounted, intraclass_correlation, varies_within_groups
 from fewterms._selection.tasks import Runner
-from fewterms._selection.thresholds import automatic_cut, gap_cut, mean_cut, within_budget
+from fewterms._selection.terms import Terms
+from fewterms._selection.thresholds import SURE, automatic_cut, gap_cut, mean_cut, within_budget
 from fewterms._selection.votes import Votes
 from fewterms._settings import SettingError, check_choice, check_count, check_number
 
@@ -34,21 +40,24 @@ _MAX_TOTAL_WEIGHT = 1e12
 
 
 class Task(NamedTuple):
-    """The checked arguments of one fit."""
+    """The checked arguments of one fit, without the rows that count for nothing."""
 
-    X: Floats
-    target: Target
-    weights: Floats
-    row_groups: Ints
-    encoding: Encoding
+    outcome: Outcome
     terms: Ints  # of each column of the user's table
     forced: Ints  # terms
 
-    def design(self, weights: Floats) -> Design:
-        terms = self.terms[self.encoding.sources]
-        return build_design(
-            self.X, self.target.y, weights, self.target.likelihood, terms, self.forced
-        )
+    @property
+    def input_terms(self) -> Ints:
+        """Of each encoded column."""
+        return self.terms[self.outcome.encoding.sources]
+
+    def discounted_rows(self, scores: Floats | None = None) -> Observations:
+        """Without their groups, but counting for less as far as a group's scores are alike."""
+        data, groups = replace(self.outcome.data, row_groups=None), self.outcome.data.row_groups
+        assert groups is not None
+        scores = null_scores(data, self.outcome.likelihood)[-1] if scores is None else scores
+        alike = intraclass_correlation(scores, data.weights, groups)
+        return replace(data, weights=discounted(data.weights, groups, alike))
 
 
 class BaseSelector(TransformsFrames, FormulaEstimator):
@@ -61,10 +70,13 @@ class BaseSelector(TransformsFrames, FormulaEstimator):
     random_state: Any
     n_jobs: int | None
     verbose: int
+    model_: RefittedModel
 
     _threshold_rules: ClassVar[tuple[str, ...]] = ()
     # Whether near-duplicates, which split the votes, give them to their leader before the cut.
     _pools_votes: ClassVar[bool] = True
+    # Whether the members allow for a random intercept. If not, grouped rows count for less.
+    _models_row_groups: ClassVar[bool] = False
 
     def fit(
         self,
@@ -72,24 +84,26 @@ class BaseSelector(TransformsFrames, FormulaEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         row_groups: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
     ) -> Self:
         """Rank and select the columns, and refit a model on those selected.
 
         A weight is a repeat count. `row_groups` labels rows that are not independent, such as one
-        subject's visits; they then count for less, as far as their targets are alike.
+        subject's visits; each group gets a random intercept. `exposure` is the time or size over
+        which a count was taken. `censored` is 1 where the true value is above `y`, and -1 below.
         """
         self._check_parameters()
-        task, runner = self._task(X, y, sample_weight, row_groups), self._runner()
-        counted = task.weights > 0
-        weights, groups = task.weights[counted], task.row_groups[counted]
-        if row_groups is None:
-            self._fit(task, task.weights, runner)
+        task = self._task(X, y, sample_weight, row_groups, exposure, censored)
+        data, runner = task.outcome.data, self._runner()
+        if data.row_groups is None:
+            self._fit(task, data, data, runner)
+        elif not varies_within_groups(data.y, data.row_groups):
+            self._fit_discounted(task, runner, is_mixed=False)
+        elif self._models_row_groups:
+            self._fit_mixed(task, runner)
         else:
-            alike = intraclass_correlation(task.target.y[counted], weights, groups)
-            residuals = self._fit(task, discounted(task.weights, task.row_groups, alike), runner)
-            # A strong effect within groups hides how alike their rows are, until it is removed.
-            if (still_alike := intraclass_correlation(residuals, weights, groups)) > alike:
-                self._fit(task, discounted(task.weights, task.row_groups, still_alike), runner)
+            self._fit_discounted(task, runner, is_mixed=True)
         return self
 
     @property
@@ -98,17 +112,33 @@ class BaseSelector(TransformsFrames, FormulaEstimator):
 
     @property
     def notes_(self) -> tuple[str, ...]:
-        selected = {self.encoding_.columns[at].name for at in np.flatnonzero(self.support_)}
+        selected = set(self._names(self.support_))
         alike = (names for names in self.interchangeable_ if selected.intersection(names))
         return (
-            *([] if (self.support_ & ~self.forced_).any() else [notes.NO_COLUMN_FOUND]),
+            *self._on_selection(),
             *map(notes.interchangeable, alike),
-            *(self.model_.notes if selected else ()),
+            *(self._final_model.notes if selected else ()),
         )
 
     @property
+    def _final_model(self) -> RefittedModel:
+        """The one that is printed, exported and predicted with."""
+        return self.model_
+
+    @property
     def _formula(self) -> Expression:
-        return self.model_.expression
+        return self._final_model.expression
+
+    def _names(self, columns: Bools) -> list[str]:
+        """The most important first."""
+        order = np.argsort(self.ranking_, kind="stable")
+        return [self.encoding_.columns[at].name for at in order[columns[order]]]
+
+    def _on_selection(self) -> list[str]:
+        if (self.support_ & ~self.forced_).any():
+            return []
+        held = self._names((self.feature_importances_ >= SURE) & ~self.forced_)
+        return [notes.held_but_not_selected(held) if held else notes.NO_COLUMN_FOUND]
 
     @abstractmethod
     def _vote(self, design: Design, row_groups: Ints, runner: Runner) -> Votes:
@@ -130,8 +160,11 @@ class BaseSelector(TransformsFrames, FormulaEstimator):
     def _runner(self) -> Runner:
         return Runner(draw_seed(self.random_state), self.n_jobs, bool(self.verbose))
 
-    def _task(self, X: Any, y: Any, sample_weight: Any, row_groups: Any) -> Task:
-        X, y, weights, encoding = check_training_data(self, X, y, sample_weight, allow_labels=True)
+    def _task(
+        self, X: Any, y: Any, sample_weight: Any, row_groups: Any, exposure: Any, censored: Any
+    ) -> Task:
+        table = check_training_data(self, X, y, sample_weight, allow_labels=True)
+        weights, encoding = table.weights, table.encoding
         if not 3 <= weights.sum() + 1e-9 <= _MAX_TOTAL_WEIGHT:
             raise ValueError(
                 f"sample_weight adds up to {weights.sum():g}, but a weight is a repeat count, and "
@@ -154,37 +187,67 @@ class BaseSelector(TransformsFrames, FormulaEstimator):
                 widths.max(),
                 MAX_MODEL_COLUMNS,
             )
-        target = read_target(y, weights, self.family)
-        return Task(X, target, weights, _row_numbers(row_groups, weights), encoding, terms, forced)
+        family = _usual_family(table) if self.family == "auto" else self.family
+        data, likelihood, classes, _ = check_observations(
+            table, family, None, row_groups, exposure, censored, stated_order(y)
+        )
+        data = replace(data, row_groups=_group_numbers(data.row_groups))
+        return Task(Outcome(data, likelihood, classes, encoding), terms, forced)
 
-    def _fit(self, task: Task, weights: Floats, runner: Runner) -> Floats:
-        """Set every fitted attribute, and return the refitted model's residuals."""
-        chosen, ranking = self._select(task, weights, runner)
-        sources = task.encoding.sources
-        varying = varying_columns(task.X, weights)
+    def _design(self, task: Task, rows: Observations) -> Design:
+        return build_design(
+            *(rows.X, rows.y, rows.weights, task.outcome.likelihood, task.input_terms, task.forced),
+            exposure=rows.exposure,
+            censored=rows.censored,
+            row_groups=rows.row_groups,
+        )
+
+    def _fit_mixed(self, task: Task, runner: Runner) -> None:
+        self._fit(task, task.outcome.data, task.outcome.data, runner)
+
+    def _fit_discounted(self, task: Task, runner: Runner, *, is_mixed: bool) -> None:
+        """Select on rows that count for less. `is_mixed` says how the model is refitted."""
+        rows = task.discounted_rows()
+        scores = self._fit(task, rows, task.outcome.data if is_mixed else rows, runner)
+        # A strong effect within groups hides how alike their rows are, until it is removed.
+        if (fewer := task.discounted_rows(scores)).count < rows.count:
+            self._fit(task, fewer, task.outcome.data if is_mixed else fewer, runner)
+        if not is_mixed:
+            self.model_ = replace(self.model_, notes=(*self.model_.notes, notes.BETWEEN_GROUPS))
+
+    def _fit(self, task: Task, rows: Observations, final: Observations, runner: Runner) -> Floats:
+        """Select on `rows`, refit on `final`, set every attribute, and return the scores."""
+        chosen, ranking, votes = self._select(task, rows, runner)
+        task = task._replace(outcome=task.outcome._replace(data=final))
+        sources, varying = task.outcome.encoding.sources, varying_columns(rows.X, rows.weights)
         ranks = np.argsort(ranking)[task.terms]
-        inputs = np.flatnonzero(chosen[task.terms][sources] & varying)
+        inputs = np.flatnonzero(chosen[task.input_terms] & varying)
         inputs = inputs[np.argsort(ranks[sources[inputs]], kind="stable")]
-        self.model_, residuals = refit(task.X, task.target, weights, task.encoding, inputs)
-        self.encoding_, self.stopped_ = task.encoding, None
+        refitted = self._refit(task, votes, inputs, varying)
+        self.model_, self.encoding_, self.stopped_ = refitted.model, task.outcome.encoding, None
         self.support_ = chosen[task.terms]
         self.ranking_ = 1 + ranks
         self.forced_ = np.isin(task.terms, task.forced)
         self.constant_ = np.bincount(sources, varying) == 0
-        self.data_min_, self.data_max_ = column_ranges(task.X, weights)
-        return residuals
+        self.data_min_, self.data_max_ = column_ranges(rows.X, rows.weights)
+        return refitted.scores
 
-    def _select(self, task: Task, weights: Floats, runner: Runner) -> tuple[Bools, Ints]:
+    def _refit(self, task: Task, votes: Votes, inputs: Ints, varying: Bools) -> Refit:
+        """`inputs` are the selected encoded columns that vary, the most important first."""
+        return refit(task.outcome, Terms(inputs, []))
+
+    def _select(self, task: Task, rows: Observations, runner: Runner) -> tuple[Bools, Ints, Votes]:
         """Which terms are selected, and all terms from first to last."""
-        design, sizes = task.design(weights), np.bincount(task.terms)
+        design, sizes = self._design(task, rows), np.bincount(task.terms)
         importances, chosen = np.zeros(len(sizes)), np.zeros(len(sizes), dtype=bool)
         votes, sets = Votes(design.labels[:0], importances[:0], [], {}, nothing=1.0), []
         if design.is_searchable:
-            votes = self._vote(design, task.row_groups[weights > 0], runner)
+            design, groups = allow_for_dispersion(design, runner), task.outcome.data.row_groups
+            votes = self._vote(design, np.arange(len(rows.y)) if groups is None else groups, runner)
             importances[votes.labels] = votes.importances
             sets = find_interchangeable(design, importances)
             pooled = pool_votes(importances, sets if self._pools_votes else [])
-            chosen = pooled >= self._cut(votes, pooled, design.observations)
+            chosen = self._choose(design, votes, pooled, sizes)
         importances[task.forced] = 1
 
         # Equal importances are ranked by the correlation with the target, constant columns last.
@@ -201,7 +264,11 @@ class BaseSelector(TransformsFrames, FormulaEstimator):
         self.interchangeable_ = tuple(sum((names[term] for term in terms), ()) for terms in sets)
         self.members_ = _member_table(votes, names)
         self._record(design, votes)
-        return chosen, ranking
+        return chosen, ranking, votes
+
+    def _choose(self, design: Design, votes: Votes, pooled: Floats, sizes: Ints) -> Bools:
+        """`pooled` has each term's importance, and `sizes` its number of columns."""
+        return pooled >= self._cut(votes, pooled, design.independent_rows)
 
     def _cut(self, votes: Votes, pooled: Floats, rows: float) -> float:
         if self.threshold == "auto":
@@ -223,26 +290,26 @@ class BaseSelector(TransformsFrames, FormulaEstimator):
         return tags
 
 
-def _row_numbers(row_groups: ArrayLike | None, weights: Floats) -> Ints:
-    """The groups numbered from 0 without gaps, among the rows of positive weight."""
-    counted, numbers = weights > 0, np.zeros(len(weights), dtype=np.int64)
+def _usual_family(table: TrainingData) -> str:
+    """More than two labels are classes without an order."""
+    values = table.y[table.weights > 0]
+    likelihood = usual_likelihood(values)
+    return (Multinomial if likelihood.is_binary and len(pd.unique(values)) > 2 else likelihood).name
+
+
+def _group_numbers(row_groups: Ints | None) -> Ints | None:
+    """From 0 without gaps. None if no two rows share a group."""
     if row_groups is None:
-        numbers[counted] = np.arange(counted.sum())
-        return numbers
-    labels = np.asarray(row_groups, dtype=object)
-    if labels.shape != weights.shape:
-        raise ValueError(f"row_groups has shape {labels.shape}, but X has {len(weights):,} rows.")
-    for row in np.flatnonzero(pd.isna(labels))[:1]:
-        raise ValueError(f"row_groups has a missing value in row {row}.")
-    numbers[counted], found = pd.factorize(labels[counted])
+        return None
+    numbers, found = pd.factorize(row_groups)
     if len(found) < 3:
         raise ValueError(f"row_groups needs at least 3 groups, and has {len(found)}.")
-    return numbers
+    return numbers if len(found) < len(numbers) else None
 
 
 def _term_names(task: Task) -> list[tuple[str, ...]]:
     names: list[tuple[str, ...]] = [()] * (task.terms.max() + 1)
-    for term, column in zip(task.terms.tolist(), task.encoding.columns, strict=True):
+    for term, column in zip(task.terms.tolist(), task.outcome.encoding.columns, strict=True):
         names[term] += (column.name,)
     return names
 

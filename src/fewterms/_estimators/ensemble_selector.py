@@ -2,13 +2,27 @@
 
 from typing import Any
 
-from fewterms._arrays import Ints
-from fewterms._estimators.base_selector import BaseSelector
-from fewterms._selection.design import Design
+import numpy as np
+
+from fewterms._arrays import Bools, Floats, Ints
+from fewterms._estimators import notes
+from fewterms._estimators.base_selector import BaseSelector, Task
+from fewterms._model.observations import Observations
+from fewterms._selection.anchoring import allow_for_dispersion
+from fewterms._selection.averaging import averaged_model
+from fewterms._selection.design import Design, RawColumns
+from fewterms._selection.effects import clear_shapes, describe_effects
+from fewterms._selection.linear_model import RefittedModel
 from fewterms._selection.posterior import DEFAULT_KEEP, DEFAULT_MEMBERS, posterior_votes
+from fewterms._selection.refit import Refit, refit
 from fewterms._selection.tasks import Runner
+from fewterms._selection.terms import Terms, printable
+from fewterms._selection.thresholds import within_fdr
 from fewterms._selection.votes import Votes
-from fewterms._settings import check_number
+from fewterms._settings import SettingError, check_choice, check_number
+
+# Below this probability that no column matters, the answer is never "nothing reliable found".
+_SURELY_SOMETHING = 0.05
 
 
 class EnsembleSelector(BaseSelector):
@@ -19,8 +33,17 @@ class EnsembleSelector(BaseSelector):
 
     Parameters
     ----------
-    family : "auto", "gaussian", "binomial" or "poisson"
-        "auto" takes a target with two values as binomial, and any other numbers as Gaussian.
+    family : str
+        "gaussian", "lognormal", "student", "binomial", "multinomial", "ordinal", "poisson",
+        "negative_binomial" or "cox". "auto" takes a target with two values as binomial, more text
+        labels as multinomial, and any other numbers as Gaussian.
+    effects : "auto" or "linear"
+        With "auto" a column also matters if it acts through a bend, a power, a U or a product.
+    fdr : float, optional
+        In place of `threshold`: select as many columns as this false discovery rate allows.
+    refit : "ordinary" or "averaged"
+        Whether `model_` or `averaged_model_` is the formula that is plotted, and that a saved
+        selector predicts and exports with.
     n_estimators : int
         The number of members. More of them give steadier importances.
     keep : float
@@ -47,6 +70,10 @@ class EnsembleSelector(BaseSelector):
         The probability that each column belongs in the model.
     null_probability_ : float
         The probability that no column does, apart from forced ones.
+    expected_false_ : float
+        How many of the selected columns are expected not to belong, by those probabilities.
+    shapes_ : array of str
+        How each selected column acts, such as "linear", "U" or "product with dose".
     ranking_ : array of int
         1 for the most important column. A group's columns share a rank.
     support_, forced_, constant_ : arrays of bool
@@ -57,14 +84,22 @@ class EnsembleSelector(BaseSelector):
         A row for each member.
     model_ : RefittedModel
         The regression on the selected columns: `coefficients`, `expression`, `predict`, `notes`.
+    averaged_model_ : RefittedModel
+        The posterior mean over all models, with intervals that allow for the selection.
     """
 
     _threshold_rules = ("auto", "mean", "gap")
+    _models_row_groups = True
+
+    averaged_model_: RefittedModel | None  # None if it was saved before there was one
 
     def __init__(
         self,
         *,
         family: str = "auto",
+        effects: str = "auto",
+        fdr: float | None = None,
+        refit: str = "ordinary",
         n_estimators: int = DEFAULT_MEMBERS,
         keep: float = DEFAULT_KEEP,
         threshold: str | float = "auto",
@@ -76,6 +111,9 @@ class EnsembleSelector(BaseSelector):
         verbose: int = 0,
     ) -> None:
         self.family = family
+        self.effects = effects
+        self.fdr = fdr
+        self.refit = refit
         self.n_estimators = n_estimators
         self.keep = keep
         self.threshold = threshold
@@ -86,12 +124,85 @@ class EnsembleSelector(BaseSelector):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @property
+    def expected_false_(self) -> float:
+        return float(np.sum(1 - self.feature_importances_[self.support_]))
+
+    @property
+    def _final_model(self) -> RefittedModel:
+        return (self.refit == "averaged" and self.averaged_model_) or self.model_
+
+    def _on_selection(self) -> list[str]:
+        is_found = self.support_ & ~self.forced_
+        count = int(is_found.sum())
+        said = [notes.expected_false(self.expected_false_, count)] if count else []
+        if self.null_probability_ >= _SURELY_SOMETHING:
+            return said or [notes.NO_COLUMN_FOUND]
+        likely = self._names((self.feature_importances_ > 0.5) & ~self.forced_)
+        if count and (
+            likely
+            or any(set(self._names(is_found)) & set(alike) for alike in self.interchangeable_)
+        ):
+            return said
+        if likely:
+            return [notes.likely_but_not_selected(likely)]
+        best = self.members_["selected"][self.members_["criterion"].idxmin()]
+        return [notes.shared_signal(self.null_probability_, self._names(is_found) or best), *said]
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_number("keep", self.keep, above=0, most=1)
+        check_choice("effects", self.effects, ("auto", "linear"))
+        check_choice("refit", self.refit, ("ordinary", "averaged"))
+        if self.fdr is not None:
+            check_number("fdr", self.fdr, above=0, most=1)
+            if self.threshold != "auto":
+                raise SettingError("Give {fdr} or {threshold}, not both: each sets the cut.")
+
+    def _fit_mixed(self, task: Task, runner: Runner) -> None:
+        """Replicates of a column that is measured with error show no effect within their groups.
+
+        A random intercept takes that as proof that there is none, so the groups are compared too.
+        """
+        super()._fit_mixed(task, runner)
+        if not (self.support_ & ~self.forced_).any():
+            design = self._design(task, task.discounted_rows())
+            if design.is_searchable:
+                design = allow_for_dispersion(design, runner)
+                votes = posterior_votes(design, self.n_estimators, self.keep, runner, draws=False)
+                if votes.nothing < _SURELY_SOMETHING:
+                    self._fit_discounted(task, runner, is_mixed=False)
+
+    def _design(self, task: Task, rows: Observations) -> Design:
+        raw = RawColumns(rows.X, task.input_terms) if self.effects == "auto" else None
+        return super()._design(task, rows)._replace(raw=raw)
 
     def _vote(self, design: Design, row_groups: Ints, runner: Runner) -> Votes:
         return posterior_votes(design, self.n_estimators, self.keep, runner)
 
+    def _choose(self, design: Design, votes: Votes, pooled: Floats, sizes: Ints) -> Bools:
+        if self.fdr is not None:
+            own = np.bincount(votes.labels, votes.importances, len(sizes)).astype(np.float64)
+            return within_fdr(own, sizes, self.fdr)
+        chosen = super()._choose(design, votes, pooled, sizes)
+        if self.threshold == "auto" and votes.nothing < _SURELY_SOMETHING and not chosen.any():
+            chosen[votes.members[votes.member_facts["criterion"].round(6).argmin()]] = True
+        return chosen
+
     def _record(self, design: Design, votes: Votes) -> None:
         self.null_probability_ = votes.nothing
+
+    def _refit(self, task: Task, votes: Votes, inputs: Ints, varying: Bools) -> Refit:
+        outcome, posterior = task.outcome, votes.posterior
+        if posterior is None:
+            refitted = super()._refit(task, votes, inputs, varying)
+            self.averaged_model_ = refitted.model
+        else:
+            places = np.full(task.terms.max() + 1, -1)
+            places[task.forced], places[votes.labels] = 0, 1 + np.arange(len(votes.labels))
+            owners = np.where(varying, places[task.input_terms], -1)
+            shapes = printable(clear_shapes(posterior, owners, inputs), outcome.data)
+            refitted = refit(outcome, Terms(inputs, shapes))
+            self.averaged_model_ = averaged_model(outcome, posterior, owners, inputs)
+        self.shapes_ = describe_effects(refitted, outcome.data.X, outcome.encoding)
+        return refitted

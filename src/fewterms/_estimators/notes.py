@@ -14,6 +14,10 @@ from fewterms._wording import first_few
 
 NO_FORMULA_FOUND = "Nothing reliable found: no formula explains the target better than a constant."
 NO_COLUMN_FOUND = "Nothing reliable found: no column stands out from chance."
+BETWEEN_GROUPS = (
+    "The evidence lies between the groups of rows and not within them, so a group's rows count "
+    "for less, as far as their targets are alike."
+)
 _STOPS = {
     "time": "The time limit ended the search, so this run is not repeatable.",
     "interrupt": "The search was interrupted: this is the best so far, and is not repeatable.",
@@ -53,6 +57,35 @@ def warn_of_undefined(values: Floats) -> None:
 
 def interchangeable(names: Sequence[str]) -> str:
     return f"Interchangeable: {first_few(names)}. The data cannot tell which of them matters."
+
+
+def shared_signal(nothing: float, representatives: Sequence[str]) -> str:
+    chance = "below 0.01" if nothing < 0.01 else f"{nothing:.2f}"
+    return (
+        f"The signal is strong and shared: the probability that no column matters is {chance}, but "
+        "too many columns carry it to tell which. Representatives, for which others could stand "
+        f"in: {first_few(representatives)}."
+    )
+
+
+def held_but_not_selected(names: Sequence[str]) -> str:
+    return (
+        f"The signal is strong and shared: nearly all of the ensemble holds {first_few(names)}. "
+        "The threshold selects none, as a rule does when the importances are alike; a threshold of "
+        "0.5 would."
+    )
+
+
+def likely_but_not_selected(names: Sequence[str]) -> str:
+    return (
+        "Some column matters, but none is sure enough for the cut that was asked for. The most "
+        f"likely: {first_few(names)}."
+    )
+
+
+def expected_false(false: float, selected: int) -> str:
+    count = "fewer than 0.01" if false < 0.01 else f"{false:.2g}" if false < 10 else f"{false:.0f}"
+    return f"Expected false selections: {count} of {selected:,}."
 
 
 def stand_ins(X: Floats, encoding: Encoding, formulas: Sequence[Tree]) -> list[tuple[str, ...]]:

@@ -24,8 +24,8 @@ class PST2ESelector(BaseSelector):
 
     Parameters
     ----------
-    family : "auto", "gaussian", "binomial" or "poisson"
-        "auto" takes a target with two values as binomial, and any other numbers as Gaussian.
+    family : str
+        As for `EnsembleSelector`.
     n_estimators : int
         The number of members.
     kappa : float
@@ -67,6 +67,7 @@ class PST2ESelector(BaseSelector):
     """
 
     _threshold_rules = ("mean", "gap")
+    _models_row_groups = True
 
     def __init__(
         self,

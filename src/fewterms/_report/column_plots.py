@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 
 from fewterms._report.axes import BLUE, GREY, ORANGE, given_or_new, label, name_rows, tick_plainly
 from fewterms._settings import check_count
 from fewterms._summary.reporters import reporter_for
+from fewterms._summary.reporters.coefficients import ENDS
 
 _COLOURS = {"selected": BLUE, "forced": ORANGE, "not selected": GREY, "": BLUE}
 
@@ -40,23 +40,24 @@ def plot_coefficients(model: Any, *, top: int = 20, ax: Axes | None = None) -> A
     reporter = reporter_for(model)
     terms, ratio = reporter.terms()
     ax = given_or_new(ax)
-    shown = terms.iloc[1:].head(top)
+    terms = terms[terms["column"] != ""]
+    shown, names = terms.head(top), terms.index[:top].tolist()
     if ratio:
-        values = shown[[ratio, f"{ratio}_lower", f"{ratio}_upper"]].to_numpy().clip(1e-30, 1e30)
+        values = shown[[f"step_{ratio}{end}" for end in ENDS]].to_numpy().clip(1e-30, 1e30)
+        steps = zip(names, shown["step"], strict=True)
+        names = [name if step == 1 else f"{name} (per {step:g})" for name, step in steps]
         ax.set_xscale("log")
         tick_plainly(ax.xaxis, np.append(values, 1))
         label(ax, ratio.replace("_", " "))
     else:
-        spans = pd.Series(model.data_max_ - model.data_min_, model.encoding_.names)
-        values = shown[["coefficient", "lower", "upper"]].to_numpy()
-        values = values * spans.reindex(shown.index).to_numpy()[:, None]
+        values = shown[["coefficient", "lower", "upper"]].to_numpy() * shown[["span"]].to_numpy()
         changed = reporter.likelihood.link.replace("mean", "the target")
         label(ax, f"change in {changed} over the column's range")
     ax.axvline(1 if ratio else 0, color=GREY, linestyle="--")
     ax.hlines(range(len(shown)), values[:, 1], values[:, 2], color=BLUE)
     ax.plot(values[:, 0], range(len(shown)), "o", color=BLUE, markersize=5)
-    name_rows(ax, shown.index.tolist())
-    _admit_rest(ax, len(shown), len(terms) - 1, "terms")
+    name_rows(ax, names)
+    _admit_rest(ax, len(shown), len(terms), "terms")
     return ax
 
 

@@ -14,6 +14,12 @@ def migrate(document: dict[str, Any]) -> dict[str, Any]:
         fitted["candidates"] = [_candidate(*pair) for pair in zip(rows, estimates, strict=True)]
     elif document["estimator"] == "GPSRMRegressor":
         fitted["notes"] = []
+    if document["estimator"].endswith("Selector"):
+        fitted["model"] |= {"expressions": [], "baseline": None}
+    if document["estimator"] == "EnsembleSelector":
+        fitted["shapes"] = ["linear" if selected else "" for selected in fitted["support"]]
+        fitted["averaged_model"] = None
+        document["parameters"] |= {"effects": "linear", "fdr": None, "refit": "ordinary"}
     return document
 
 

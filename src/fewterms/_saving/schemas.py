@@ -21,12 +21,13 @@ from fewterms._saving.kinds import (
     Integer,
     Kind,
     ListOf,
+    Nullable,
     OneOf,
     array_of,
     refuse,
 )
 from fewterms._saving.parameters import LABEL
-from fewterms._selection.refit import RefittedModel
+from fewterms._selection.linear_model import RefittedModel
 
 
 class Schema(NamedTuple):
@@ -113,14 +114,16 @@ _REFITTED_MODEL = Codec(
         "coefficients": Frame(
             {
                 **dict.fromkeys(("term", "column", "reference"), TEXT),
-                **_numbers("coefficient", "standard_error", "lower", "upper", *_RATIOS),
+                **_numbers("coefficient", "standard_error", "lower", "upper", *_RATIOS, "span"),
             },
             index="term",
-            optional=_RATIOS,
+            optional=[*_RATIOS, "span"],
         ),
         "expression": FORMULA,
         "separated": _NAMES,
         "notes": ListOf(TEXT),
+        "expressions": ListOf(FORMULA),
+        "baseline": Nullable(Frame(_numbers("time", "cumulative_hazard"))),
     },
     vars,  # Its fields are public.
     lambda saved: RefittedModel(**saved),
@@ -151,7 +154,12 @@ SCHEMAS: dict[str, Schema | ClassifierSchema] = {
         _public(_GPSRM) | {"notes": ("_column_notes", ListOf(TEXT))}, _complete_gpsrm
     ),
     "EnsembleSelector": _selector(
-        _numbers("null_probability"), {"criterion": NUMBER, "kept": FLAG}
+        {
+            "null_probability": NUMBER,
+            "shapes": array_of(TEXT, "columns"),
+            "averaged_model": Nullable(_REFITTED_MODEL),
+        },
+        {"criterion": NUMBER, "kept": FLAG},
     ),
     "PST2ESelector": _selector(
         _numbers("diversity", "strength"), {**_numbers("criterion", "error"), "kept": FLAG}

@@ -1,63 +1,129 @@
 """One expansion of the likelihood for all models: for long tables, and any likelihood at all.
 
-With thousands of rows the log-likelihood is close to a quadratic around a good model, so the search
-can use that quadratic throughout, and never read a row.
+The log-likelihood is close to a quadratic around a good model, so the search can use that quadratic
+throughout, and never read a row. The anchor holds only terms that are beyond doubt. The others are
+then judged by their score statistics, which do not flatter them.
 """
+
+import math
 
 import numpy as np
 
 from fewterms._arrays import Bools
 from fewterms._kernels.selection.model import Criterion
-from fewterms._model.fitting import Optimum, fit_linear
+from fewterms._model.fitting import Optimum
+from fewterms._model.likelihoods import Likelihood
+from fewterms._selection.criteria import entry_cost, log_posterior
 from fewterms._selection.design import Design
 from fewterms._selection.members import FOCUSED, grow_members
-from fewterms._selection.problem import GramProblem, expand, first_problem
+from fewterms._selection.overdispersion import dispersion_of, widened
+from fewterms._selection.problem import GramProblem, Owners, expanded_at, first_problem
+from fewterms._selection.regression import ROUGH, fit_columns, fit_null, within_groups
+from fewterms._selection.screening import screen_for_posterior
 from fewterms._selection.tasks import Runner
 
 MAX_REFITTED_ROWS = 5_000
-_ROUNDS = 3
-_PILOT_MEMBERS = 30
+_ROUNDS = 4
+_PILOT_MEMBERS = 20
 _DECISIVE_WALD = 100.0
+_BEYOND_DOUBT = 2 * math.log(4)  # odds of 4 to 1
 # Over a smaller change of the linear predictor a quadratic stays close enough.
 _LARGE_EFFECT = 3.0
 
 
-def search_problem(design: Design, criterion: Criterion, runner: Runner) -> GramProblem:
-    problem = first_problem(design)
-    if design.is_least_squares or 0 < len(problem.rows.y) <= MAX_REFITTED_ROWS:
-        return problem
-    problem = problem.without_rows()
-    anchor = None
-    for _ in range(_ROUNDS):
+def search_problem(
+    design: Design, criterion: Criterion, runner: Runner, owners: Owners | None = None
+) -> GramProblem:
+    refits = design.likelihood.cumulant is not None and len(design.y) <= MAX_REFITTED_ROWS
+    if design.is_least_squares or (refits and design.is_plain):
+        return first_problem(design)._replace(owners=owners)
+    return _anchored(design, criterion, runner, owners)[0]
+
+
+def allow_for_dispersion(design: Design, runner: Runner) -> Design:
+    """With a wider likelihood, if the counts vary too much around the terms that surely matter."""
+    wider = design._replace(likelihood=widened(design.likelihood))
+    if wider.likelihood is design.likelihood:
+        return design
+    if design.row_groups is not None:
+        return wider
+    if dispersion_of(fit_null(wider.data, wider.likelihood).likelihood) == 1:
+        return design
+    screened = screen_for_posterior(wider)
+    fit = _anchored(screened, log_posterior(screened, len(design.labels)), runner, None)[1]
+    return (
+        design._replace(likelihood=fit.likelihood) if dispersion_of(fit.likelihood) > 1 else design
+    )
+
+
+def _anchored(
+    design: Design, criterion: Criterion, runner: Runner, owners: Owners | None
+) -> tuple[GramProblem, Optimum]:
+    proposed = anchor = np.arange(len(design.widths)) == 0
+    fit = _fit(design, anchor, design.likelihood)
+    for rounds_left in range(_ROUNDS, -1, -1):
+        problem = expanded_at(design, fit, anchor.repeat(design.widths))._replace(owners=owners)
+        if not rounds_left:
+            break
         pilots = grow_members(problem, criterion, FOCUSED, _PILOT_MEMBERS, Runner(runner.seed))
         best = pilots.held[pilots.criterion.round(6).argmin()]
-        if anchor is not None and np.array_equal(best, anchor):
+        if np.array_equal(best, proposed):
             break
-        anchor = best
-        problem = expand(design, _anchor_fit(design, anchor).eta)
-    return problem
+        proposed = best
+        sure, sure_fit = _sure_terms(design, best, criterion, owners)
+        if np.array_equal(sure, anchor):
+            break
+        anchor, fit = sure, sure_fit
+    return problem, fit
 
 
-def _anchor_fit(design: Design, held: Bools) -> Optimum:
-    """The fit without terms that (nearly) separate some rows.
+def _sure_terms(
+    design: Design, held: Bools, criterion: Criterion, owners: Owners | None
+) -> tuple[Bools, Optimum]:
+    """These terms and their fit, without the doubtful ones and those that (nearly) separate rows.
 
-    The likelihood is flat at such a term's estimate, so a quadratic taken there would drop it. From
-    outside the model its score statistic shows it clearly.
+    The likelihood is flat at a separating term's estimate, so a quadratic taken there would drop
+    it. From outside the model its score statistic shows it clearly.
     """
-    fit = _fit(design, held)
-    terms = np.flatnonzero(held)
-    ends = design.widths[terms].cumsum()
-    regular, root = held.copy(), fit.covariance_root(design.data)
-    for term, start, end in zip(terms[1:], ends[:-1], ends[1:], strict=True):
+    fit, each = _fit(design, held, design.likelihood), design.likelihood.contrasts(design.data)
+    sizes, proposed = design.widths * each.shape[1], held
+    walds, effects = _walds_and_effects(design, held, fit, sizes)
+    for term in sorted(walds, key=walds.__getitem__):
+        if walds[term] >= _DECISIVE_WALD:
+            break
+        others = held & (np.arange(len(held)) != term)
+        smaller = _fit(design, others, within_groups(fit.likelihood))
+        ratio = 2 * (_loss(smaller, fit, design) - _loss(fit, fit, design))
+        cost = sizes[term] * math.log(design.observations) + _BEYOND_DOUBT
+        cost += entry_cost(criterion, int(others.sum()) - 1) + (owners.costs[term] if owners else 0)
+        if ratio < cost or (effects[term] > _LARGE_EFFECT and ratio > 1.5 * walds[term] + 1):
+            held, fit = others, smaller
+            walds, effects = _walds_and_effects(design, held, fit, sizes)
+    return held, fit if held is proposed else _fit(design, held, design.likelihood)
+
+
+def _loss(fit: Optimum, larger: Optimum, design: Design) -> float:
+    """A dispersion is no parameter of the likelihood, so fits are compared at the larger one's."""
+    if design.row_groups is None and dispersion_of(fit.likelihood) > 1:
+        return larger.likelihood.loss(fit.eta, design.data)
+    return fit.loss
+
+
+def _walds_and_effects(
+    design: Design, held: Bools, fit: Optimum, sizes: np.ndarray
+) -> tuple[dict[int, float], dict[int, float]]:
+    """For each held term. An effect is its largest change of a predictor inside a link."""
+    terms, root = np.flatnonzero(held), fit.covariance_root(design.data)
+    ends, walds, effects = sizes[terms].cumsum(), {}, {}
+    for term, start, end in zip(terms[1:].tolist(), ends[:-1], ends[1:], strict=True):
         estimate = fit.parameters[start:end]
-        wald = estimate @ np.linalg.pinv(root[start:end] @ root[start:end].T) @ estimate
-        effect = estimate @ design.columns[design.starts[term] : design.starts[term + 1]]
-        if wald < _DECISIVE_WALD and np.abs(effect).max() > _LARGE_EFFECT:
-            without = _fit(design, held & (np.arange(len(held)) != term))
-            regular[term] = 2 * (without.loss - fit.loss) < 1.5 * wald + 1
-    return fit if np.array_equal(regular, held) else _fit(design, regular)
+        precision = np.linalg.pinv(root[start:end] @ root[start:end].T)
+        walds[term] = float(estimate @ precision @ estimate)
+        change = np.abs(fit.slopes[:, start:end] @ estimate).max()
+        effects[term] = 0.0 if design.likelihood.has_scale else change
+    return walds, effects
 
 
-def _fit(design: Design, held: Bools) -> Optimum:
+def _fit(design: Design, held: Bools, likelihood: Likelihood) -> Optimum:
     columns = design.restricted_to(np.flatnonzero(held)).columns
-    return fit_linear(columns.T, design.data, design.likelihood)
+    return fit_columns(columns.T, design.data, likelihood, ROUGH)

@@ -6,14 +6,15 @@ from scipy.special import gammaln, log_softmax, logit
 from fewterms._arrays import Floats
 from fewterms._kernels.selection.model import Criterion
 from fewterms._selection.design import Design
+from fewterms._selection.regression import fit_null, row_information
 
 # The prior's median for (a standardised coefficient / the noise) squared.
-_EFFECT_VARIANCE = 0.5
+EFFECT_VARIANCE = 0.5
 _PRIOR_OF_NOTHING = 0.4
 
 
 def aic(design: Design) -> Criterion:
-    noise_rows = design.observations if design.is_least_squares else 0.0
+    noise_rows = design.observations if design.likelihood.has_scale else 0.0
     return Criterion(noise_rows, 0.0, 2.0, np.zeros(len(design.widths)))
 
 
@@ -23,13 +24,18 @@ def log_posterior(design: Design, candidates: int) -> Criterion:
     `candidates` counts the terms that were screened out too: they were tried.
     """
     size_cost = -2 * _log_model_prior(candidates)[: len(design.widths)]
-    likelihood, data = design.likelihood, design.data
     # The intercept is integrated out, which takes one row from the noise.
-    noise_rows = design.observations - 1 if design.is_least_squares else 0.0
-    null, information = np.full(len(data.y), likelihood.constant(data)), 1.0
-    if not design.is_least_squares:
-        information = likelihood.fitted_to(null, data).expand(null, data).weights.sum() / data.count
-    return Criterion(noise_rows, float(information) / _EFFECT_VARIANCE, 0.0, size_cost)
+    noise_rows = design.observations - 1 if design.likelihood.has_scale else 0.0
+    information = 1.0  # A problem whose noise is fitted is scaled to this.
+    if not design.likelihood.has_scale:
+        information = row_information(fit_null(design.data, design.likelihood), design.data)
+    return Criterion(noise_rows, information / EFFECT_VARIANCE, 0.0, size_cost)
+
+
+def entry_cost(criterion: Criterion, size: int) -> float:
+    """What the prior on size charges for one more term."""
+    size = min(size, len(criterion.size_cost) - 2)
+    return float(criterion.size_cost[size + 1] - criterion.size_cost[size])
 
 
 def _log_model_prior(candidates: int) -> Floats:

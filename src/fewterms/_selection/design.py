@@ -1,7 +1,7 @@
 """A table in standard form, in which neither units nor the order of columns leave a trace."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,9 +9,17 @@ from fewterms._arrays import Bools, Floats, Ints
 from fewterms._model.curvature import row_chunks
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._selection.regression import null_scores
 
 # A column with less than this share of its variance to itself repeats the others of its term.
 REDUNDANT = 1e-10
+
+
+class RawColumns(NamedTuple):
+    """The encoded table as the user gave it, from which curves and products are made."""
+
+    X: Floats
+    labels: Ints  # of each column, the caller's number for its term
 
 
 class Design(NamedTuple):
@@ -27,6 +35,10 @@ class Design(NamedTuple):
     y: Floats
     weights: Floats
     likelihood: Likelihood
+    exposure: Floats | None = None
+    censored: Ints | None = None
+    row_groups: Ints | None = None  # each has a random intercept
+    raw: RawColumns | None = None  # if a column may act in other ways than along a straight line
 
     @property
     def observations(self) -> float:
@@ -34,12 +46,30 @@ class Design(NamedTuple):
         return float(self.weights.sum())
 
     @property
+    def independent_rows(self) -> float:
+        """The observations, or their groups."""
+        return self.observations if self.row_groups is None else self.row_groups.max() + 1.0
+
+    @property
     def data(self) -> Observations:
-        return Observations(self.columns.T, self.y, self.weights)
+        extras = self.exposure, self.censored, self.row_groups
+        return Observations(self.columns.T, self.y, self.weights, None, *extras)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a row is a target and a weight, and no more."""
+        return self.exposure is None and self.censored is None and self.row_groups is None
 
     @property
     def is_least_squares(self) -> bool:
-        return self.likelihood.is_least_squares(self.data)
+        return self.is_plain and self.likelihood.is_least_squares(self.data)
+
+    @property
+    def responses(self) -> Floats:
+        """`[response, row]`, centred: a column that matters correlates with one of them."""
+        if self.is_plain and (self.is_least_squares or self.likelihood.cumulant is not None):
+            return self.y[None, :] - np.average(self.y, weights=self.weights)
+        return null_scores(self.data, self.likelihood)
 
     @property
     def widths(self) -> Ints:
@@ -48,7 +78,9 @@ class Design(NamedTuple):
     @property
     def is_searchable(self) -> bool:
         """Whether there is a term to choose, and anything for it to explain."""
-        return len(self.labels) > 0 and self.observations >= 2 and self.y.min() < self.y.max()
+        rates = self.y if self.exposure is None else self.y / self.exposure
+        varies = rates.min() < rates.max() or self.censored is not None
+        return len(self.labels) > 0 and self.observations >= 2 and varies
 
     def columns_of(self, terms: Ints) -> Ints:
         widths = self.widths[terms]
@@ -130,15 +162,21 @@ def build_design(
     likelihood: Likelihood,
     terms: Ints,
     forced: Sequence[int] | Ints = (),
+    **extras: Any,
 ) -> Design:
-    """`terms` numbers each column's term, and `forced` lists terms. Constant columns go."""
+    """`terms` numbers each column's term, and `forced` lists terms. Constant columns go.
+
+    `extras` are the design's other fields, for the rows of positive weight.
+    """
     varying = np.flatnonzero(varying_columns(X, weights))
     keys = np.where(np.isin(terms, forced), -1, terms)[varying]
     order = np.argsort(keys, kind="stable")
     columns, _ = with_intercept(X, varying[order], weights)
     keys = np.r_[-1, keys[order]]
     y, weights = y[weights > 0], weights[weights > 0]
-    if likelihood.is_least_squares(Observations(columns.T, y, weights)):
+    if likelihood.is_least_squares(
+        Observations(columns.T, y, weights, censored=extras.get("censored"))
+    ):
         y *= varying_columns(y[:, None], weights)
         standardise(y[None, :], weights)
 
@@ -148,14 +186,15 @@ def build_design(
         block = slice(start, start + width)
         independent[block] = orthonormalise(columns[block], weights)
     widths = np.add.reduceat(independent.astype(np.int64), starts)
+    design = Design(columns, starts, labels, y, weights, likelihood, **extras)
 
     # Sorted by the data and not by position, terms meet the same random numbers in any order.
-    residual = weights * (y - np.average(y, weights=weights))
-    strength = np.add.reduceat((columns @ residual) ** 2, starts)[1:] / widths[1:]
+    squares = np.sum((columns @ (weights * design.responses).T) ** 2, axis=1)
+    strength = np.add.reduceat(squares, starts)[1:] / widths[1:]
     rank = np.r_[0, 1 + np.argsort(-strength.astype(np.float32), kind="stable")]
     places = np.repeat(np.argsort(rank), np.diff(np.r_[starts, len(keys)]))
     order = np.argsort(np.where(independent, places, len(rank)), kind="stable")
     for chunk in row_chunks(len(y), len(columns)):
         columns[:, chunk] = columns[order, chunk]
     starts = np.r_[0, widths[rank].cumsum()]
-    return Design(columns[: starts[-1]], starts, labels[rank[1:]], y, weights, likelihood)
+    return design._replace(columns=columns[: starts[-1]], starts=starts, labels=labels[rank[1:]])

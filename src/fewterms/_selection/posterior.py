@@ -1,29 +1,29 @@
 """The recommended ensemble: stepwise members find good models, and the best walk around them."""
 
-from functools import partial
+import math
 
 import numpy as np
 
 from fewterms._arrays import Bools, Floats
-from fewterms._kernels.selection.chain import Walk, walk_on
 from fewterms._kernels.selection.model import Criterion
+from fewterms._model.curvature import row_chunks
 from fewterms._model.likelihoods import Gaussian
 from fewterms._selection.anchoring import search_problem
 from fewterms._selection.criteria import log_posterior
-from fewterms._selection.design import Design, build_design
+from fewterms._selection.design import Design, build_design, standardise
 from fewterms._selection.members import FOCUSED, Members, first_share, grow_members
-from fewterms._selection.problem import GramProblem, writable
-from fewterms._selection.screening import screen
+from fewterms._selection.problem import Owners
+from fewterms._selection.prospecting import find_prospects, input_terms
+from fewterms._selection.screening import screen_for_posterior
+from fewterms._selection.shapes import Shape, shape_values
 from fewterms._selection.tasks import Runner
-from fewterms._selection.votes import Votes, held_labels, kept_mask
+from fewterms._selection.votes import Votes, kept_mask
+from fewterms._selection.walks import Posterior, walk_from
 
 DEFAULT_MEMBERS = 32
 DEFAULT_KEEP = 0.25
-_LEAST_CAPACITY, _MOST_CAPACITY = 125, 2000
-_SCREENING_STEPS = 40
-_WALK_STREAMS = 1
-_WARM_UP_CALLS = 4
-_COUNTED_CALLS = 16
+# Before the data are seen, this share of the columns that matter act along a straight line alone.
+_STRAIGHT_SHARE = 0.8
 
 
 def inclusion_probabilities(X: Floats, y: Floats, weights: Floats, seed: int) -> Floats:
@@ -31,23 +31,72 @@ def inclusion_probabilities(X: Floats, y: Floats, weights: Floats, seed: int) ->
     probabilities = np.zeros(X.shape[1])
     design = build_design(X, y, weights, Gaussian(), np.arange(X.shape[1]))
     if design.is_searchable:
-        votes = posterior_votes(design, DEFAULT_MEMBERS, DEFAULT_KEEP, Runner(seed))
+        votes = posterior_votes(design, DEFAULT_MEMBERS, DEFAULT_KEEP, Runner(seed), draws=False)
         probabilities[votes.labels] = votes.importances
     return probabilities
 
 
-def posterior_votes(design: Design, count: int, keep: float, runner: Runner) -> Votes:
-    candidates, rows = len(design.labels), len(design.y)
-    capacity = min(max(rows, candidates // 4, _LEAST_CAPACITY), _MOST_CAPACITY)
-    design = screen(design, capacity, min(_SCREENING_STEPS, rows // 4))
-    criterion = log_posterior(design, candidates)
-    problem = search_problem(design, criterion, runner)
+def posterior_votes(
+    design: Design, count: int, keep: float, runner: Runner, *, draws: bool = True
+) -> Votes:
+    design, criterion, shapes, owners = _search_space(design, runner)
+    problem = search_problem(design, criterion, runner, owners)
     members = grow_members(problem, criterion, FOCUSED, count, runner)
     kept = first_share(members.criterion, keep)
-    work = partial(_walk_batch, problem, criterion, _starting_points(members, kept), runner)
-    shares = np.mean(runner.map("Walks", work, len(kept), batch=1), axis=0).clip(0, 1)
-    facts = {"criterion": members.criterion, "kept": kept_mask(kept, members)}
-    return Votes(design.labels, shares[1:], held_labels(design, members), facts, float(shares[0]))
+    visits = walk_from(_starting_points(members, kept), problem, criterion, runner, draws=draws)
+    straight = len(design.widths) - len(shapes)
+    owning = np.arange(straight)[:, None] if owners is None else owners.terms
+    held = [np.setdiff1d(owning[member], 0) for member in members.held]
+    return Votes(
+        design.labels[: straight - 1],
+        visits.owners[1:straight],
+        [design.labels[terms - 1] for terms in held],
+        {"criterion": members.criterion, "kept": kept_mask(kept, members)},
+        float(visits.terms[0]),
+        Posterior(design, shapes, visits, problem.intercept),
+    )
+
+
+def _search_space(
+    design: Design, runner: Runner
+) -> tuple[Design, Criterion, list[Shape], Owners | None]:
+    """The straight terms that pass the screen, followed by the shapes that do."""
+    criterion = log_posterior(design, len(design.labels))
+    if design.raw is None:
+        return screen_for_posterior(design), criterion, [], None
+    sizes = np.arange(len(criterion.size_cost))
+    criterion = criterion._replace(
+        size_cost=criterion.size_cost - 2 * math.log(_STRAIGHT_SHARE) * sizes
+    )
+    shapes, wanted = find_prospects(design, criterion, runner)
+    design = screen_for_posterior(design, also=wanted)
+    if not shapes:
+        return design, criterion, [], None
+    straight, terms = np.arange(len(design.widths)), input_terms(design)
+    owning = terms[[(shape.inputs[0], shape.inputs[-1]) for shape in shapes],]
+    owners = Owners(
+        np.vstack([np.c_[straight, straight], owning]),
+        np.r_[np.zeros(len(straight)), [shape.cost for shape in shapes]],
+    )
+    return _with_shapes(design, shapes), criterion, shapes, owners
+
+
+def _with_shapes(design: Design, shapes: list[Shape]) -> Design:
+    assert design.raw is not None
+    X, width = design.raw.X, len(design.columns)
+    units = np.ones(X.shape[1])
+    for column in {column for shape in shapes for column in shape.inputs}:
+        units[column] = np.abs(X[:, column]).max()
+    columns = np.empty((width + len(shapes), len(X)))
+    columns[:width] = design.columns
+    for chunk in row_chunks(len(X), len(shapes)):
+        columns[width:, chunk] = shape_values(shapes, X[chunk], units)
+    standardise(columns[width:], design.weights)
+    return design._replace(
+        columns=columns,
+        starts=np.r_[design.starts, width + 1 + np.arange(len(shapes))],
+        labels=np.r_[design.labels, np.full(len(shapes), -1)],
+    )
 
 
 def _starting_points(members: Members, kept: np.ndarray) -> Bools:
@@ -60,24 +109,3 @@ def _starting_points(members: Members, kept: np.ndarray) -> Bools:
     cumulative = np.exp((criterion.min() - criterion) / 2).cumsum()
     quantiles = (np.arange(len(kept)) + 0.499) / len(kept)
     return members.held[distinct][np.searchsorted(cumulative, quantiles * cumulative[-1])]
-
-
-def _walk_batch(
-    problem: GramProblem, criterion: Criterion, starts: Bools, runner: Runner, numbers: range
-) -> list[Floats]:
-    criterion = criterion._replace(size_cost=criterion.size_cost.copy())
-    # Short calls let Ctrl-C through. Where sweeps are cheap, there are more of them.
-    cost = len(problem.gram) + len(problem.rows.y)
-    sweeps_per_call = int(np.clip(480 // cost, 3, 20))
-    shares = []
-    for number in numbers:
-        model = problem.workspace()
-        model.held[:] = starts[number]
-        walk = Walk(writable(problem.gram), np.zeros(1), np.zeros(len(model.held)))
-        stream = runner.stream(number, _WALK_STREAMS)
-        for calls in (_WARM_UP_CALLS, _COUNTED_CALLS):
-            walk.visits[:] = 0
-            for _ in range(calls):
-                walk_on(model, criterion, walk, stream, sweeps_per_call)
-        shares.append(walk.visits / (_COUNTED_CALLS * sweeps_per_call))
-    return shares

@@ -4,16 +4,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._arrays import Bools, Floats, Ints
 from fewterms._kernels.selection.cumulants import cumulants
 from fewterms._kernels.selection.factor import Cholesky
 from fewterms._kernels.selection.model import Model
+from fewterms._kernels.selection.ownership import Ownership
 from fewterms._kernels.selection.rows import Expansion, Rows
 from fewterms._model.curvature import weighted_gram
+from fewterms._model.fitting import Optimum
 from fewterms._selection.design import Design
+from fewterms._selection.regression import fit_null, row_information, stacked
 
 MAX_MODEL_COLUMNS = 500
 _NO_ROWS = Rows(0, np.empty((0, 0)), np.empty(0), np.empty(0), 0.0, 0.0)
+# Cox's likelihood does not depend on the intercept. Rounding leaves less than this share.
+_NO_INFORMATION = 1e-9
+
+
+class Owners(NamedTuple):
+    """For each term: the terms that own it, of which 0 is none, and its own cost."""
+
+    terms: Ints  # [term, 2]
+    costs: Floats
 
 
 class GramProblem(NamedTuple):
@@ -24,6 +36,8 @@ class GramProblem(NamedTuple):
     total: float  # the loss of the quadratic when all coefficients are zero
     rows: Rows
     max_columns: int
+    owners: Owners | None = None
+    intercept: float = 0.0  # of the predictor at which the coefficients are zero
 
     def workspace(self) -> Model:
         """A model of one task's own, holding term 0. Arrays from a worker may be read-only."""
@@ -39,10 +53,16 @@ class GramProblem(NamedTuple):
             kept_expansion=self._expansion(),
             held=np.arange(len(self.starts) - 1) == 0,
             scratch=np.zeros((2, self.max_columns)),
+            ownership=self._ownership(),
         )
 
-    def without_rows(self) -> "GramProblem":
-        return self._replace(rows=_NO_ROWS)
+    def _ownership(self) -> Ownership:
+        widths = np.diff(self.starts)
+        seen = np.zeros(len(widths), dtype=bool)
+        if self.owners is None:
+            return Ownership(np.zeros((0, 2), np.int64), np.zeros(0), seen)
+        terms, costs = self.owners
+        return Ownership(terms.repeat(widths, axis=0), (costs / widths).repeat(widths), seen)
 
     def _factor(self) -> Cholesky:
         size = self.max_columns
@@ -60,32 +80,50 @@ def writable(array: Floats) -> Floats:
     return np.require(array, requirements=["C", "W", "A", "E"])
 
 
-def expand(design: Design, linear: Floats | float) -> GramProblem:
-    """The problem whose loss is the second-order expansion of the true one at this predictor."""
-    linear, data = np.broadcast_to(linear, design.y.shape), design.data
-    if design.is_least_squares:
-        curvature, response, total = data.weights, data.weights * data.y, data.weights @ data.y**2
-    else:
-        quadratic = design.likelihood.fitted_to(linear, data).expand(linear, data)
-        curvature, response = quadratic.weights, quadratic.weights * linear + quadratic.scores
-        total = linear @ (response + quadratic.scores)
-    gram = np.vstack([weighted_gram(data.X, curvature), design.columns @ response])
-    # One degree of freedom is always left for the noise.
-    most = min(
-        len(design.columns), int(design.observations) - 1, design.starts[1] + MAX_MODEL_COLUMNS
-    )
-    return GramProblem(
-        design.starts, gram, float(total), _NO_ROWS, int(max(most, design.starts[1]))
-    )
-
-
 def first_problem(design: Design) -> GramProblem:
     """Expanded at the intercept alone. It has the rows if the kernels can refit the likelihood."""
     code, y, weights = design.likelihood.cumulant, design.y, design.weights
+    if design.is_least_squares:
+        gram = np.vstack([weighted_gram(design.columns.T, weights), design.columns @ (weights * y)])
+        return _problem(design, design.starts, gram, float(weights @ y**2))
+    if code is None or not design.is_plain:
+        nothing = np.arange(len(design.columns)) == 0
+        return expanded_at(design, fit_null(design.data, design.likelihood), nothing)
     intercept = design.likelihood.constant(design.data)
-    problem = expand(design, intercept)
-    if code is None:
-        return problem
+    quadratic = design.likelihood.expand(np.full(len(y), intercept), design.data)
+    response = quadratic.weights * intercept + quadratic.scores
+    gram = np.vstack([quadratic.information(design.columns.T), design.columns @ response])
     loss = float(2 * weights @ (cumulants(code, intercept)[0] - y * intercept))
+    total = intercept * np.sum(response + quadratic.scores) + loss
     rows = Rows(code, design.columns, y, weights, intercept, loss)
-    return problem._replace(rows=rows, total=problem.total + loss)
+    return _problem(design, design.starts, gram, total)._replace(rows=rows)
+
+
+def expanded_at(design: Design, fit: Optimum, fitted: Bools) -> GramProblem:
+    """The true loss to second order, near a fit of the `fitted` columns."""
+    data = design.data
+    contrasts = design.likelihood.contrasts(data)
+    each = contrasts.shape[1]
+    slopes, quadratic = stacked(data.X, contrasts), fit.likelihood.expand(fit.eta, data)
+    gram, scores = quadratic.information(slopes), quadratic.scores @ slopes
+    if not gram[0, 0] > _NO_INFORMATION * gram.diagonal().max():
+        gram[0] = gram[:, 0] = scores[0] = 0
+        gram[0, 0] = gram.diagonal().max() or 1.0
+    anchor = np.zeros(len(gram))
+    anchor[fitted.repeat(each)] = fit.parameters
+    intercept, anchor[0] = anchor[0], 0.0  # A large one would cost the sums their digits.
+    response = gram @ anchor + scores
+    total = float(anchor @ (response + scores))
+    gram = np.vstack([gram, response])
+    if design.likelihood.has_scale:
+        # As least squares, with the noise unknown: the anchor leaves one scale for each freedom.
+        unit = row_information(fit, data)
+        gram, total = gram / unit, (total + max(data.count - len(fit.parameters), 1)) / unit
+    return _problem(design, design.starts * each, gram, total)._replace(intercept=intercept)
+
+
+def _problem(design: Design, starts: Ints, gram: Floats, total: float) -> GramProblem:
+    # One degree of freedom is always left for the noise.
+    freedom = (int(design.observations) - 1) * (starts[1] // design.starts[1])
+    most = min(starts[-1], freedom, starts[1] + MAX_MODEL_COLUMNS)
+    return GramProblem(starts, gram, float(total), _NO_ROWS, int(max(most, starts[1])))

@@ -6,11 +6,11 @@ import numpy as np
 
 from fewterms._arrays import Floats
 from fewterms._kernels.selection.stepwise import Stepping
-from fewterms._model.fitting import fit_linear
 from fewterms._selection.anchoring import search_problem
 from fewterms._selection.criteria import aic
 from fewterms._selection.design import Design
 from fewterms._selection.members import MAX_TRIES, Members, first_share, grow_members
+from fewterms._selection.regression import fit_columns
 from fewterms._selection.screening import screen
 from fewterms._selection.tasks import Runner
 from fewterms._selection.votes import Votes, held_labels, kept_mask
@@ -60,8 +60,8 @@ def _capacity(design: Design) -> int:
 
 def _unexplained(design: Design, members: Members) -> Floats:
     """Each member's deviance as a share of the deviance without any selected term."""
-    if design.is_least_squares:
+    if design.likelihood.has_scale:
         return np.exp(members.misfit / design.observations)
-    baseline = fit_linear(design.columns[: design.starts[1]].T, design.data, design.likelihood)
+    baseline = fit_columns(design.columns[: design.starts[1]].T, design.data, design.likelihood)
     deviance = float(design.weights @ baseline.likelihood.deviances(baseline.eta, design.data))
     return np.maximum(1 + members.misfit / max(deviance, 1e-300), 0)

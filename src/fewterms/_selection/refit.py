@@ -1,167 +1,146 @@
 """The model refitted on the selected columns."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 
 from fewterms._arrays import Floats, Ints
 from fewterms._encoding import Encoding
-from fewterms._expression.tree import Node, Tree
-from fewterms._formula import Expression
-from fewterms._kernels.trees.operators import CODES, CONSTANT, VARIABLE
 from fewterms._model.curvature import standard_errors, weighted_gram
-from fewterms._model.fitting import fit_linear
+from fewterms._model.fitting import Optimum, Prior
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.priors import JeffreysPrior
-from fewterms._model.targets import Target
-from fewterms._selection.design import Standardisation, orthonormalise, standardise, with_intercept
-from fewterms._selection.separation import separating_columns
+from fewterms._selection import separation
+from fewterms._selection.design import orthonormalise, standardise
+from fewterms._selection.linear_model import Estimates, RefittedModel, present, term_names
+from fewterms._selection.overdispersion import dispersion_of, widened
+from fewterms._selection.profiles import profile_interval
+from fewterms._selection.random_intercept import freedoms
+from fewterms._selection.regression import (
+    fit_columns,
+    group_variance,
+    row_information,
+    within_groups,
+)
+from fewterms._selection.terms import StandardModel, Terms
 
 _MAX_TERMS = 2000
-_UPPER_TAIL = 0.975
-_OVERDISPERSED = 1.5
+UPPER_TAIL = 0.975
+# Rows times the cube of the parameters. Past this, only the separating terms are profiled.
+_PROFILING_BUDGET = 2e7
+_SELECTED_ON_THE_SAME_ROWS = (
+    "The 95% intervals ignore that the columns were selected on the same rows, so they are too "
+    "narrow, and the effects may be overstated."
+)
 
 
-@dataclass(frozen=True, eq=False)
-class RefittedModel:
-    """An ordinary regression on the selected columns.
+class Outcome(NamedTuple):
+    """A user's checked rows, with what is needed to name things."""
 
-    `coefficients` has a row for each term, with 95% intervals. `expression` gives the mean, which
-    for the binomial family is the probability of `classes[1]`. Show `notes` with the table.
-    """
-
-    family: str
+    data: Observations
+    likelihood: Likelihood
     classes: tuple[Any, ...]
-    coefficients: pd.DataFrame
-    expression: Expression
-    separated: tuple[str, ...]
-    notes: tuple[str, ...]
-
-    def predict(self, X: ArrayLike) -> Floats:
-        """The mean for each row of a table with the training table's columns."""
-        return self.expression.evaluate(X)
+    encoding: Encoding
 
 
-def refit(
-    X: Floats, target: Target, weights: Floats, encoding: Encoding, chosen: Ints
-) -> tuple[RefittedModel, Floats]:
-    """The model on these encoded columns, and its residuals on the rows of positive weight.
-
-    Of columns that repeat one another, the first in `chosen` stays.
-    """
-    likelihood, y = target.likelihood, target.y[weights > 0]
-    terms = np.sort(_independent(X, chosen[: min(_MAX_TERMS, len(y) - 1)], weights))
-    columns, scaling = with_intercept(X, terms, weights)
-    weights, y_scaling = weights[weights > 0], Standardisation(np.zeros(1), np.ones(1))
-    if likelihood.is_least_squares(Observations(columns.T, y, weights)):
-        y_scaling = standardise(y[None, :], weights)
-    data = Observations(columns.T, y, weights)
-
-    fit = fit_linear(data.X, data, likelihood)
-    sources = separating_columns(fit, data, encoding.sources[terms])
-    if len(sources):
-        fit = fit_linear(data.X, data, likelihood, JeffreysPrior())
-    freedom = data.count - len(columns) if data.count > len(columns) else np.nan
-    fit = fit._replace(likelihood=fit.likelihood.calibrated(fit.eta, data, np.fmax(freedom, 1e-9)))
-    values, errors = _in_users_units(fit.parameters, fit.covariance_root(data), scaling, y_scaling)
-    reach, dispersion = ndtri(_UPPER_TAIL), 1.0
-    if likelihood.has_scale:
-        reach, errors = stdtrit(freedom, _UPPER_TAIL), errors if freedom > 0 else errors * np.nan
-    elif not likelihood.has_classes:
-        quadratic = fit.likelihood.expand(fit.eta, data)
-        dispersion = np.sum(quadratic.scores**2 / np.maximum(quadratic.weights, 1e-300)) / freedom
-
-    separated = tuple(encoding.columns[source].name for source in sources)
-    omitted = [encoding.names[column] for column in np.setdiff1d(chosen, terms)[:10]]
-    model = RefittedModel(
-        family=likelihood.name,
-        classes=target.classes,
-        coefficients=_table(values, errors, reach, likelihood, encoding, terms),
-        expression=Expression._from_tree(likelihood.mean_tree(_sum(values, terms)), encoding),
-        separated=separated,
-        notes=_notes(separated, omitted, dispersion),
-    )
-    return model, y - likelihood.mean(fit.eta)
+class Refit(NamedTuple):
+    model: RefittedModel
+    terms: Terms
+    scores: Floats  # of each row: its residual, on the scale of the likelihood
 
 
-def _independent(X: Floats, chosen: Ints, weights: Floats) -> Ints:
-    if not len(chosen):
-        return chosen
-    columns, _ = with_intercept(X, chosen, weights)
-    sizes, axes = np.linalg.eigh(weighted_gram(columns[1:].T, weights[weights > 0] / weights.sum()))
+def refit(outcome: Outcome, wanted: Terms) -> Refit:
+    """Of terms that repeat one another, the first stays."""
+    raw, likelihood, classes, encoding = outcome
+    kept = _independent(wanted, raw)
+    model = StandardModel.of(wanted.take(kept), raw, likelihood)
+    data, sources = model.data, encoding.sources[model.terms.first_inputs]
+    fit, prior = fit_columns(data.X, data, widened(likelihood)), None
+    remedy = separation.remedy(likelihood, fit, data)
+    found = separation.diagnose(fit, data, sources, remedy) if remedy else None
+    if remedy and found:
+        fit, prior = fit_columns(data.X, data, widened(likelihood), prior=remedy), remedy
+    estimates = _estimates(model, fit, prior, np.isin(sources, found.sources if found else ()))
+
+    separated = tuple(encoding.columns[at].name for at in found.sources) if found else ()
+    names = term_names(wanted, encoding)
+    notes = [_SELECTED_ON_THE_SAME_ROWS]
+    notes += [separation.describe(found, separated, remedy)] if remedy and found else []
+    notes += _on_omitted([names[at] for at in np.setdiff1d(np.arange(wanted.size), kept)[:10]])
+    notes += _on_noise(fit, data)
+    family = with_baseline(within_groups(fit.likelihood), model, estimates.values, raw)
+    presented = present(model, estimates, family, classes, encoding, tuple(notes), separated)
+    scores = within_groups(fit.likelihood).expand(fit.eta, data).scores
+    return Refit(presented, model.terms, scores[-len(data.y) :] / data.weights)
+
+
+def with_baseline(
+    likelihood: Likelihood, model: StandardModel, coefficients: Floats, raw: Observations
+) -> Likelihood:
+    if likelihood.has_intercept:
+        return likelihood
+    eta = coefficients @ model.terms.values(raw.X)
+    return likelihood.with_baseline(eta, np.zeros((len(eta), 0)), raw)
+
+
+def _independent(wanted: Terms, raw: Observations) -> Ints:
+    """The places of the terms that add something to those before them."""
+    room = min(_MAX_TERMS, len(raw.y) - 1)
+    inputs = wanted.inputs[:room]
+    columns = Terms(inputs, wanted.shapes[: room - len(inputs)]).values(raw.X)[1:]
+    if not len(columns):
+        return np.zeros(0, dtype=np.int64)
+    standardise(columns, raw.weights)
+    sizes, axes = np.linalg.eigh(weighted_gram(columns.T, raw.weights / raw.count))
     # These short vectors have the same correlations as the long columns.
     root = axes * np.sqrt(sizes.clip(min=0) * len(sizes))
-    return chosen[orthonormalise(root, np.ones(len(sizes)))]
+    return np.flatnonzero(orthonormalise(root, np.ones(len(sizes))))
 
 
-def _in_users_units(
-    parameters: Floats, root: Floats, scaling: Standardisation, y_scaling: Standardisation
-) -> tuple[Floats, Floats]:
-    """The coefficients, intercept first, and their standard errors."""
-    at_zero = np.r_[1, -scaling.centre / scaling.spread]
-    scales = y_scaling.spread / np.r_[1, scaling.spread]
-    values = np.r_[at_zero @ parameters, parameters[1:]] * scales
-    values[0] += y_scaling.centre[0]
-    return values, standard_errors(np.vstack([at_zero @ root, root[1:]])) * scales
-
-
-def _table(
-    values: Floats,
-    errors: Floats,
-    reach: float,
-    likelihood: Likelihood,
-    encoding: Encoding,
-    terms: Ints,
-) -> pd.DataFrame:
-    names = encoding.names
-    sources = [encoding.columns[source] for source in encoding.sources[terms]]
+def _estimates(
+    model: StandardModel, fit: Optimum, prior: Prior | None, is_separating: np.ndarray
+) -> Estimates:
+    data, values = model.data, model.in_users_units(fit.parameters)
+    root = separation.covariance_root(fit, data, prior)
+    errors, family = standard_errors(model.to_users @ root), within_groups(fit.likelihood)
+    reach = np.full(len(values), ndtri(UPPER_TAIL))
+    freedom = data.count - data.X.shape[1]
+    if data.row_groups is not None:
+        reach = stdtrit(freedoms(fit, data, model.to_users), UPPER_TAIL)
+    elif family.has_scale or dispersion_of(family) > 1:
+        reach[:] = stdtrit(freedom, UPPER_TAIL)
+    errors = errors * np.nan if family.has_scale and freedom <= 0 else errors
     lower, upper = values - reach * errors, values + reach * errors
-    table = {
-        "column": ["", *(source.name for source in sources)],
-        "reference": ["", *(source.levels[0] if source.levels else "" for source in sources)],
-        "coefficient": values,
-        "standard_error": errors,
-        "lower": lower,
-        "upper": upper,
-    }
-    if likelihood.ratio:
-        with np.errstate(over="ignore"):
-            for suffix, logs in (("", values), ("_lower", lower), ("_upper", upper)):
-                table[likelihood.ratio + suffix] = np.exp(logs)
-    index = pd.Index(["(intercept)", *(names[term] for term in terms)], name="term")
-    return pd.DataFrame(table, index=index)
+    if prior is not None:
+        is_affordable = fit.slopes.size * len(values) ** 2 <= _PROFILING_BUDGET
+        is_profiled = np.r_[False, is_separating].repeat(len(values) // data.X.shape[1])
+        for at in np.flatnonzero((is_profiled | is_affordable) & (errors > 0)):
+            ends = profile_interval(fit, data, prior, root, model.to_users[at], reach[at])
+            lower[at], upper[at] = ends
+    return Estimates(values, errors, lower, upper)
 
 
-def _sum(values: Floats, terms: Ints) -> Tree:
-    linear: list[Node] = [(CONSTANT, values[0])]
-    for value, term in zip(values[1:], terms, strict=True):
-        linear += [(CONSTANT, value), (VARIABLE + term, 0), (CODES["mul"], 0), (CODES["add"], 0)]
-    return Tree.of(linear)
+def _on_omitted(names: list[str]) -> list[str]:
+    sentence = (
+        "Some selected columns have no term, because the rows cannot tell them from the other "
+        f"terms: {', '.join(map(repr, names))}."
+    )
+    return [sentence] if names else []
 
 
-def _notes(separated: tuple[str, ...], omitted: list[str], dispersion: float) -> tuple[str, ...]:
-    notes = [
-        "The 95% intervals ignore that the columns were selected on the same rows, so they are "
-        "too narrow, and the effects may be overstated."
-    ]
-    if separated:
+def _on_noise(fit: Optimum, data: Observations) -> list[str]:
+    family = within_groups(fit.likelihood)
+    notes = [family.describe_noise()]
+    if (dispersion := dispersion_of(family)) > 1:
         notes.append(
-            f"Separation by {', '.join(map(repr, separated))}: some outcomes are predicted "
-            "perfectly, so the estimates are Firth's, which stay finite."
+            f"The target varies {dispersion:.1f} times as much as the family allows. The selection "
+            "and the intervals allow for that; the negative binomial family would model it."
         )
-    if omitted:
+    if data.row_groups is not None:
+        share = group_variance(fit.likelihood) * row_information(fit, data)
         notes.append(
-            "Some selected columns have no term, because the rows cannot tell them from the "
-            f"other terms: {', '.join(map(repr, omitted))}."
+            f"Each group of rows has an intercept of its own, and these make up {share:.0%} of the "
+            "unexplained variance. The formula is that of a typical group."
         )
-    if dispersion > _OVERDISPERSED:
-        notes.append(
-            f"The target varies {dispersion:.1f} times as much as the family allows, so too many "
-            "columns may be selected. Try the Gaussian family on log(1 + y)."
-        )
-    return tuple(notes)
+    return [note for note in notes if note]

@@ -23,6 +23,12 @@ def intraclass_correlation(values: Floats, weights: Floats, groups: Ints) -> flo
     return float(min((between - within) / (between + max(typical_size - 1, 0) * within), 1))
 
 
+def varies_within_groups(values: Floats, groups: Ints) -> bool:
+    last = np.empty(groups.max() + 1)
+    last[groups] = values
+    return bool(np.any(values != last[groups]))
+
+
 def discounted(weights: Floats, groups: Ints, correlation: float) -> Floats:
     """Weights over the design effect: a group of identical rows then counts as one row."""
     sizes = np.bincount(groups, weights)[groups]

@@ -9,7 +9,7 @@ from fewterms._arrays import Bools, Floats
 _LEAST_ODDS = 1.25
 _SHORT_TABLE = 100
 _LEAST_PROBABILITY = 0.2
-_SURE = 0.8
+SURE = 0.8
 _SHARE_OF_THE_SURE = 0.6
 
 
@@ -32,13 +32,23 @@ def automatic_cut(probabilities: Floats, nothing: float, rows: float) -> float:
     """
     if 1 - nothing < nothing * _LEAST_ODDS * max(_SHORT_TABLE / rows, 1) ** 0.5:
         return np.inf
-    sure = probabilities[probabilities >= _SURE]
+    sure = probabilities[probabilities >= SURE]
     doubtful = np.count_nonzero(probabilities >= 0.5) - len(sure)
     if doubtful <= 1 and sure.sum() >= _SHARE_OF_THE_SURE * probabilities.sum():
-        return _SURE
+        return SURE
     ranked = np.sort(probabilities)[::-1]
     expected_f1 = 2 * ranked.cumsum() / (np.arange(1, len(ranked) + 1) + ranked.sum())
     return max(float(ranked[expected_f1.argmax()]), _LEAST_PROBABILITY)
+
+
+def within_fdr(probabilities: Floats, sizes: np.ndarray, rate: float) -> Bools:
+    """The most terms, from the top, of whose columns at most this share is expected to be false."""
+    order = np.argsort(-probabilities.round(9), kind="stable")
+    shares = (sizes * (1 - probabilities))[order].cumsum() / sizes[order].cumsum()
+    chosen = np.zeros(len(order), dtype=bool)
+    chosen[order] = shares <= rate
+    # Many sure terms would otherwise make room for any column at all.
+    return chosen & (probabilities >= _LEAST_PROBABILITY)
 
 
 def within_budget(chosen: Bools, ranking: np.ndarray, sizes: np.ndarray, budget: int) -> Bools:

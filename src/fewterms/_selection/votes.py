@@ -7,6 +7,7 @@ import numpy as np
 from fewterms._arrays import Floats, Ints
 from fewterms._selection.design import Design
 from fewterms._selection.members import Members
+from fewterms._selection.walks import Posterior
 
 
 class Votes(NamedTuple):
@@ -17,6 +18,7 @@ class Votes(NamedTuple):
     members: list[Ints]
     member_facts: dict[str, np.ndarray]
     nothing: float = 0.0  # the probability that no term matters, where the method has one
+    posterior: Posterior | None = None
 
 
 def held_labels(design: Design, members: Members) -> list[Ints]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from fewterms._arrays import Floats, Words
 from fewterms._kernels.jit import kernel, routine, shared_routine
 from fewterms._kernels.random import below, uniform
-from fewterms._kernels.selection.factor import append, explained
+from fewterms._kernels.selection.factor import append, explained, solve
 from fewterms._kernels.selection.model import (
     KEEP,
     UNDO,
@@ -23,7 +23,9 @@ from fewterms._kernels.selection.model import (
     rebuild,
     score,
     settle,
+    size_and_cost,
 )
+from fewterms._kernels.selection.ownership import holds_a_shape_of
 
 # log(ridge / criterion.ridge) has a logistic prior of this scale, cut off where rounding rules.
 _RIDGE_SPREAD = 0.8
@@ -39,6 +41,8 @@ class Walk(NamedTuple):
     gram: Floats  # never changes, so that it proposes a swap and its reverse equally often
     log_ridge: Floats  # one element, relative to criterion.ridge
     visits: Floats  # sums of each term's probability; in place of term 0, of the empty model's
+    shaped: Floats  # sums of the probability that a term is out, but a shape that it owns is in
+    coefficients: Floats  # sums of each column's posterior mean
 
 
 @shared_routine
@@ -66,14 +70,16 @@ def _flip_each(
     model: Model, criterion: Criterion, walk: Walk, stream: Words, current: float, terms: int
 ) -> tuple[float, int]:
     """Offer every term the other state, and count its probability given all the others."""
-    factor, starts, held, total = model.factor, model.starts, model.held, model.expansion.total
+    factor, starts, held = model.factor, model.starts, model.held
     ridge = criterion.ridge * math.exp(walk.log_ridge[0])
     refits = len(model.rows.y) > 0
     small = min(_SMALL_STATISTIC, _SMALL_PER_ROW * len(model.rows.y))
+    is_empty = size_and_cost(model.ownership, factor, terms)[0] == 0
     for term in range(1, len(held)):
         size, inside = factor.size[0], held[term]
-        if terms == 0:
+        if is_empty:
             walk.visits[0] += 1 / (len(held) - 1)
+        is_shaped = holds_a_shape_of(model.ownership, factor, term)
         if inside:
             drop_term(factor, starts, term)
             disturbed = True
@@ -90,15 +96,18 @@ def _flip_each(
         if disturbed:
             settle(model, ridge)
         moved = terms + (-1 if inside else 1)
-        rise = score(factor, total[0], criterion, ridge, moved) - current
+        rise = score(model, criterion, ridge, moved) - current
         odds = math.exp(min(-rise / 2, 700))
-        walk.visits[term] += (1 if inside else odds) / (1 + odds)
+        probability = (1 if inside else odds) / (1 + odds)
+        walk.visits[term] += probability
+        walk.shaped[term] += is_shaped * (1 - probability)
         if uniform(stream) < odds:
             if not disturbed:
                 settle(model, ridge)
             conclude(model, KEEP)
             held[term], terms = not inside, moved
-            current = score(factor, total[0], criterion, ridge, terms)
+            current = score(model, criterion, ridge, terms)
+            is_empty = size_and_cost(model.ownership, factor, terms)[0] == 0
         elif disturbed:
             conclude(model, UNDO)
         else:
@@ -119,7 +128,7 @@ def _swap_one(
     model: Model, criterion: Criterion, walk: Walk, stream: Words, current: float, terms: int
 ) -> float:
     """Offer the place of one random held term to random terms that are correlated with it."""
-    factor, starts, held, total = model.factor, model.starts, model.held, model.expansion.total
+    factor, starts, held = model.factor, model.starts, model.held
     ridge = criterion.ridge * math.exp(walk.log_ridge[0])
     term = 0
     for _ in range(1 + below(stream, terms)):
@@ -135,7 +144,7 @@ def _swap_one(
         if has_room(factor, starts, other):
             add_term(model, ridge, other)
             settle(model, ridge)
-            value = score(factor, total[0], criterion, ridge, terms)
+            value = score(model, criterion, ridge, terms)
             accepted = _accept(value - current, stream)
             if accepted:
                 held[term], held[other], term, current = False, True, other, value
@@ -145,7 +154,7 @@ def _swap_one(
 
 @kernel
 def walk_on(model: Model, criterion: Criterion, walk: Walk, stream: Words, sweeps: int) -> None:
-    """Continue from `model.held` for some sweeps over the terms, adding to `walk.visits`."""
+    """Continue from `model.held` for some sweeps over the terms, adding to the walk's sums."""
     current = math.inf
     # The first pass only takes up where the last call stopped.
     for sweep in range(sweeps + 1):
@@ -153,7 +162,7 @@ def walk_on(model: Model, criterion: Criterion, walk: Walk, stream: Words, sweep
         new = old + _ridge_step(stream) if sweep else old
         ridge = criterion.ridge * math.exp(new)
         terms = rebuild(model, ridge)
-        value = score(model.factor, model.expansion.total[0], criterion, ridge, terms)
+        value = score(model, criterion, ridge, terms)
         accepted = not sweep or _accept(value - current + _ridge_rise(old, new), stream)
         conclude(model, accepted)
         if accepted:
@@ -162,3 +171,6 @@ def walk_on(model: Model, criterion: Criterion, walk: Walk, stream: Words, sweep
             current, terms = _flip_each(model, criterion, walk, stream, current, terms)
             for _ in range((terms + 1) // 2):
                 current = _swap_one(model, criterion, walk, stream, current, terms)
+            solve(model.factor, model.scratch[0])
+            for position in range(model.factor.size[0]):
+                walk.coefficients[model.factor.columns[position]] += model.scratch[0, position]

@@ -20,6 +20,7 @@ from fewterms._kernels.selection.factor import (
     remove,
     solve,
 )
+from fewterms._kernels.selection.ownership import Ownership, tally
 from fewterms._kernels.selection.rows import Expansion, Rows, expand_at, fill_column
 
 # A smaller share of unexplained variance is rounding error, which must not attract columns.
@@ -51,6 +52,7 @@ class Model(NamedTuple):
     kept_expansion: Expansion
     held: Bools  # of each term, as last kept
     scratch: Floats
+    ownership: Ownership
 
 
 @shared_routine
@@ -62,11 +64,23 @@ def misfit(factor: Cholesky, total: float, criterion: Criterion) -> float:
 
 
 @shared_routine
-def score(factor: Cholesky, total: float, criterion: Criterion, ridge: float, terms: int) -> float:
-    """The criterion of a model with this many terms besides term 0. Lower is better."""
+def _score(factor: Cholesky, total: float, criterion: Criterion, ridge: float, terms: int) -> float:
     value = misfit(factor, total, criterion)
     value += criterion.column_cost * factor.size[0] + criterion.size_cost[terms]
     return value + log_determinant(factor, ridge) if ridge > 0 else value
+
+
+@routine
+def size_and_cost(ownership: Ownership, factor: Cholesky, terms: int) -> tuple[int, float]:
+    """The size that the prior charges for, and what it charges for shapes."""
+    return tally(ownership, factor) if len(ownership.costs) else (terms, 0.0)
+
+
+@routine
+def score(model: Model, criterion: Criterion, ridge: float, terms: int) -> float:
+    """The criterion of a model with this many terms besides term 0. Lower is better."""
+    size, cost = size_and_cost(model.ownership, model.factor, terms)
+    return _score(model.factor, model.expansion.total[0], criterion, ridge, size) + cost
 
 
 @routine

@@ -55,7 +55,7 @@ def _try_group(model: Model, criterion: Criterion, group: Ints, forward: bool, t
             factor.size[0] = size
             return math.inf
     terms += len(group) if forward else -len(group)
-    value = score(factor, model.expansion.total[0], criterion, criterion.ridge, terms)
+    value = score(model, criterion, criterion.ridge, terms)
     if forward:
         factor.size[0] = size
     else:
@@ -158,7 +158,7 @@ def grow_member(
     """Step on from `model.held`, which becomes the member. Returns its criterion and misfit."""
     ridge, total = criterion.ridge, model.expansion.total
     terms = rebuild(model, ridge)
-    current = score(model.factor, total[0], criterion, ridge, terms)
+    current = score(model, criterion, ridge, terms)
     conclude(model, KEEP)
     improved = True
     while improved:
@@ -174,7 +174,7 @@ def grow_member(
                 else:
                     drop_term(model.factor, model.starts, term)
             settle(model, ridge)
-            value = score(model.factor, total[0], criterion, ridge, moved)
+            value = score(model, criterion, ridge, moved)
             better = value < current - _LEAST_GAIN
             conclude(model, better)
             if better:

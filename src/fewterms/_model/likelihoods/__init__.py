@@ -5,6 +5,7 @@ from fewterms._model.likelihoods.cox import Cox
 from fewterms._model.likelihoods.gaussian import Gaussian
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.likelihoods.lognormal import Lognormal
+from fewterms._model.likelihoods.multinomial import Multinomial
 from fewterms._model.likelihoods.negative_binomial import NegativeBinomial
 from fewterms._model.likelihoods.ordinal import Ordinal
 from fewterms._model.likelihoods.poisson import Poisson
@@ -21,5 +22,6 @@ LIKELIHOODS: dict[str, type[Likelihood]] = {
         NegativeBinomial,
         Cox,
         Ordinal,
+        Multinomial,
     )
 }

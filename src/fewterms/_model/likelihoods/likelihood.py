@@ -93,6 +93,10 @@ class Likelihood(ABC):
         """The rows that are discounted as wild."""
         return np.zeros(len(eta), dtype=np.bool_)
 
+    def contrasts(self, data: Observations) -> Floats:
+        """`[predictor, coefficient]`: how a column's coefficients move a row's predictors."""
+        return np.ones((1, 1))
+
     def fitted_to(self, eta: Floats, data: Observations) -> Self:
         """With the likelihood's own parameters at their most likely."""
         return self

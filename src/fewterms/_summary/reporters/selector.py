@@ -1,6 +1,6 @@
 """What is said about a selection, and the model that was refitted on it."""
 
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,16 @@ import pandas as pd
 
 from fewterms._arrays import Floats
 from fewterms._estimators.fitted import rounded
-from fewterms._expression.tokens import quote
+from fewterms._expression.tree import Tree
 from fewterms._formula import Expression
+from fewterms._kernels.trees.operators import VARIABLE
+from fewterms._selection.effects import STRAIGHT
+from fewterms._selection.linear_model import RefittedModel
 from fewterms._summary.analysis import Analysis
 from fewterms._summary.content import Account, Equation, Plot, Section
-from fewterms._summary.numbers import Figures, counted, figures, resolving
-from fewterms._summary.reporters.reporter import RUNNERS_UP, Reporter, height_for, read_like
+from fewterms._summary.numbers import counted, figures
+from fewterms._summary.reporters.coefficients import coefficient_table, with_steps
+from fewterms._summary.reporters.reporter import RUNNERS_UP, Reporter, height_for
 from fewterms._tables.table import first_few
 
 _MOST_NAMED = 30
@@ -21,7 +25,7 @@ _MOST_NAMED = 30
 
 class SelectorReporter(Reporter):
     def account(self, analysis: Analysis) -> Account:
-        refitted, ranked, sample = self.model.model_, self.ranking(), analysis.fitted.sample
+        refitted, ranked, sample = self.model._final_model, self.ranking(), analysis.fitted.sample
         formula = Equation(analysis.target, rounded(refitted.expression, sample.X, sample.y))
         selected = ranked["column"][ranked["status"] != "not selected"].tolist()
         found = ranked["column"][ranked["status"] == "selected"].tolist()
@@ -39,7 +43,7 @@ class SelectorReporter(Reporter):
             "interchangeable": self.model.interchangeable_,
             "predicts": analysis.target,
             "short_formula": str(formula.right),
-            "coefficients": refitted.coefficients.reset_index().to_dict("records"),
+            "coefficients": _records(self.terms()[0]),
             "separated": refitted.separated,
             "model_notes": refitted.notes,
         }
@@ -49,12 +53,12 @@ class SelectorReporter(Reporter):
             short=formula.right,
             typeset=self._equations(formula),
             notes=[headline] if headline else [],
-            sections=[self._leaders(ranked), self._refitted(), self._fit(analysis)],
+            sections=[self._leaders(ranked), *self._models(), self._fit(analysis)],
             record=record,
         )
 
     def predict(self, X: Any) -> Floats:
-        return self.model.model_.predict(X)
+        return self.model._final_model.predict(X)
 
     def classes(self) -> tuple[Any, ...]:
         return self.model.model_.classes
@@ -71,26 +75,29 @@ class SelectorReporter(Reporter):
         return pd.DataFrame(table).iloc[order].reset_index(drop=True)
 
     def terms(self) -> tuple[pd.DataFrame, str | None]:
-        return self.model.model_.coefficients, self.likelihood.ratio
+        return self._terms_of(self.model._final_model), self.likelihood.ratio
+
+    def _terms_of(self, linear: RefittedModel) -> pd.DataFrame:
+        model, terms = self.model, linear.coefficients
+        if "span" not in terms:  # The first format did not save it, and had only straight terms.
+            spans = pd.Series(model.data_max_ - model.data_min_, model.encoding_.names)
+            terms = terms.assign(span=spans.reindex(terms.index, fill_value=0.0))
+        return with_steps(terms, self.likelihood.ratio)
 
     def _on_importances(self) -> list[str]:
         return ["An importance is the share of the ensemble's models that hold the column."]
 
     def _equations(self, formula: Equation) -> list[Equation]:
         """Inside a link, the sum of the terms gets a line of its own, where it can be broken."""
-        refitted = self.model.model_
         link = Expression.parse(self.likelihood.inverse_link, ["eta"])
-        if link.size == 1:
+        predictor = _inside(formula.right._tree, link._tree)
+        if link.size == 1 or predictor is None:
             return [formula]
-        intercept, *slopes = formula.right.constants.values()
-        if not slopes:
-            mean = link.evaluate({"eta": [intercept]})[0]
+        if predictor.size == 1:
+            mean = link.evaluate({"eta": predictor.values})[0]
             return [Equation(formula.left, Expression.parse(f"{mean:.3g}"))]
-        terms = zip(slopes, refitted.coefficients.index[1:], strict=True)
-        text = str(intercept) + "".join(f"{slope:+}*{quote(name)}" for slope, name in terms)
         outer = Equation(formula.left, Expression._from_tree(link._tree, ["η"]))
-        inner = read_like(formula.right, text)
-        return [outer, Equation("η", inner)] if inner else [formula]
+        return [outer, Equation("η", formula.right._with_tree(predictor))]
 
     def _leaders(self, ranked: pd.DataFrame) -> Section:
         left_out = ranked["status"] == "not selected"
@@ -99,39 +106,53 @@ class SelectorReporter(Reporter):
         more = [f"--json also lists the other {counted(rest, 'column')}."] if rest else []
         return self._importances(shown, self._on_importances() + more)
 
-    def _refitted(self) -> Section:
-        terms, ratio = self.terms()
-        if len(terms) == 1:
-            return Section("Refitted model")
-        errors = terms["standard_error"]
-        value, lower, upper = (
-            list(map(resolving, terms[name], errors)) for name in ("coefficient", "lower", "upper")
-        )
-        table = {
-            "term": terms.index,
-            "coefficient": value,
-            "standard error": [figures(error, 2) for error in errors],
-        }
-        caption = "Each term's effect over its column's range, with a 95% interval."
+    def _models(self) -> list[Section]:
+        return [self._coefficients("Refitted model", self.model.model_)]
+
+    def _coefficients(self, title: str, linear: RefittedModel) -> Section:
+        terms, ratio = self._terms_of(linear), self.likelihood.ratio
+        if not terms["column"].any():
+            return Section(title)
+        caption = "Each term's effect over its range, with a 95% interval."
         if ratio:
-            widths = (terms[ratio] * errors)[1:]  # The intercept's is no ratio.
-            table[ratio.replace("_", " ")], lower, upper = (
-                [Figures(""), *map(partial(resolving, least=3), terms[ratio + end][1:], widths)]
-                for end in ("", "_lower", "_upper")
-            )
             caption = (
-                "Each ratio, with its 95% interval, is for one more unit of its column, or for its "
-                "level against the reference level. A ratio of 1 means no effect."
+                "Each ratio, with its 95% interval, is for one more unit of its term or for the "
+                "step named, or for its level against the reference level. A ratio of 1 means no "
+                "effect."
             )
-        table["95% interval"] = [
-            Figures(f"{a} to {b}" if a.text else "") for a, b in zip(lower, upper, strict=True)
-        ]
-        table["reference level"] = terms["reference"].tolist()
+        has_rivals = linear.expressions and not self.likelihood.is_ordered
+        sentences = [f"Each class is compared with {linear.classes[0]!r}."] if has_rivals else []
         plot = Plot("plot_coefficients", {"model": self.model}, caption, height_for(len(terms)))
-        return Section("Refitted model", table=pd.DataFrame(table), plots=[plot])
+        plots = [plot] if linear is self.model._final_model else []
+        return Section(title, sentences, coefficient_table(terms, ratio), plots=plots)
 
 
 class EnsembleReporter(SelectorReporter):
+    def account(self, analysis: Analysis) -> Account:
+        account, model = super().account(analysis), self.model
+        averaged, columns = model.averaged_model_, model.encoding_.columns
+        shapes = zip((column.name for column in columns), model.shapes_, strict=True)
+        record = {
+            "shapes": {name: shape for name, shape in shapes if shape},
+            "expected_false": model.expected_false_,
+            "null_probability": model.null_probability_,
+            "refit": model.refit,
+            "averaged_formula": str(averaged.expression),
+            "averaged_coefficients": _records(self._terms_of(averaged)),
+        }
+        return replace(account, record=account.record | record)
+
+    def ranking(self) -> pd.DataFrame:
+        ranked, model = super().ranking(), self.model
+        if set(model.shapes_) <= {"", STRAIGHT}:
+            return ranked
+        return ranked.assign(shape=model.shapes_[np.argsort(model.ranking_, kind="stable")])
+
+    def _models(self) -> list[Section]:
+        if self.model._final_model is self.model.model_:
+            return super()._models()
+        return [self._coefficients("Averaged model", self.model._final_model)]
+
     def _on_importances(self) -> list[str]:
         chance, apart = self.model.null_probability_, ", forced ones apart,"
         return [
@@ -146,3 +167,16 @@ class StabilityReporter(SelectorReporter):
         bound = figures(self.model.expected_false_, 2)
         chance = f"The expected number of columns selected by chance is at most {bound}."
         return [*super()._on_importances(), chance]
+
+
+def _records(terms: pd.DataFrame) -> list[Any]:
+    return terms.reset_index().to_dict("records")
+
+
+def _inside(formula: Tree, link: Tree) -> Tree | None:
+    """The part of the formula that stands where the link has its argument, if it has that form."""
+    start = int(np.argmax(link.codes == VARIABLE))
+    end = formula.size - (link.size - start - 1)
+    around = np.r_[formula.codes[:start], VARIABLE, formula.codes[end:]]
+    inner = Tree(formula.codes[start:end], formula.values[start:end])
+    return inner if np.array_equal(around, link.codes) and inner.heights[-1] == 1 else None

@@ -1,0 +1,90 @@
+"""One formula for all the models that the walks visited, each counted as its probability says."""
+
+import numpy as np
+
+from fewterms._arrays import Floats, Ints
+from fewterms._model.curvature import row_chunks
+from fewterms._model.observations import Observations
+from fewterms._selection.linear_model import Estimates, RefittedModel, present
+from fewterms._selection.refit import UPPER_TAIL, Outcome, with_baseline
+from fewterms._selection.terms import StandardModel, Terms, printable
+from fewterms._selection.walks import Posterior
+
+# Terms are folded into the others while that moves the predictions by less than this share of
+# their posterior doubt, which adds 4% to the part of the error that is the model's.
+_NEGLIGIBLE = 0.2
+_LEAST_SHAPE_PROBABILITY = 0.1
+_ROWS_FOR_A_TERM = 2
+_NOTE = (
+    "The coefficients are averaged over the models that the data allow, so doubtful effects are "
+    "shrunk towards zero, and the 95% intervals allow for the selection."
+)
+
+
+def averaged_model(
+    outcome: Outcome, posterior: Posterior, owners: Ints, selected: Ints
+) -> RefittedModel:
+    """`owners` has each encoded column's term in the posterior's design, or -1 if it has none."""
+    raw, likelihood, classes, encoding = outcome
+    design, visits = posterior.design, posterior.visits
+    means = visits.coefficients.reshape(len(design.columns), -1).copy()
+    draws = _all_draws(posterior).reshape(*means.shape, -1)
+    means[0, 0] += posterior.intercept
+    draws[0, 0] += posterior.intercept
+    terms = _worth_printing(posterior, means, draws, owners, selected, raw)
+    model = StandardModel.of(terms, raw, likelihood)
+
+    # This undoes the design's rotations and rounds its knots, and folds in what is left out.
+    projection = _projection(model.data, design.columns)
+    values = model.in_users_units((projection @ means).ravel())
+    projected = (projection @ draws.reshape(len(draws), -1)).reshape(len(values), -1)
+    samples = model.in_users_units(projected)
+    sizes = np.abs(samples).max(axis=1, keepdims=True, initial=1e-300)
+    lower, upper = np.quantile(samples, [1 - UPPER_TAIL, UPPER_TAIL], axis=1)
+    errors = (samples / sizes).std(axis=1) * sizes[:, 0]
+    estimates = Estimates(values, errors, np.minimum(lower, values), np.maximum(upper, values))
+    family = with_baseline(likelihood, model, values, raw)
+    return present(model, estimates, family, classes, encoding, (_NOTE,))
+
+
+def _all_draws(posterior: Posterior) -> Floats:
+    """`[coefficient, draw]`, with zeros where a model lacks the term."""
+    stops = posterior.visits.stops
+    draws = np.zeros((len(posterior.visits.coefficients), len(stops), stops[0].draws.shape[1]))
+    for number, stop in enumerate(stops):
+        draws[stop.columns, number] = stop.draws
+    return draws.reshape(len(draws), -1)
+
+
+def _worth_printing(
+    posterior: Posterior,
+    means: Floats,
+    draws: Floats,
+    owners: Ints,
+    selected: Ints,
+    raw: Observations,
+) -> Terms:
+    design, shapes = posterior.design, posterior.shapes
+    straight = len(design.widths) - len(shapes)
+    squares = np.add.reduceat(np.sum(means**2, axis=1), design.starts[:-1])
+    squares[straight:] *= posterior.visits.terms[straight:] >= _LEAST_SHAPE_PROBABILITY
+    some = draws[..., :: max(draws.shape[-1] // 100, 1)] - means[..., None]
+    rows = design.columns[:, :: max(len(design.y) // 100, 1)]
+    doubt = np.mean((rows.T @ some.reshape(len(some), -1)) ** 2) * means.shape[1]
+    order = 1 + np.argsort(squares[1:], kind="stable")
+    falling = order[squares[order].cumsum() > _NEGLIGIBLE**2 * doubt][::-1]
+    falling = falling[design.widths[falling].cumsum() <= len(raw.y) // _ROWS_FOR_A_TERM]
+    kept = printable([shapes[term - straight] for term in falling[falling >= straight]], raw)
+    inputs = np.union1d(selected, np.flatnonzero(np.isin(owners, falling[falling < straight])))
+    inputs = np.union1d(inputs, [at for shape in kept for at in shape.inputs])
+    return Terms(inputs.astype(np.int64), kept)
+
+
+def _projection(data: Observations, columns: Floats) -> Floats:
+    """`[term, column]`: the least-squares coefficients of each of these columns on the terms."""
+    own, crossed = np.zeros((data.X.shape[1],) * 2), np.zeros((data.X.shape[1], len(columns)))
+    for chunk in row_chunks(len(data.y), len(columns)):
+        weighted = data.X[chunk].T * data.weights[chunk]
+        own += weighted @ data.X[chunk]
+        crossed += weighted @ columns[:, chunk].T
+    return np.linalg.pinv(own, rtol=1e-11, hermitian=True) @ crossed
