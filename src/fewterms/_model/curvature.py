@@ -53,12 +53,14 @@ class Curvature(NamedTuple):
 
     @classmethod
     def of(cls, slopes: Floats, quadratic: Quadratic, prior: Floats | None = None) -> Self:
-        """`prior` holds the precision of a normal prior on each parameter."""
+        """`prior` holds a normal prior's precision: one for each parameter, or a matrix."""
         # Scaled twice, so that no square overflows and no parameter's units matter.
         sizes = np.abs(slopes).max(axis=0, initial=1e-300)
+        if prior is not None:  # It may be all that is known of a parameter.
+            sizes[(sizes == 1e-300) & ((prior if prior.ndim == 1 else prior.diagonal()) > 0)] = 1.0
         gram = quadratic.information(slopes / sizes)
         if prior is not None:
-            gram += np.diag(prior / sizes / sizes)
+            gram += (prior if prior.ndim == 2 else np.diag(prior)) / sizes / sizes[:, None]
         norms = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
         eigenvalues, axes = np.linalg.eigh(gram / norms / norms[:, None])
         kept = eigenvalues > _DEPENDENT * max(1, len(eigenvalues))

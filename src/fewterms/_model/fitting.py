@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fewterms._arrays import Floats
-from fewterms._model.curvature import Curvature
+from fewterms._model.curvature import Curvature, Quadratic
 from fewterms._model.form import Form, FormOnRows
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
@@ -67,12 +67,20 @@ def minimise(
     likelihood: Likelihood,
     effort: Effort = THOROUGH,
     prior: Prior | None = None,
+    *,
+    limits: Floats | None = None,
+    holds_likelihood: bool = False,
 ) -> Optimum:
-    """The most probable parameters near `start`."""
+    """The most probable parameters near `start`, within `limits[lower or upper, parameter]`.
+
+    With `holds_likelihood`, the likelihood's own parameters stay as they are.
+    """
 
     def at(parameters: Floats) -> Optimum:
+        if limits is not None:
+            parameters = parameters.clip(*limits)
         eta, slopes = predictor.at(parameters)
-        fitted = likelihood.fitted_to(eta, data)
+        fitted = likelihood if holds_likelihood else likelihood.fitted_to(eta, data)
         fit = Optimum(parameters, fitted, eta, slopes, fitted.loss(eta, data))
         if prior is None or fit.loss == np.inf:
             return fit
@@ -81,9 +89,11 @@ def minimise(
     best, damping = at(start), _FIRST_DAMPING
     for _ in range(effort.steps if best.loss < np.inf else 0):
         quadratic = best.likelihood.expand(best.eta, data)
-        axes, eigenvalues = Curvature.of(
-            best.slopes, quadratic, prior.precisions if prior else None
-        )
+        if limits is None:
+            curvature = Curvature.of(best.slopes, quadratic, prior.precisions if prior else None)
+        else:
+            curvature = _curvature_within(limits, best, quadratic, data, prior)
+        axes, eigenvalues = curvature
         gradient = quadratic.scores @ (best.slopes @ axes)
         if prior is not None:
             gradient -= prior.gradient(best, data) @ axes
@@ -100,11 +110,27 @@ def minimise(
     return best
 
 
+def _curvature_within(
+    limits: Floats, fit: Optimum, quadratic: Quadratic, data: Observations, prior: Prior | None
+) -> Curvature:
+    """Without the parameters that press against a limit."""
+    ascent = quadratic.scores @ fit.slopes - (prior.gradient(fit, data) if prior else 0.0)
+    is_free = np.where(ascent > 0, fit.parameters < limits[1], fit.parameters > limits[0])
+    precisions = prior.precisions if prior else None
+    if precisions is not None:
+        precisions = precisions[np.ix_(*[is_free] * precisions.ndim)]
+    free = Curvature.of(fit.slopes[:, is_free], quadratic, precisions)
+    axes = np.zeros((len(is_free), len(free.eigenvalues)))
+    axes[is_free] = free.axes
+    return Curvature(axes, free.eigenvalues)
+
+
 def polish(
     form: Form, data: Observations, likelihood: Likelihood, effort: Effort = THOROUGH
 ) -> tuple[Form, float]:
     """The form with the most likely parameters near its own, and their loss."""
-    best = minimise(FormOnRows(form, data.X, likelihood), form.parameters, data, likelihood, effort)
+    predictor, limits = FormOnRows(form, data.X, likelihood), form.limits if form.bounds else None
+    best = minimise(predictor, form.parameters, data, likelihood, effort, limits=limits)
     return form.with_parameters(best.parameters), best.loss
 
 

@@ -1,5 +1,6 @@
 """A formula whose constants are still to be fitted."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -22,6 +23,19 @@ class Form:
     tree: Tree
     names: tuple[str, ...] | None = None
     is_mean: bool = False
+    bounds: Mapping[str, tuple[float, float]] | None = None  # by name; others are free
+
+    @property
+    def parameter_names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.names or ()))
+
+    @property
+    def limits(self) -> Floats:
+        """`[lower or upper, parameter]`."""
+        limits = np.full((2, self.ties.shape[1]), [[-np.inf], [np.inf]])
+        for number, name in enumerate(self.parameter_names):
+            limits[:, number] = (self.bounds or {}).get(name, limits[:, number])
+        return limits
 
     @cached_property
     def owners(self) -> Ints:

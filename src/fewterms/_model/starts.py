@@ -1,136 +1,117 @@
-"""Starting values for a user's own formula, whose constants may be of any size."""
+"""Fitting a user's own formula, whose constants may be of any size, without starting values."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from fewterms._arrays import Floats, Ints
-from fewterms._expression.simplify import NAMED_POWERS
-from fewterms._expression.tree import Tree, fold
-from fewterms._kernels.trees.operators import CONSTANT, VARIABLE, Operator
-from fewterms._model.curvature import Curvature
+from fewterms._expression.evaluation import evaluate
+from fewterms._model.draws import WAVES, draw_starts
 from fewterms._model.fitting import Effort, polish
 from fewterms._model.form import Form, FormOnRows
 from fewterms._model.likelihoods import Gaussian, Likelihood
+from fewterms._model.mirrors import plainest
 from fewterms._model.observations import Observations
+from fewterms._model.projection import Projection, Trials
 
-WAVES = ("sin", "cos")
+__all__ = ["WAVES", "fit_from_scratch"]
 
-_STARTS = 300
-_POLISHED_STARTS = 10
 _SAMPLED_ROWS = 512
+_DRAWS_A_CONSTANT, _MOST_DRAWS = 60, 240
+# Successive halving: the share of the draws that goes on, and the steps that it then takes.
+_HEATS = ((0.2, 4), (0.06, 8), (0.02, 25))
+_MOST_ROUNDS = 8
+_PARENTS = 3
+_PROGRESS = 1e-4  # of the error
+_FINALISTS = 4
+_FOLLOWING_STEPS = 200
 _SCREENING = Effort(50, 1e-6)
-_SCALING_POWERS = {"neg": 1.0, "abs": 1.0, **NAMED_POWERS}
+_SAME_LOSS = 1e-3  # nats
+_EXACT = 1e-20  # of the mean square: a smaller error is mostly rounding
 
 
 @np.errstate(all="ignore")
 def fit_from_scratch(
-    form: Form, data: Observations, likelihood: Likelihood, seed: int
+    form: Form,
+    data: Observations,
+    likelihood: Likelihood,
+    seed: int,
+    start: Mapping[str, float] | None = None,
 ) -> tuple[Form, float]:
-    """The most likely parameters from many starts, and their loss. The form gives the mean."""
-    tree, ties, rows = form.tree, form.owners, data.sample(_SAMPLED_ROWS, seed)
-    linear = _linear_constants(tree, ties)
-    rng, mean = np.random.default_rng(seed), FormOnRows(form, rows.X, Gaussian())
-    solved = [_solve_linear(mean, np.ones(len(set(ties))), linear, rows)]
-    for number in range(_STARTS if len(linear) < len(set(ties)) else 0):
-        start = _draw_start(tree, ties, rows.X, rng)
-        if number > _STARTS // 3:
-            # With several constants to hit at once, it pays to keep some of a good start's.
-            solved.sort(key=lambda each: each[1])
-            good = solved[int(rng.integers(_POLISHED_STARTS))][0]
-            start = np.where(rng.random(len(start)) < 0.6, good, start)
-        solved.append(_solve_linear(mean, start, linear, rows))
-    best = sorted(solved, key=lambda each: each[1])[:_POLISHED_STARTS]
-    starts = [start for start, _ in best + solved[-_POLISHED_STARTS:]]
+    """The most likely parameters from many starts, and their loss. The form gives the mean.
+
+    Every start takes the values that `start` has for some of the parameters, by name.
+    """
+    if not len(form.owners):
+        return polish(form, data, likelihood)
+    rows, rng = data.sample(_SAMPLED_ROWS, seed), np.random.default_rng(seed)
+    rates = rows if rows.exposure is None else replace(rows, y=rows.y / rows.exposure)
+    given = np.full(len(form.parameters), np.nan)
+    for number, name in enumerate(form.parameter_names):
+        given[number] = (start or {}).get(name, np.nan)
+    projection = Projection(form, rates)
+    starts = list(_search(projection, form, rates, given, rng).parameters)
     if not likelihood.is_least_squares(data):
         # Least squares may lead where the likelihood is undefined, as to a negative count.
-        starts.append(np.ones(len(set(ties))))
+        drawn = draw_starts(form, rates, given, _MOST_DRAWS, rng)
+        starts += [np.nan_to_num(given, nan=1.0), *_most_likely(form, drawn, rows, likelihood)]
     polished = [polish(form.with_parameters(s), rows, likelihood, _SCREENING) for s in starts]
-    return polish(min(polished, key=lambda each: each[1])[0], data, likelihood)
+    best, loss = polish(min(polished, key=lambda each: each[1])[0], data, likelihood)
+    if loss == np.inf or not np.isnan(given).all():
+        return best, loss
+    # Judged on the curve itself, whose least squares the constants are under any likelihood.
+    curve = replace(rates, y=FormOnRows(best, rates.X, Gaussian()).at()[0])
+    plain = plainest(best, Projection(form, curve))
+    if np.array_equal(plain, best.parameters):
+        return best, loss
+    mirrored = polish(form.with_parameters(plain), data, likelihood)
+    is_exact = data.mean_squared_error(evaluate(mirrored[0].tree, data.X)) < _EXACT * data.y.var()
+    return mirrored if mirrored[1] < loss + _SAME_LOSS or is_exact else (best, loss)
 
 
-def _linear_constants(tree: Tree, ties: Ints) -> list[int]:
-    """Constants in which the formula is jointly linear, taken greedily from the left."""
-    owners = dict(zip(tree.constant_nodes.tolist(), ties.tolist(), strict=True))
-
-    def degree(operator: Operator, degrees: list[int]) -> int:
-        if operator.name in ("add", "sub", "neg"):
-            return max(degrees)
-        if operator.name == "mul" or (operator.name == "div" and not degrees[1]):
-            return sum(degrees)
-        return 2 * max(degrees)
-
-    linear: list[int] = []
-    for constant in dict.fromkeys(owners.values()):
-        linear.append(constant)
-        if fold(tree, lambda node: int(owners.get(node) in linear), degree) > 1:
-            linear.pop()
-    return linear
-
-
-def _solve_linear(
-    mean: FormOnRows, start: Floats, linear: list[int], rows: Observations
-) -> tuple[Floats, float]:
-    """The constants, with the linear ones at their least squares, and the mean squared error."""
-    start[linear] = 0.0
-    predictions, slopes = mean.at(start)
-    if not np.isfinite(predictions).all():
-        return start, np.inf
-    terms, weights = slopes[:, linear], rows.relative_weights
-    root = Curvature.of_least_squares(terms, weights).root
-    start[linear] = root @ ((weights * (rows.y - predictions)) @ (terms @ root))
-    return start, rows.mean_squared_error(predictions + terms @ start[linear])
+def _search(
+    projection: Projection, form: Form, rows: Observations, given: Floats, rng: np.random.Generator
+) -> Trials:
+    """Rounds of fresh starts and of the best with some constants drawn again, while they gain."""
+    drawn = np.flatnonzero(~projection.is_linear & np.isnan(given))
+    if not len(drawn):
+        only = projection.solved(np.nan_to_num(given)[None])
+        return projection.improved(only, _FOLLOWING_STEPS)
+    count = min(_DRAWS_A_CONSTANT * (1 + len(drawn)), _MOST_DRAWS)
+    best = _race(projection, draw_starts(form, rows, given, count, rng))
+    patience = misses = min(len(drawn) // 2 + 1, 2)
+    for _ in range(_MOST_ROUNDS):
+        starts = draw_starts(form, rows, given, count, rng)
+        is_kept = _kept(drawn, starts.shape, rng)
+        parents = best.parameters[rng.integers(min(_PARENTS, len(best.errors)), size=count)]
+        children = _race(projection, np.where(is_kept, parents, starts))
+        has_gained = children.errors[0] < best.errors[0] * (1 - _PROGRESS) - _EXACT
+        best, misses = (
+            best.joined(children).best(_FINALISTS),
+            patience if has_gained else misses - 1,
+        )
+        if not misses:
+            break
+    return best
 
 
-class _Subtree(NamedTuple):
-    """A subtree's values, and the unsettled constants to whose powers they are proportional."""
+def _race(projection: Projection, starts: Floats) -> Trials:
+    trials = projection.solved(starts)
+    for share, steps in _HEATS:
+        trials = projection.improved(trials.best(round(share * len(starts))), steps)
+    return trials.best(_FINALISTS)
 
-    values: Floats
-    powers: dict[int, float]
+
+def _kept(drawn: Ints, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """All but a run of neighbours, which are likely to belong to one term."""
+    firsts, lengths = rng.integers(len(drawn), size=(2, shape[0], 1))
+    is_kept = np.ones(shape, dtype=bool)
+    is_kept[:, drawn] = (np.arange(len(drawn)) - firsts) % len(drawn) > lengths
+    return is_kept
 
 
-def _draw_start(tree: Tree, ties: Ints, X: Floats, rng: np.random.Generator) -> Floats:
-    """Random constants that make a sum's terms alike in size, and a function's argument near 1."""
-    owners = dict(zip(tree.constant_nodes.tolist(), ties.tolist(), strict=True))
-    start = np.ones(len(set(ties)))
-    seen: set[int] = set()
-
-    def leaf(node: int) -> _Subtree:
-        code = tree.codes[node]
-        if code != CONSTANT:
-            return _Subtree(X[:, code - VARIABLE] if code >= VARIABLE else tree.values[node], {})
-        is_new = owners[node] not in seen
-        seen.add(owners[node])
-        return _Subtree(start[owners[node]], {owners[node]: 1.0} if is_new else {})
-
-    def sized(part: _Subtree, other: Floats | float) -> Floats:
-        """The part's values, scaled to about one of the other's."""
-        ratio = rng.choice(np.ravel(other / part.values))
-        ratio *= np.exp(rng.normal() * rng.choice([0, 0.5, 1.5])) * rng.choice([-1, 1])
-        if not part.powers or not 0 < abs(ratio) < np.inf:
-            return part.values
-        if any(power % 2 != 1 for power in part.powers.values()):
-            ratio = abs(ratio)
-        for constant, power in part.powers.items():
-            start[constant] *= np.sign(ratio) * abs(ratio) ** (1 / power)
-        return part.values * ratio
-
-    def branch(operator: Operator, parts: list[_Subtree]) -> _Subtree:
-        name, first, last = operator.name, parts[0], parts[-1]
-        values, powers = [part.values for part in parts], {}
-        if name in ("add", "sub"):
-            place = 1 if last.powers else 0
-            values[place] = sized(parts[place], values[1 - place])
-            powers = first.powers | last.powers if first.powers and last.powers else {}
-        elif name in ("mul", "div"):
-            sign = 1 if name == "mul" else -1
-            powers = first.powers or {key: sign * power for key, power in last.powers.items()}
-        elif name in _SCALING_POWERS:
-            powers = {key: _SCALING_POWERS[name] * power for key, power in first.powers.items()}
-        else:
-            reach = rng.uniform(1, 25) if name in WAVES else rng.choice([1.0, 1.0, 3.0, 10.0])
-            values = [sized(part, reach) for part in parts]
-        return _Subtree(operator.value(*values), powers)
-
-    fold(tree, leaf, branch)
-    return start
+def _most_likely(form: Form, starts: Floats, rows: Observations, likelihood: Likelihood) -> Floats:
+    predictor = FormOnRows(form, rows.X, likelihood)
+    losses = [likelihood.loss(predictor.at(start)[0], rows) for start in starts]
+    return starts[np.argsort(losses)[:_FINALISTS]]
