@@ -7,6 +7,7 @@ if _TYPE_CHECKING:
     from fewterms._capacity.bound import vc_bound
     from fewterms._capacity.dimension import vc_dimension
     from fewterms._estimators.ensemble_selector import EnsembleSelector
+    from fewterms._estimators.formula_regressor import FormulaRegressor
     from fewterms._estimators.gpsrm_regressor import GPSRMRegressor
     from fewterms._estimators.pst2e_selector import PST2ESelector
     from fewterms._estimators.stability_selector import StabilitySelector
@@ -20,6 +21,7 @@ __version__ = "0.1.0"
 __all__ = [
     "EnsembleSelector",
     "Expression",
+    "FormulaRegressor",
     "GPSRMRegressor",
     "PST2ESelector",
     "StabilitySelector",
@@ -35,6 +37,7 @@ __all__ = [
 _HOMES = {
     "EnsembleSelector": "_estimators.ensemble_selector",
     "Expression": "_formula",
+    "FormulaRegressor": "_estimators.formula_regressor",
     "GPSRMRegressor": "_estimators.gpsrm_regressor",
     "PST2ESelector": "_estimators.pst2e_selector",
     "StabilitySelector": "_estimators.stability_selector",

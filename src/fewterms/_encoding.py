@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +11,9 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from fewterms._arrays import Bools, Floats, Ints
-from fewterms._limits import check_table_size
+from fewterms._limits import check_group_sizes, check_table_size
+
+NEW_GROUP = "(new group)"  # The reference of a column of groups, which no training row has.
 
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
 _BOOLEAN_LEVELS = ("False", "True")
@@ -29,6 +32,10 @@ class Column:
     def indicated_levels(self) -> tuple[str, ...]:
         """All but the reference. A lone level is kept, so that every column has an encoding."""
         return self.levels[1:] or self.levels
+
+    @property
+    def seen_levels(self) -> tuple[str, ...]:
+        return self.levels[1:] if self.levels[:1] == (NEW_GROUP,) else self.levels
 
     @property
     def encoded_names(self) -> tuple[str, ...]:
@@ -71,11 +78,13 @@ class Encoding:
         return matrix
 
 
-def learn_encoding(frame: pd.DataFrame, names: list[str]) -> Encoding:
+def learn_encoding(frame: pd.DataFrame, names: list[str], groups: Collection[str] = ()) -> Encoding:
+    """In the columns of `groups`, numbers are labels too, and every label has an indicator."""
     columns = [Column(name) for name in names]
-    for position in np.flatnonzero(~_has_number_type(frame)):
+    for position in np.flatnonzero(~_has_number_type(frame) | [name in groups for name in names]):
         name = names[position]
-        columns[position] = Column(name, _levels(name, frame.iloc[:, position]))
+        read = _groups if name in groups else _levels
+        columns[position] = Column(name, read(name, frame.iloc[:, position]))
     encoding = Encoding(tuple(columns))
     name, count = Counter(encoding.names).most_common(1)[0]
     if count > 1:
@@ -115,6 +124,17 @@ def _levels(name: str, values: pd.Series) -> tuple[str, ...]:
     return tuple(_label(level) for level in levels)
 
 
+def _groups(name: str, values: pd.Series) -> tuple[str, ...]:
+    found = pd.factorize(values, sort=True)[1]
+    check_group_sizes(len(values), len(found))
+    labels = list(dict.fromkeys(map(_label, found)))
+    if all(label.isdecimal() for label in labels):
+        labels.sort(key=len)  # As text, 10 would come before 2.
+    if len(labels) < 2 or NEW_GROUP in labels:
+        raise ValueError(f"Column {name!r} needs two or more groups, none named {NEW_GROUP!r}.")
+    return NEW_GROUP, *labels
+
+
 def _label(value: object) -> str:
     """A level's text. A blank elsewhere turns a column's 2 into 2.0, which is still level 2."""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
@@ -134,13 +154,15 @@ def _numbers(column: Column, values: pd.Series) -> Floats:
 def _indicators(column: Column, values: pd.Series) -> Floats:
     codes, found = pd.factorize(values)
     labels = [_label(value) for value in found]
-    if column.levels == _BOOLEAN_LEVELS:
+    if column.seen_levels == _BOOLEAN_LEVELS:
         labels = [{"0": "False", "1": "True"}.get(label, label) for label in labels]
     unseen = sorted(set(labels) - set(column.levels))
     if unseen:
+        is_of_groups = column.levels[0] == NEW_GROUP
+        as_what = f"are treated as the reference level, {column.levels[0]!r}"
         warnings.warn(
             f"Column {column.name!r} has levels that were not seen in training, such as "
-            f"{unseen[0]!r}. They are treated as the reference level, {column.levels[0]!r}.",
+            f"{unseen[0]!r}. They {'get the mean of the groups' if is_of_groups else as_what}.",
             stacklevel=5,
         )
     # One row for each label, and a last one that the code of a missing value, -1, picks.

@@ -6,6 +6,12 @@ MAX_CELLS = 200_000_000
 MAX_CLASSES = 30
 MAX_FORMULA_CHARACTERS = 100_000
 MAX_FORMULA_NESTING = 200
+MAX_FORMULA_NODES = 50_000  # with functions, curves and groups written out
+MAX_FORMULAS = 100
+MAX_FUNCTIONS = 100
+MAX_CONSTANTS = 100
+MAX_GROUP_CONSTANTS = 1_000  # those of all groups together, with the shared ones
+MAX_ROWS_TIMES_GROUP_CONSTANTS = 20_000_000
 
 
 def check_table_size(rows: int, columns: int) -> None:
@@ -17,3 +23,17 @@ def check_table_size(rows: int, columns: int) -> None:
     ):
         if count > limit:
             raise ValueError(f"The table has {count:,} {what}; the limit is {limit:,}.")
+
+
+def check_group_sizes(rows: int, constants: int, nodes: int = 0) -> None:
+    """Raise ValueError if a formula with constants for each group is past the limits."""
+    for count, limit, what in (
+        (constants, MAX_GROUP_CONSTANTS, "constants"),
+        (rows * constants, MAX_ROWS_TIMES_GROUP_CONSTANTS, "rows times constants"),
+        (nodes, MAX_FORMULA_NODES, "parts when it is written out"),
+    ):
+        if count > limit:
+            raise ValueError(
+                f"With its groups, the formula has at least {count:,} {what}; the limit is "
+                f"{limit:,}. Let fewer constants differ, or fit the groups in batches."
+            )

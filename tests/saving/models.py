@@ -38,6 +38,10 @@ def target_for(name):
 def fitted(name):
     settings = {
         "SymbolicRegressor": {"population_size": 900, "generations": 20, "guesses": [GUESS]},
+        "FormulaRegressor": {
+            "formula": ["a*`T (°C)`/lambda + b[site]", "a*b*michaelis_menten(lambda)"],
+            "bounds": {"a": (0, None)},
+        },
         "GPSRMRegressor": {"population_size": 60, "generations": 4, "fitness": "aic"},
         "EnsembleSelector": {"n_estimators": 8, "always_include": ["site"]},
         "PST2ESelector": {"n_estimators": 8, "groups": {"pair": ("lambda", "idle")}},
@@ -58,7 +62,7 @@ def answers(model, X):
     if hasattr(model, "predict_interval"):
         found["interval"] = model.predict_interval(X, level=0.8)
         found["interval with error bars"] = model.predict_interval(X, sigma=0.3)
-        found["constants"] = model.constants_
+        found["constants"] = model.constants_[["value", "standard_error"]]
         others = deepcopy(model)
         found["candidates"] = [others.choose(row).predict(X) for row in model.candidates_.index]
     if hasattr(model, "feature_importances_"):

@@ -99,6 +99,8 @@ def test_an_attribute_that_is_not_saved_is_noticed(reloaded):
 @pytest.mark.parametrize("name", ESTIMATORS)
 def test_a_model_of_nothing_from_an_unnamed_array(name, reloaded):
     model = clone(fitted(name))
+    if name == "FormulaRegressor":
+        model.set_params(formula="a + 0*x0")
     naming_columns = model.get_params().keys() & {"always_include", "groups", "guesses"}
     model.set_params(**dict.fromkeys(naming_columns)).fit(np.ones((12, 2)), np.full(12, 7.0))
     assert_same(reloaded(model), model)

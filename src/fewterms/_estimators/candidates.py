@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewterms._arrays import Floats
 from fewterms._estimators import notes
+from fewterms._estimators.answers import GivesAnswers, constants_table
 from fewterms._estimators.inputs import check_new_data
 from fewterms._estimators.notebook import ShowsFormula
 from fewterms._estimators.observations import check_exposure, check_sigma, check_taken
@@ -19,7 +20,7 @@ from fewterms._model.candidate import Candidate
 from fewterms._settings import check_count, check_number
 
 
-class CandidateEstimator(ShowsFormula):
+class CandidateEstimator(GivesAnswers, ShowsFormula):
     n_features_in_: int
 
     def choose(self, index: int) -> Self:
@@ -32,8 +33,10 @@ class CandidateEstimator(ShowsFormula):
         self.formula_ = str(self.expression_)
         self.short_expression_ = self._expression(chosen, short=True)
         self.found_ = bool(self.expression_.variables)
-        self.constants_ = self._constants(chosen)
-        self.guess_constants_ = {c.guess: self._constants(c) for c in self._candidates if c.guess}
+        self.constants_ = constants_table(chosen.model)
+        self.guess_constants_ = {
+            c.guess: constants_table(c.model) for c in self._candidates if c.guess
+        }
         self.noise_, self.reduced_chi_square_ = chosen.noise, chosen.reduced_chi_square
         sources = self.encoding_.sources[chosen.model.tree.used_columns]
         self.feature_importances_ = np.zeros(self.n_features_in_)
@@ -128,8 +131,3 @@ class CandidateEstimator(ShowsFormula):
         model = candidate.model
         form = model.form.with_parameters(candidate.short_parameters) if short else model.form
         return Expression._from_tree(form.mean_tree(model.likelihood), self.encoding_, form.names)
-
-    def _constants(self, candidate: Candidate) -> pd.DataFrame:
-        model, names = candidate.model, list(self._expression(candidate).constants)
-        table = {"value": model.form.parameters, "standard_error": model.standard_errors}
-        return pd.DataFrame(table, index=names)

@@ -1,6 +1,6 @@
 """Checking what users pass to `fit` and `predict`. Rows in messages count from 0."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,18 +33,22 @@ def check_training_data(
     *,
     min_rows: int = 3,
     allow_labels: bool = False,
+    groups: Callable[[list[str]], Collection[str]] = lambda names: (),
 ) -> TrainingData:
     """Check and encode the arguments of `fit`; set `n_features_in_` and `feature_names_in_`.
 
     `y` comes back as float64, except that with `allow_labels` it keeps the type that it has.
+    Given the columns' names, `groups` picks those that hold the labels of groups.
     """
     if y is None:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
     X = _checked_container(X)
+    if isinstance(X, np.ndarray) and X.ndim == 2 and groups([f"x{j}" for j in range(X.shape[1])]):
+        X = pd.DataFrame(X).infer_objects()
     if isinstance(X, pd.DataFrame) and X.size:
-        encoding = learn_encoding(X, _frame_names(X))
+        encoding = learn_encoding(X, _frame_names(X), groups(_frame_names(X)))
         validate_data(estimator, X, skip_check_array=True)
         matrix = encoding.encode(X)
     else:

@@ -1,6 +1,6 @@
 """The recommended formula search."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -42,6 +42,8 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
     guesses : list of str
         Your own formulas, such as "a*x/(b + x)". Names that are not columns are fitted. The columns
         of an array are x0, x1 and so on.
+    bounds, functions
+        For the guesses, as in `FormulaRegressor`.
     random_state : int, RandomState, Generator or None
         One seed gives one result, whatever `n_jobs` is.
     n_jobs : int or None
@@ -62,7 +64,8 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         (on the RMSE), `score` (the criterion), `tied` (the data cannot tell it from the winner),
         `chosen`, `origin`, `guess`, `short` (the short form) and `expression`. See `choose`.
     constants_ : DataFrame
-        Each constant's `value` and `standard_error`, given that the formula is right.
+        Each constant's `value`, `standard_error`, and 90% interval from `lower` to `upper`, given
+        that the formula is right. `covariance_` has their covariance.
     guess_constants_ : dict of DataFrame
         The same for each guess.
     noise_ : float
@@ -93,6 +96,8 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         n_restarts: int = 1,
         max_time: float | None = None,
         guesses: Sequence[str | Expression] | None = None,
+        bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+        functions: Sequence[str] | Mapping[str, str] | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -106,6 +111,8 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         self.n_restarts = n_restarts
         self.max_time = max_time
         self.guesses = guesses
+        self.bounds = bounds
+        self.functions = functions
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose

@@ -11,6 +11,7 @@ from fewterms._estimators import notes
 from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._estimators.inputs import draw_seed
 from fewterms._estimators.outcome_notes import on_outcome
+from fewterms._estimators.own_fits import with_profiles
 from fewterms._estimators.symbolic_settings import parse_guesses, search_settings
 from fewterms._formula import Expression
 from fewterms._model.likelihoods import Likelihood
@@ -36,7 +37,10 @@ class SymbolicSearch(CandidateEstimator):
     def _search(self, data: Observations, likelihood: Likelihood, clock: Clock) -> Self:
         """Set every fitted attribute but `encoding_`, which must be there."""
         settings = search_settings(self.get_params())
-        guesses = parse_guesses(self.guesses, self.encoding_)
+        own = self.get_params()
+        guesses = parse_guesses(
+            self.guesses, self.encoding_, own.get("functions"), own.get("bounds")
+        )
         if data.count < 2:
             raise ValueError(
                 f"sample_weight counts rows, but adds up to only {data.count:.3g}. Scale it to "
@@ -50,6 +54,7 @@ class SymbolicSearch(CandidateEstimator):
         seed, criterion = draw_seed(self.random_state), CRITERIA[self.criterion]
         select = partial(inclusion_probabilities, seed=seed)
         found = find_formulas(data, likelihood, guesses, settings, criterion, select, seed, clock)
+        found = with_profiles(found, data)
         alike = notes.stand_ins(data.X, self.encoding_, [each.model.tree for each in found])
         alike = [
             (*on_outcome(c.model, rows, self.encoding_), *a)

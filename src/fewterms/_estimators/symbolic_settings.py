@@ -8,17 +8,17 @@ import numpy as np
 
 from fewterms._arrays import Floats
 from fewterms._encoding import Encoding
+from fewterms._estimators.own_settings import read_forms
+from fewterms._expression.own_formulas import read_definitions
 from fewterms._expression.tree import check_operator_names
 from fewterms._formula import Expression
-from fewterms._model.form import Form
 from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._search.front.judging.criteria import CRITERIA
 from fewterms._search.front.proposal import GUESS_ORIGIN, Proposal
 from fewterms._search.front.settings import SearchSettings
-from fewterms._settings import check_choice, check_count, check_number, must_be
+from fewterms._settings import SettingError, check_choice, check_count, check_number, must_be
 
 _LARGEST_SIZE = 500
-_MOST_GUESSED_CONSTANTS = 100
 # Squares of the target's spread, and of their reciprocals, have to fit in a float.
 _LARGEST_TARGET = 1e140
 
@@ -52,14 +52,25 @@ def check_regression_family(family: object) -> None:
     check_choice("family", family, ("auto", *numeric))
 
 
-def parse_guesses(guesses: object, encoding: Encoding) -> list[Proposal]:
-    listed = [guesses] if isinstance(guesses, str | Expression) else guesses
-    if listed is None:
-        return []
+def parse_guesses(
+    guesses: object, encoding: Encoding, functions: object = None, bounds: object = None
+) -> list[Proposal]:
+    listed = (
+        [guesses] if isinstance(guesses, str | Expression) else () if guesses is None else guesses
+    )
     if not isinstance(listed, Iterable):
         raise must_be("guesses", "a list of formulas", guesses)
-    parsed = (_parse_guess(guess, encoding) for guess in listed)
-    return list({formula.guess: formula for formula in parsed}.values())
+    forms = read_forms(
+        list(map(_checked_text, listed)), encoding, read_definitions(functions), bounds
+    )
+    for each in forms:
+        if each.by:
+            raise SettingError(
+                "The guess {!r} has constants for each group. Fit it as a {formula} instead, with "
+                "no search.",
+                each.text,
+            )
+    return [Proposal(each.form, GUESS_ORIGIN, each.text) for each in forms]
 
 
 def guess_text(guess: str | Expression) -> str:
@@ -67,18 +78,7 @@ def guess_text(guess: str | Expression) -> str:
     return guess if isinstance(guess, str) else str(guess._of(replace(guess._named, free=True)))
 
 
-def _parse_guess(guess: object, encoding: Encoding) -> Proposal:
+def _checked_text(guess: object) -> str:
     if not isinstance(guess, str | Expression):
         raise ValueError(f"A guess must be a formula, such as 'a*x/(b + x)', not {guess!r}.")
-    text = guess_text(guess)
-    expression = Expression.parse(text, variables=encoding.names)
-    if not expression.variables and len(expression.constants) > 1:
-        raise ValueError(
-            f"The guess {text!r} uses no column. The columns are named "
-            f"{', '.join(encoding.names[:10])}{', ...' * (len(encoding.names) > 10)}."
-        )
-    if len(expression.constants) > _MOST_GUESSED_CONSTANTS:
-        raise ValueError(f"A guess may have at most {_MOST_GUESSED_CONSTANTS} free constants.")
-    return Proposal(
-        Form(expression._tree, expression._constant_names, is_mean=True), GUESS_ORIGIN, text
-    )
+    return guess_text(guess)

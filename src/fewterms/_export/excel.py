@@ -56,7 +56,7 @@ class _Excel(Dialect):
         # As text, a number or TRUE is in the language of the user's computer.
         if (number := level_number(source)) is not None:
             matches.append(f"{cell}={self.number(number).text}")
-        elif set(source.column.levels) <= {"False", "True"}:
+        elif set(source.column.seen_levels) <= {"False", "True"}:
             matches.append(f"{cell}={source.level.upper()}")
         return Piece(f"IF({_joined('OR', matches)},1,0)")
 

@@ -20,7 +20,7 @@ def spellings(source: Input) -> list[str]:
 def level_number(source: Input) -> float | None:
     """The level's value, if all levels are numbers: as text, 0.5 may come out as 0.50 or 0,5."""
     try:
-        values = {level: float(level) for level in source.column.levels}
+        values = {level: float(level) for level in source.column.seen_levels}
     except ValueError:
         return None
     are_plain = all(

@@ -2,12 +2,12 @@
 
 import difflib
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, NoReturn
 
 from fewterms._expression.tokens import Token, quote_columns, tokenize
-from fewterms._expression.tree import Tree
+from fewterms._expression.tree import T, Tree
 from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, OPERATORS, VARIABLE
 from fewterms._limits import MAX_FORMULA_CHARACTERS, MAX_FORMULA_NESTING
 
@@ -23,7 +23,7 @@ _INFIX = {
     "^": ("pow", _POWER),
 }
 _SYNONYMS = {"ln": "log", "arctan": "atan", "arcsin": "asin", "arccos": "acos"}
-_FUNCTIONS = (*CODES, *_SYNONYMS, "log10")
+FUNCTIONS = (*CODES, *_SYNONYMS, "log10")
 # These may also name a constant, as in max*x/(k + x), or begin a column's name, as in `erf (mm)`.
 _UNRESERVED = {"max", "min", "atan", "asin", "acos", "erf", "arctan", "arcsin", "arccos"}
 _SUPERSCRIPTS = set("⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
@@ -37,7 +37,7 @@ class Parsed(NamedTuple):
     constant_names: tuple[str, ...]
 
 
-class _Node(NamedTuple):
+class WrittenNode(NamedTuple):
     code: int
     value: float = 0.0
     text: str = ""
@@ -55,6 +55,10 @@ class _Pending:
 
 def parse(formula: str, columns: Sequence[str] | None) -> Parsed:
     """Names that are not `columns` are free constants. Without `columns`, all are columns."""
+    return read_either(formula, columns or (), lambda text: FormulaParser(text, columns).run())
+
+
+def check_text(formula: str) -> None:
     if not isinstance(formula, str):
         raise TypeError(f"A formula must be text, not {type(formula).__name__}.")
     if len(formula) > MAX_FORMULA_CHARACTERS:
@@ -63,14 +67,18 @@ def parse(formula: str, columns: Sequence[str] | None) -> Parsed:
         )
     if not formula.strip():
         raise ValueError("The formula is empty.")
-    # Backticks are awkward in a shell, so `a*T (°C)` is understood where nothing else fits.
-    quoted = quote_columns(formula, columns or ())
+
+
+def read_either(formula: str, columns: Sequence[str], read: Callable[[str], T]) -> T:
+    """Backticks are awkward in a shell, so `a*T (°C)` is understood where nothing else fits."""
+    check_text(formula)
+    quoted = quote_columns(formula, columns)
     if quoted == formula or _unreserved_calls(quoted) < _unreserved_calls(formula):
-        return _Parser(quoted, columns).run()
+        return read(quoted)
     try:
-        return _Parser(formula, columns).run()
+        return read(formula)
     except ValueError:
-        return _Parser(quoted, columns).run()
+        return read(quoted)
 
 
 def _unreserved_calls(formula: str) -> int:
@@ -83,15 +91,16 @@ def suggestion(name: str, known: Collection[str]) -> str:
     return f" Did you mean {close[0]!r}?" if close else ""
 
 
-class _Parser:
+class FormulaParser:
     def __init__(self, formula: str, columns: Sequence[str] | None) -> None:
         self._formula = formula
         self._tokens = list(tokenize(formula))[::-1]
         self._names_are_columns = columns is None
         self._columns = {name: index for index, name in enumerate(columns or ())}
-        self._nodes: list[_Node] = []
+        self._nodes: list[WrittenNode] = []
         self._pending: list[_Pending] = []
         self._nesting = 0
+        self._functions: tuple[str, ...] = FUNCTIONS
 
     def run(self) -> Parsed:
         self._read_operand()
@@ -149,39 +158,41 @@ class _Parser:
     def _next_is_lone_number(self) -> bool:
         return self._tokens[-1].kind == "number" and not _is(self._tokens[-2], "**", "^")
 
-    def _number(self, token: Token, sign: str) -> _Node:
+    def _number(self, token: Token, sign: str) -> WrittenNode:
         value = float(sign + token.text)
         if math.isinf(value):
             self._fail(token, "this number is too large.")
-        return _Node(NUMBER, value, sign + token.text)
+        return WrittenNode(NUMBER, value, sign + token.text)
 
-    def _name(self, token: Token) -> _Node:
+    def _name(self, token: Token) -> WrittenNode:
         name = token.text
         if name not in self._columns:
             if token.kind == "name" and name in ("pi", "π"):
-                return _Node(NUMBER, math.pi)
+                return WrittenNode(NUMBER, math.pi)
             if self._names_are_columns:
                 self._columns[name] = len(self._columns)
             elif token.kind == "quoted" or "." in name:
                 self._fail(token, f"no column is named {name!r}.{suggestion(name, self._columns)}")
             elif _SUPERSCRIPTS & set(name):
                 self._fail(token, f"no column is named {name!r}. {_POWER_HINT}")
-            elif name in _FUNCTIONS and name not in _UNRESERVED:
+            elif name in FUNCTIONS and name not in _UNRESERVED:
                 self._fail(token, f"{name} is a function: write {name}(...).")
             else:
-                return _Node(CONSTANT, 1.0, name)
-        return _Node(VARIABLE + self._columns[name])
+                return WrittenNode(CONSTANT, 1.0, name)
+        return WrittenNode(VARIABLE + self._columns[name])
 
     def _open(self, token: Token) -> None:
         name = token.text
-        if token.kind == "function" and name not in _FUNCTIONS:
+        if token.kind == "function" and name not in self._functions:
             plain = name.rpartition(".")[2].lower()
-            if (plain := {"maximum": "max", "minimum": "min"}.get(plain, plain)) in _FUNCTIONS:
+            if (plain := {"maximum": "max", "minimum": "min"}.get(plain, plain)) in FUNCTIONS:
                 self._fail(token, f"unknown function {name!r}. Did you mean {plain!r}?")
+            if hint := suggestion(name, self._functions[len(FUNCTIONS) :]):
+                self._fail(token, f"unknown function {name!r}.{hint}")
             self._fail(
                 token,
                 f"unknown function {name!r}. Write * for a product and backticks around a column's "
-                f"name; the functions are {', '.join(_FUNCTIONS)}.",
+                f"name; the functions are {', '.join(self._functions)}.",
             )
         self._nesting += 1
         if self._nesting > MAX_FORMULA_NESTING:
@@ -195,11 +206,13 @@ class _Parser:
         bracket = self._pending.pop()
         self._nesting -= 1
         if bracket.token.kind == "function":
-            arity = OPERATORS[CODES[bracket.name]].arity if bracket.name in CODES else 1
-            if bracket.arguments != arity:
-                problem = f"{bracket.name} takes {arity} argument(s), not {bracket.arguments}."
-                self._fail(bracket.token, problem)
-            self._emit(bracket.name)
+            self._call(bracket.token, bracket.arguments)
+
+    def _call(self, token: Token, count: int) -> None:
+        arity = OPERATORS[CODES[token.text]].arity if token.text in CODES else 1
+        if count != arity:
+            self._fail(token, f"{token.text} takes {arity} argument(s), not {count}.")
+        self._emit(token.text)
 
     def _finish(self, precedence: int) -> None:
         while self._pending and self._pending[-1].precedence >= precedence:
@@ -212,7 +225,7 @@ class _Parser:
         elif name == "exp" and last == _operator("neg"):
             self._nodes[-1] = _operator("expneg")
         elif name == "log10":
-            self._nodes += [_operator("log"), _Node(NUMBER, math.log(10)), _operator("div")]
+            self._nodes += [_operator("log"), WrittenNode(NUMBER, math.log(10)), _operator("div")]
         else:
             self._nodes.append(_operator(_SYNONYMS.get(name, name)))
 
@@ -244,5 +257,5 @@ def _is(token: Token, *symbols: str) -> bool:
     return token.kind == "symbol" and token.text in symbols
 
 
-def _operator(name: str) -> _Node:
-    return _Node(CODES[name])
+def _operator(name: str) -> WrittenNode:
+    return WrittenNode(CODES[name])

@@ -32,8 +32,18 @@ class Candidate:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, model: FittedModel, data: Observations, points: Floats, **standing: Any) -> Self:
-        """`points` are spread like the data, but with independent columns."""
+    def of(
+        cls,
+        model: FittedModel,
+        data: Observations,
+        points: Floats,
+        sources: Ints | None = None,
+        **standing: Any,
+    ) -> Self:
+        """`points` are spread like the data, but with independent columns.
+
+        Columns with one number in `sources` are the indicators of one column of labels.
+        """
         model = model.at_reference(data)
         values, likelihood = model.predict(data.X), model.likelihood
         misses, bars = likelihood.residuals(values, data), data.sigma
@@ -49,7 +59,7 @@ class Candidate:
             if bars is None
             else float(data.weights @ (misses / bars) ** 2 / model.freedom),
             short_parameters=short.parameters,
-            importances=_importances(model, points),
+            importances=_importances(model, points, sources),
             **standing,
         )
 
@@ -57,12 +67,15 @@ class Candidate:
         return replace(self, model=self.model.with_columns(columns))
 
 
-def _importances(model: FittedModel, points: Floats) -> Floats:
+def _importances(model: FittedModel, points: Floats, sources: Ints | None) -> Floats:
     """Total-effect indices as shares: how far the value moves when one column alone changes."""
+    sources = np.arange(points.shape[1]) if sources is None else sources
+    used, places, counts = np.unique(
+        sources[model.form.tree.used_columns], return_inverse=True, return_counts=True
+    )
     values, moves = model.predict(points), []
-    for column in model.form.tree.used_columns:
-        changed = points.copy()
-        changed[:, column] = np.roll(points[:, column], 1)
+    for source in used:
+        changed = np.where(sources == source, np.roll(points, 1, axis=0), points)
         moves.append(np.nan_to_num(model.predict(changed) - values))
     squares = np.array([np.mean((each / np.abs(moves).max()) ** 2) for each in moves])
-    return np.nan_to_num(squares / squares.sum())
+    return np.nan_to_num(squares / squares.sum() / counts)[places]

@@ -11,8 +11,10 @@ from fewterms._expression.tree import Tree
 from fewterms._model.curvature import Curvature, standard_errors
 from fewterms._model.fitting import THOROUGH, Effort, polish
 from fewterms._model.form import Form, FormOnRows
+from fewterms._model.groups.layout import GroupSummary, Spread
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._model.profiles import LEVELS, Profile, profile, quantile
 from fewterms._model.reference import anchored
 
 
@@ -22,6 +24,8 @@ class FittedModel:
     likelihood: Likelihood
     covariance_root: Floats  # [parameter, k]: times its transpose, the parameters' covariance
     freedom: float  # the observations, less the independent parameters
+    profile: Profile | None = None
+    groups: GroupSummary | None = None
 
     @classmethod
     def at(cls, form: Form, data: Observations, likelihood: Likelihood) -> Self:
@@ -46,6 +50,33 @@ class FittedModel:
         model = replace(self, form=form, covariance_root=root)
         return replace(model, likelihood=self.likelihood.with_baseline(*model.linear(data.X), data))
 
+    def profiled(self, data: Observations) -> Self:
+        """With profile-likelihood intervals. Without, they follow from the standard errors."""
+        form, likelihood = self.form, self.likelihood
+        rows = FormOnRows(form, data.X, likelihood)
+        found = profile(rows, form.parameters, form.limits, data, likelihood, self.freedom)
+        return replace(self, profile=found)
+
+    def quantile(self, level: Floats | float) -> Floats:
+        return quantile(level, self.likelihood, self.freedom)
+
+    def parameter_intervals(self, level: float) -> Floats:
+        """`[lower or upper, parameter]`."""
+        errors, size = self.standard_errors, float(self.quantile(level))
+        reaches = np.array([errors, errors]) * size
+        if self.profile is not None:
+            reaches = self.profile.reaches_at(size, self.quantile(LEVELS), errors)
+        return (self.form.parameters + reaches * [[-1], [1]]).clip(*self.form.limits)
+
+    @property
+    def flat_directions(self) -> Floats:
+        none = np.zeros((len(self.covariance_root), 0))
+        return none if self.profile is None else self.profile.flat_directions
+
+    @property
+    def spreads(self) -> tuple[Spread, ...]:
+        return () if self.groups is None else self.groups.spreads
+
     @property
     def tree(self) -> Tree:
         """The formula that is printed, and that predicts."""
@@ -61,7 +92,12 @@ class FittedModel:
     def linear(self, X: Floats) -> tuple[Floats, Floats]:
         """Each row's predictor, and its moves `[row, k]` with k independent standard errors."""
         eta, slopes = FormOnRows(self.form, X, self.likelihood).at()
-        return eta, slopes @ self.covariance_root
+        if not self.spreads:
+            return eta, slopes @ self.covariance_root
+        # Only a new group's rows depend on a mean, and such a group lies somewhere around it.
+        names = self.form.parameter_names
+        new = [slopes[:, names.index(each.constant)] * each.deviation for each in self.spreads]
+        return eta, np.column_stack([slopes @ self.covariance_root, *new])
 
     def predictor(self, X: Floats) -> tuple[Floats, Floats]:
         """Each row's predictor, and its variance from doubt about the parameters."""
@@ -78,7 +114,8 @@ class FittedModel:
     def with_columns(self, columns: Ints) -> Self:
         """The model that reads column `columns[j]` where this one reads column j."""
         form = self.form.with_tree(self.form.tree.with_columns(columns))
-        return type(self)(form, self.likelihood, self.covariance_root, self.freedom)
+        groups = self.groups and self.groups.with_columns(columns)
+        return replace(self, form=form, groups=groups)
 
 
 def fit(

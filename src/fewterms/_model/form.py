@@ -10,6 +10,7 @@ import numpy as np
 from fewterms._arrays import Floats, Ints
 from fewterms._expression.evaluation import Linearisation
 from fewterms._expression.tree import Tree
+from fewterms._kernels.trees.operators import NUMBER
 from fewterms._model.likelihoods import Likelihood
 
 
@@ -58,6 +59,15 @@ class Form:
 
     def with_parameters(self, parameters: Floats) -> Self:
         return self.with_tree(self.tree.with_constants(parameters[self.owners]))
+
+    def holding(self, values: Mapping[str, float]) -> Self:
+        """With the parameters of these names as plain numbers."""
+        codes, numbers, names = self.tree.codes.copy(), self.tree.values.copy(), self.names or ()
+        for node, name in zip(self.tree.constant_nodes, names, strict=True):
+            if name in values:
+                codes[node], numbers[node] = NUMBER, values[name]
+        free = tuple(name for name in names if name not in values)
+        return replace(self, tree=Tree(codes, numbers), names=free)
 
     def with_tree(self, tree: Tree) -> Self:
         return replace(self, tree=tree)

@@ -32,21 +32,22 @@ def plainest(form: Form, projection: Projection) -> Floats:
     """Parameters that give the same curve as the form's own. `projection` is onto that curve."""
     is_inner = ~projection.is_linear
     swaps = _swaps(form, is_inner)
+    best = form.parameters
+    turned = projection.solved(best + 2 * np.pi * np.eye(len(best)))
     has_waves = any(CODES[name] in form.tree.codes for name in WAVES)
+    is_phase = is_inner & (turned.errors < _SAME_CURVE) & has_waves
 
     def oddness(parameters: Floats) -> tuple[int, ...]:
-        is_negative = parameters < 0
+        is_negative = (parameters < 0) & ~is_phase
         disorder = sum(
             direction * (parameters[first[0]] - parameters[second[0]]) > 0
             for first, second, direction in swaps
         )
-        turns = np.sum(np.abs(parameters[is_inner]) > np.pi) if has_waves else 0
-        return turns, is_negative[is_inner].sum(), is_negative.sum(), disorder
-
-    best = form.parameters
+        turns = int(np.sum(np.abs(parameters[is_phase]) > np.pi))
+        return is_negative[is_inner].sum(), is_negative.sum(), turns, disorder
 
     for _ in range(_MOST_ROUNDS):
-        moves = list(islice(_moves(best, is_inner, swaps, has_waves), _MOST_MOVES))
+        moves = list(islice(_moves(best, is_inner, is_phase, swaps), _MOST_MOVES))
         tried = projection.solved(np.array([best, *moves]))
         if swaps:  # A swap may call for another scale, as between absorption and elimination.
             swapped = Trials(*(each[1 : 1 + len(swaps)] for each in tried))
@@ -58,7 +59,7 @@ def plainest(form: Form, projection: Projection) -> Floats:
     return best
 
 
-def _moves(best: Floats, is_inner: Bools, swaps: list[_Swap], has_waves: bool) -> Iterator[Floats]:
+def _moves(best: Floats, is_inner: Bools, is_phase: Bools, swaps: list[_Swap]) -> Iterator[Floats]:
     def changed(places: list[int], values: Floats | float) -> Floats:
         parameters = best.copy()
         parameters[places] = values
@@ -67,10 +68,9 @@ def _moves(best: Floats, is_inner: Bools, swaps: list[_Swap], has_waves: bool) -
     for first, second, _ in swaps:
         yield changed(first + second, best[second + first])
     inner = np.flatnonzero(is_inner).tolist()
-    for place in inner if has_waves else ():
-        for turn in (np.pi, 2 * np.pi):
-            yield changed([place], best[place] % turn)
-        yield changed([place], (best[place] + np.pi) % (2 * np.pi) - np.pi)
+    for place in np.flatnonzero(is_phase).tolist():
+        for shift in (0.0, np.pi):
+            yield changed([place], (best[place] + shift + np.pi) % (2 * np.pi) - np.pi)
     for count in (1, 2, 3):
         for places in map(list, combinations(inner, count)):
             if best[places].min() < 0:

@@ -1,6 +1,6 @@
 """A candidate formula in a saved model. The file's keys are spelled out here, and nowhere else."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from fewterms._formula import Expression
@@ -8,6 +8,7 @@ from fewterms._model.candidate import Candidate
 from fewterms._model.fitted import FittedModel
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import LIKELIHOODS, Likelihood
+from fewterms._saving.constants import PROFILE, check_against, groups_of
 from fewterms._saving.formulas import FORMULA
 from fewterms._saving.kinds import (
     FINITE,
@@ -64,6 +65,9 @@ def _write(candidate: Candidate) -> dict[str, Any]:
         "family_parameters": asdict(model.likelihood),
         "covariance_root": model.covariance_root,
         "freedom": model.freedom,
+        "bounds": model.form.bounds or {},
+        "profile": model.profile,
+        "groups": model.groups,
         "short_constants": candidate.short_parameters,
         "importances": candidate.importances,
         "origin": candidate.origin,
@@ -81,14 +85,25 @@ def _write(candidate: Candidate) -> dict[str, Any]:
 
 
 def _read(saved: dict[str, Any]) -> Candidate:
-    form = Form(saved["formula"].tree, saved["formula"].names, is_mean=saved["gives"] == "mean")
+    form = replace(
+        saved["formula"], is_mean=saved["gives"] == "mean", bounds=saved["bounds"] or None
+    )
+    check_against(form, saved["profile"], groups := saved["groups"])
+    groups = groups and groups._replace(form=replace(groups.form, is_mean=form.is_mean))
     if not len(saved["short_constants"]) == len(saved["covariance_root"]) == len(set(form.owners)):
         refuse("has figures that do not match its constants")
     if len(saved["importances"]) != len(form.tree.used_columns):
         refuse("has importances that do not match its columns")
     likelihood = _likelihood(saved["family"], saved["family_parameters"])
     return Candidate(
-        model=FittedModel(form, likelihood, saved["covariance_root"], saved["freedom"]),
+        model=FittedModel(
+            form,
+            likelihood,
+            saved["covariance_root"],
+            saved["freedom"],
+            saved["profile"],
+            groups,
+        ),
         short_parameters=saved["short_constants"],
         importances=saved["importances"],
         origin=saved["origin"],
@@ -115,6 +130,9 @@ CANDIDATE = Codec(
         **dict.fromkeys(("short_constants", "importances"), array_of(FINITE)),
         **dict.fromkeys(("origin", "guess", "objection"), TEXT),
         "notes": ListOf(TEXT),
+        "bounds": DictOf(ListOf(NUMBER)),
+        "profile": Nullable(PROFILE),
+        "groups": Nullable(groups_of(_Form())),
         "tied": FLAG,
         **dict.fromkeys(("freedom", "error", "h", "bound", "score", "noise"), NUMBER),
         "reduced_chi_square": Nullable(NUMBER),

@@ -46,4 +46,7 @@ def _candidate(row: dict[str, Any], estimate: dict[str, Any]) -> dict[str, Any]:
         **{key: estimate[key] for key in ("freedom", "importances", "noise", "reduced_chi_square")},
         "objection": "is too large, or may blow up near the rows" if cannot_win else "",
         "notes": [],
+        "bounds": {},
+        "profile": None,
+        "groups": None,
     }

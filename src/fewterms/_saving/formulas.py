@@ -117,11 +117,17 @@ class _Formula:
         lengths = (len(context.input_names[index]) for index in inputs.tolist())
         _spell_out(lengths, _MAX_CHARACTERS_OF_FORMULA, context)
         constants = [(name, value) for (code, value), name in nodes if code == CONSTANT]
-        if not all(is_plain_name(name) and len(name) <= 1000 for name, _ in constants):
+        if not all(_is_constant_name(name) for name, _ in constants):
             refuse("has a constant whose name cannot be written in a formula")
         if len(set(constants)) > len(dict(constants)):
             refuse("gives one constant two values")
         return Expression._from_tree(tree, context.encoding, [name for name, _ in constants])
+
+
+def _is_constant_name(name: str) -> bool:
+    """A plain name, or one with a group's label, as in top[north]."""
+    plain, bracket, label = name.partition("[")
+    return is_plain_name(plain) and len(plain) <= 1000 and (not bracket or label.endswith("]"))
 
 
 def _spell_out(lengths: Iterable[int], limit: int, context: FileState) -> None:

@@ -150,6 +150,7 @@ def _selector(own: Mapping[str, Kind], member_facts: Mapping[str, Kind]) -> Sche
 SCHEMAS: dict[str, Schema | ClassifierSchema] = {
     "SymbolicRegressor": _CANDIDATES,
     "SymbolicClassifier": ClassifierSchema(_CANDIDATES),
+    "FormulaRegressor": _CANDIDATES,
     "GPSRMRegressor": Schema(
         _public(_GPSRM) | {"notes": ("_column_notes", ListOf(TEXT))}, _complete_gpsrm
     ),

@@ -1,0 +1,169 @@
+"""From a user's formulas to candidates: each one fitted, and all compared."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fewterms._arrays import Floats
+from fewterms._capacity.bound import vc_bound
+from fewterms._encoding import Encoding
+from fewterms._estimators import own_notes
+from fewterms._estimators.outcome_notes import on_outcome
+from fewterms._estimators.own_settings import OwnForm
+from fewterms._model.candidate import Candidate
+from fewterms._model.fitted import FittedModel
+from fewterms._model.form import Form
+from fewterms._model.groups.layout import GroupedForm, Grouping
+from fewterms._model.groups.starting import fit_groups
+from fewterms._model.likelihoods import Likelihood
+from fewterms._model.observations import Observations
+from fewterms._model.starts import fit_from_scratch
+from fewterms._selection.row_groups import discounted, intraclass_correlation
+from fewterms._settings import SettingError
+
+_TIED_NATS = 2.0  # odds of about 7 to 1
+_TYPICAL_POINTS = 256
+_MOST_ROWS_TO_PROFILE = 4096  # with more, a profile is nearly the parabola of the standard error
+
+
+class _Fit(NamedTuple):
+    model: FittedModel
+    score: float
+    notes: list[str]
+
+
+@np.errstate(all="ignore")
+def fit_own_forms(
+    forms: Sequence[OwnForm],
+    data: Observations,
+    likelihood: Likelihood,
+    encoding: Encoding,
+    start: Mapping[str, float],
+    seed: int,
+) -> list[Candidate]:
+    """The best first."""
+
+    def fitted(rows: Observations) -> list[_Fit]:
+        return [_fit(own, rows, likelihood, encoding, start, seed) for own in forms]
+
+    fits = fitted(data)
+    if data.row_groups is not None:
+        # Five rows that miss the curve together are not five times the evidence.
+        best = min(fits, key=lambda fit: fit.score).model
+        quadratic = best.likelihood.expand(best.predictor(data.X)[0], data)
+        misses = np.nan_to_num(quadratic.scores / np.sqrt(quadratic.weights * data.weights))
+        likeness = intraclass_correlation(misses, data.weights, data.row_groups)
+        data = replace(data, weights=discounted(data.weights, data.row_groups, likeness))
+        fits = fitted(data)
+    flat = np.full(len(data.y), likelihood.constant(data))
+    flat_loss = likelihood.fitted_to(flat, data).loss(flat, data)
+    null_score = _score(flat_loss, int(likelihood.has_intercept), data.count)
+    least, points = min(fit.score for fit in fits), _typical_points(data, encoding, seed)
+    candidates = []
+    for own, (model, score, notes) in zip(forms, fits, strict=True):
+        is_idle = (
+            flat_loss < np.inf and null_score <= score < np.inf and len(model.tree.used_columns)
+        )
+        candidate = Candidate.of(
+            model,
+            data,
+            points,
+            encoding.sources,
+            origin="formula",
+            guess=own.text,
+            objection="",
+            h=data.count - model.freedom,
+            bound=np.inf,
+            score=score,
+            tied=bool(score == least or score - least < _TIED_NATS),
+            notes=(
+                *[own_notes.NO_BETTER_THAN_A_CONSTANT] * bool(is_idle),
+                *on_outcome(model, data, encoding),
+                *notes,
+            ),
+        )
+        bound = vc_bound(candidate.error**2, max(candidate.h, 0), max(data.count, 1)) ** 0.5
+        candidates.append(replace(candidate, bound=bound))
+    return sorted(candidates, key=lambda each: round(each.score, 6))
+
+
+def with_profiles(found: Sequence[Candidate], data: Observations) -> list[Candidate]:
+    """Of a search: its winner and the user's guesses. To profile all would double its cost."""
+    return [
+        replace(each, model=each.model.profiled(data))
+        if (each.guess or each is found[0])
+        and each.model.likelihood.has_intercept
+        and len(data.y) <= _MOST_ROWS_TO_PROFILE
+        else each
+        for each in found
+    ]
+
+
+def _fit(
+    own: OwnForm,
+    data: Observations,
+    likelihood: Likelihood,
+    encoding: Encoding,
+    start: Mapping[str, float],
+    seed: int,
+) -> _Fit:
+    count = len(own.form.parameters)
+    if data.count <= count:
+        raise ValueError(
+            f"The formula {own.text!r} has {count} constants, so it needs more than the "
+            f"{data.count:.3g} rows that there are."
+        )
+    groupings = {column: Grouping.of(encoding, column) for column in own.by.values()}
+    grouped = GroupedForm(own.form, {name: groupings[column] for name, column in own.by.items()})
+    if own.by:
+        grouped.check_size(len(data.y))
+    form, loss, notes = _from_start(own, data, likelihood, start, seed)
+    if own.by:
+        pooled = fit_groups(replace(grouped, form=form), data, likelihood, seed)
+        model, loss, count, notes = pooled.model(), pooled.loss, pooled.count, []
+    else:
+        model = FittedModel.at(form, data, likelihood).profiled(data)
+    notes += own_notes.on_poles(model, data, encoding)
+    return _Fit(model, _score(loss, count, data.count), notes)
+
+
+def _from_start(
+    own: OwnForm, data: Observations, likelihood: Likelihood, start: Mapping[str, float], seed: int
+) -> tuple[Form, float, list[str]]:
+    """A start is obeyed, even where it leads to a worse fit than none would; a note says so."""
+    form, loss = fit_from_scratch(own.form, data, likelihood, seed)
+    if start.keys() & set(own.form.parameter_names):
+        started, started_loss = fit_from_scratch(own.form, data, likelihood, seed, start)
+        if started_loss < np.inf:
+            return (
+                started,
+                started_loss,
+                [own_notes.POOR_START] * (started_loss > loss + _TIED_NATS),
+            )
+        if loss < np.inf:
+            template = "At {start}, the formula {!r} is undefined or overflows on some rows."
+            raise SettingError(template, own.text)
+    if loss == np.inf:
+        within = " within their bounds" if own.form.bounds else ""
+        raise ValueError(
+            f"The formula {own.text!r} is undefined or overflows on some rows, or gives a value "
+            f"that the {likelihood.name} family rules out, whatever its constants{within}. Look "
+            "for a logarithm, root or division of a column that reaches zero."
+        )
+    return form, loss, []
+
+
+def _score(loss: float, constants: int, rows: float) -> float:
+    """Half of Schwarz's criterion, with McQuarrie's correction for few rows."""
+    return float(
+        loss + constants * np.log(max(rows, 1)) / 2 * rows / max(rows - constants - 2, 0.5)
+    )
+
+
+def _typical_points(data: Observations, encoding: Encoding, seed: int) -> Floats:
+    """Each of the table's columns is taken from rows of its own."""
+    rng, size = np.random.default_rng(seed), (_TYPICAL_POINTS, len(encoding.columns))
+    rows = rng.choice(len(data.y), size, p=data.weights / data.count)
+    return np.take_along_axis(data.X, rows[:, encoding.sources], axis=0)

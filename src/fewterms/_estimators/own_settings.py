@@ -1,0 +1,96 @@
+"""Checking what comes with a user's own formulas: `functions`, `bounds` and `start`."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any, NamedTuple
+
+from fewterms._encoding import Encoding
+from fewterms._expression.own_formulas import Definition, FormulaReader
+from fewterms._expression.parsing import suggestion
+from fewterms._limits import MAX_CONSTANTS
+from fewterms._model.form import Form
+from fewterms._settings import SettingError, must_be
+from fewterms._wording import first_few
+
+
+class OwnForm(NamedTuple):
+    text: str
+    form: Form
+    by: dict[str, str]  # for each constant that differs between groups, the column of their labels
+
+
+def read_forms(
+    texts: Sequence[str], encoding: Encoding, definitions: Sequence[Definition], bounds: object
+) -> list[OwnForm]:
+    """A bound holds for the constant of that name in every formula. Equal ends fix it."""
+    reader, forms = FormulaReader(encoding, definitions), []
+    for text in dict.fromkeys(texts):
+        tree, names, by = reader.read(text)
+        if not len(tree.used_columns) and not by and len(set(names)) > 1:
+            columns = first_few(encoding.names, 10)
+            raise ValueError(f"The formula {text!r} uses no column. They are named {columns}.")
+        if len(set(names)) > MAX_CONSTANTS:
+            raise ValueError(f"A formula may have at most {MAX_CONSTANTS} free constants.")
+        forms.append(OwnForm(text, Form(tree, names, is_mean=True), by))
+    limits = _check_bounds(bounds, constant_names(forms))
+    fixed = {name: lower for name, (lower, upper) in limits.items() if lower == upper}
+    return [
+        OwnForm(
+            text, _bounded(form.holding(fixed), limits), {k: by[k] for k in by if k not in fixed}
+        )
+        for text, form, by in forms
+    ]
+
+
+def constant_names(forms: Sequence[OwnForm]) -> list[str]:
+    return list(dict.fromkeys(name for each in forms for name in each.form.parameter_names))
+
+
+def check_start(start: object, forms: Sequence[OwnForm]) -> dict[str, float]:
+    values = _by_constant("start", start, constant_names(forms), "{'k': 0.1}")
+    for name, value in values.items():
+        if not isinstance(value, Real) or not math.isfinite(value):
+            raise SettingError("{start} gives {} the value {!r}, which is no number.", name, value)
+        for own in forms:
+            lower, upper = (own.form.bounds or {}).get(name, (-math.inf, math.inf))
+            if not lower <= float(value) <= upper:
+                template = "{start} puts {} at {}, outside its {bounds} of {:g} to {:g}."
+                raise SettingError(template, name, value, lower, upper)
+    return {name: float(value) for name, value in values.items()}
+
+
+def _bounded(form: Form, limits: Mapping[str, tuple[float, float]]) -> Form:
+    return replace(form, bounds={k: limits[k] for k in form.parameter_names if k in limits} or None)
+
+
+def _check_bounds(bounds: object, names: Collection[str]) -> dict[str, tuple[float, float]]:
+    limits = {}
+    for name, ends in _by_constant("bounds", bounds, names, "{'k': (0, None)}").items():
+        pair = list(ends) if isinstance(ends, Collection) else []
+        if len(pair) != 2 or not all(e is None or (isinstance(e, Real) and e == e) for e in pair):
+            template = "{bounds} gives {} the ends {!r}. Give two numbers, or None for no limit."
+            raise SettingError(template, name, ends)
+        lower = -math.inf if pair[0] is None else float(pair[0])
+        upper = math.inf if pair[1] is None else float(pair[1])
+        if lower > upper or lower == math.inf or upper == -math.inf:
+            template = "{bounds} leaves {} no value: it cannot be at least {:g} and at most {:g}."
+            raise SettingError(template, name, lower, upper)
+        limits[name] = lower, upper
+    return limits
+
+
+def _by_constant(
+    setting: str, given: object, names: Collection[str], like: str
+) -> Mapping[str, Any]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise must_be(setting, f"a dict such as {like}", given)
+    for name in given:
+        if name not in names:
+            known = f" The constants are {first_few(list(names), 20)}." if names else ""
+            template = "{" + setting + "} names {!r}, which is no free constant of your formulas.{}"
+            raise SettingError(template, name, suggestion(str(name), names) or known)
+    return given

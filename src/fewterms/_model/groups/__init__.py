@@ -1,0 +1,1 @@
+"""Constants that differ between groups of rows, as in `top[Subject]*exp(-k*t)`."""

@@ -1,0 +1,157 @@
+"""A form in which some parameters have a value for each group, and that form written out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fewterms._arrays import Floats, Ints
+from fewterms._encoding import Encoding
+from fewterms._expression.evaluation import Linearisation
+from fewterms._expression.tree import Node, Tree
+from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, VARIABLE
+from fewterms._limits import check_group_sizes
+from fewterms._model.form import Form
+from fewterms._model.likelihoods import Likelihood
+
+_ADD, _SUB, _MUL = ((CODES[name], 0.0) for name in ("add", "sub", "mul"))
+_NODES_A_GROUP = 6
+
+
+class Grouping(NamedTuple):
+    """A column of labels, each of which has an indicator in X."""
+
+    column: str
+    labels: tuple[str, ...]
+    indicators: Ints
+
+    @classmethod
+    def of(cls, encoding: Encoding, name: str) -> Self:
+        """The encoding was learnt with this column among its `groups`."""
+        position = [column.name for column in encoding.columns].index(name)
+        labels = encoding.columns[position].indicated_levels
+        return cls(name, labels, np.flatnonzero(encoding.sources == position))
+
+    def members(self, X: Floats) -> Ints:
+        """The number of each training row's group."""
+        return X[:, self.indicators].argmax(axis=1)
+
+
+class Spread(NamedTuple):
+    """How one constant differs between groups."""
+
+    constant: str
+    column: str
+    deviation: float  # the standard deviation between groups
+    p_value: float  # of the test that it is the same in all; NaN if there can be none
+    is_pooled: bool
+
+
+class GroupSummary(NamedTuple):
+    """What a written-out form came from."""
+
+    form: Form  # with each varying constant at the groups' mean
+    spreads: tuple[Spread, ...]
+
+    def with_columns(self, columns: Ints) -> "GroupSummary":
+        return self._replace(form=self.form.with_tree(self.form.tree.with_columns(columns)))
+
+
+@dataclass(frozen=True, eq=False)
+class GroupedForm:
+    """Its parameters are the form's, with each varying one replaced by those of its groups."""
+
+    form: Form  # with names
+    by: Mapping[str, Grouping]
+
+    def check_size(self, rows: int) -> None:
+        uses = [len(self.by[name].labels) for name in self.form.names or () if name in self.by]
+        check_group_sizes(rows, len(self.origins), _NODES_A_GROUP * sum(uses))
+
+    @cached_property
+    def origins(self) -> Ints:
+        """For each parameter, the number of the form's parameter that it stands for."""
+        names = self.form.parameter_names
+        counts = [len(self.by[name].labels) if name in self.by else 1 for name in names]
+        return np.repeat(np.arange(len(names)), counts)
+
+    @cached_property
+    def places(self) -> dict[str, Ints]:
+        names = enumerate(self.form.parameter_names)
+        return {name: np.flatnonzero(self.origins == number) for number, name in names}
+
+    @property
+    def limits(self) -> Floats:
+        return self.form.limits[:, self.origins]
+
+    def means(self, parameters: Floats) -> Floats:
+        return np.bincount(self.origins, parameters) / np.bincount(self.origins)
+
+    def sharing(self, name: str) -> Self:
+        return replace(self, by={key: each for key, each in self.by.items() if key != name})
+
+    def with_means(self, rows: Floats, means: Mapping[str, Floats]) -> Floats:
+        """From a row for each parameter to one for each of the written-out form's."""
+        names = [name for name in self.form.parameter_names if name in self.by]
+        ends = [self.places[name][-1] + 1 for name in names]
+        return np.insert(rows, ends, [means[name] for name in names], axis=0)
+
+    def written_out(self, parameters: Floats) -> Form:
+        """An ordinary form, in which `top` is `top[a]*A + top[b]*B + top*(1 - A - B)`.
+
+        A and B are the indicators of the groups, so a new group gets `top`, their mean.
+        """
+        tree = self.form.with_parameters(self.means(parameters)).tree
+        own_names, bounds = iter(self.form.names or ()), dict(self.form.bounds or {})
+        nodes: list[Node] = []
+        names: list[str] = []
+        for node in zip(tree.codes.tolist(), tree.values.tolist(), strict=True):
+            name = next(own_names) if node[0] == CONSTANT else ""
+            if name in self.by:
+                members = [member_name(name, label) for label in self.by[name].labels]
+                nodes += _chooser(parameters[self.places[name]], self.by[name].indicators, node)
+                names += members
+                bounds |= dict.fromkeys(members, bounds[name]) if name in bounds else {}
+            else:
+                nodes.append(node)
+            names += [name] if name else []
+        return Form(Tree.of(nodes), tuple(names), self.form.is_mean, bounds or None)
+
+
+def member_name(constant: str, label: str) -> str:
+    return f"{constant}[{label}]"
+
+
+def _chooser(values: Floats, indicators: Sequence[int] | Ints, mean: Node) -> list[Node]:
+    reads = [(VARIABLE + int(column), 0.0) for column in indicators]
+    nodes: list[Node] = []
+    for value, read in zip(values.tolist(), reads, strict=True):
+        nodes += [(CONSTANT, value), read, _MUL] + [_ADD] * bool(nodes)
+    rest = [node for read in reads for node in (read, _SUB)]
+    return [*nodes, mean, (NUMBER, 1.0), *rest, _MUL, _ADD]
+
+
+class GroupsOnRows:
+    """A grouped form's predictor. Each constant is read as a column, so the tree stays small."""
+
+    def __init__(self, grouped: GroupedForm, X: Floats, likelihood: Likelihood) -> None:
+        form, used = grouped.form, grouped.form.tree.used_columns
+        tree = form.predictor_tree(likelihood).with_columns(
+            np.searchsorted(used, np.arange(X.shape[1]))
+        )
+        self._nodes, self._ties, self._X = tree.constant_nodes, form.ties, X[:, used]
+        tree.codes[self._nodes] = VARIABLE + len(used) + form.owners
+        self._tree, self._count = tree, len(grouped.origins)
+        self._held = np.empty((len(X), len(grouped.places)), dtype=np.int64)  # [row, constant]
+        for number, (name, places) in enumerate(grouped.places.items()):
+            self._held[:, number] = places[grouped.by[name].members(X) if name in grouped.by else 0]
+
+    def at(self, parameters: Floats) -> tuple[Floats, Floats]:
+        table = np.hstack([self._X, parameters[self._held]])
+        values, by_node = Linearisation(self._tree, table, self._nodes).at()
+        by_constant = np.where(np.isfinite(by_node), by_node, 0.0) @ self._ties
+        slopes = np.zeros((len(values), self._count))
+        np.put_along_axis(slopes, self._held, by_constant, axis=1)
+        return values, slopes

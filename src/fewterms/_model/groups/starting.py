@@ -1,0 +1,138 @@
+"""Starts for groups that lie too far apart for one curve to lead to them all."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import chdtri
+
+from fewterms._arrays import Bools, Floats
+from fewterms._expression.evaluation import evaluate
+from fewterms._model.draws import draw_starts
+from fewterms._model.groups.layout import GroupedForm, Grouping, GroupsOnRows
+from fewterms._model.groups.pooling import PooledFit, fit_pooled
+from fewterms._model.likelihoods import Gaussian, Likelihood
+from fewterms._model.observations import Observations
+from fewterms._model.projection import Projection, linear_parameters
+from fewterms._model.starts import fit_from_scratch
+
+_SCOUTS = 4  # groups that are fitted alone
+_DRAWS, _FOLLOWED, _STEPS = 48, 4, 8
+_SAMPLED_ROWS = 256
+_SIGN_COST = 1.5  # of the error
+_FALSE_ALARM = 0.01  # that some group seems to be stuck when none is
+
+
+@np.errstate(all="ignore")
+def fit_groups(
+    grouped: GroupedForm, data: Observations, likelihood: Likelihood, seed: int
+) -> PooledFit:
+    """The form gives the mean, and holds the constants that fit all rows together."""
+    best = fit_pooled(grouped, data, likelihood)
+    if linear_parameters(grouped.form).all():
+        return best
+    grouping = max(grouped.by.values(), key=lambda each: len(each.labels))
+    groups = _Groups(grouped, grouping, data, seed)
+    if (start := groups.rescued(best.optimum.parameters)) is not None:
+        best = min(best, fit_pooled(grouped, data, likelihood, start), key=lambda fit: fit.loss)
+    if (start := groups.scouted(best.optimum.parameters, likelihood)) is not None:
+        best = min(best, fit_pooled(grouped, data, likelihood, start), key=lambda fit: fit.loss)
+    if (start := _made_positive(best)) is not None:
+        best = fit_pooled(grouped, data, likelihood, start)
+    return best
+
+
+def _made_positive(fit: PooledFit) -> Floats | None:
+    """Without the signs that change no prediction, as a width's, if there are any."""
+    rows, found = GroupsOnRows(fit.grouped, fit.data.X, fit.optimum.likelihood), fit.optimum
+    parameters = found.parameters
+    for number in np.unique(fit.grouped.origins[parameters < 0]):
+        flipped = np.where(fit.grouped.origins == number, np.abs(parameters), parameters)
+        if np.array_equal(rows.at(flipped.clip(*fit.grouped.limits))[0], found.eta):
+            parameters = flipped
+    return None if parameters is found.parameters else parameters
+
+
+class _Groups:
+    """The groups of one column, each fitted alone by least squares."""
+
+    def __init__(
+        self, grouped: GroupedForm, grouping: Grouping, data: Observations, seed: int
+    ) -> None:
+        self._grouped, self._seed, self._rng = grouped, seed, np.random.default_rng(seed)
+        names, members = grouped.form.parameter_names, grouping.members(data.X)
+        self._varies: Bools = np.array([grouped.by.get(name) is grouping for name in names])
+        rates = data if data.exposure is None else replace(data, y=data.y / data.exposure)
+        self._rows = {
+            group: rates.take(members == group).sample(_SAMPLED_ROWS, seed)
+            for group in np.unique(members).tolist()
+        }
+
+    def rescued(self, parameters: Floats) -> Floats | None:
+        """With new constants for the groups that they fit far better, if there are any."""
+        means, count = self._grouped.means(parameters), int(self._varies.sum())
+        if linear_parameters(self._grouped.form)[self._varies].all():
+            return None
+        found = {g: self._alone(g, self._of(parameters, g), means) for g in self._sized(count)}
+        left = sum(len(self._rows[group].y) - count for group in found)
+        noise = sum(error for _, error in found.values()) / max(left, 1)
+        start = parameters.copy()
+        for group, (own, error) in found.items():
+            gain = self._error(group, self._of(parameters, group)) - error
+            if gain > noise * chdtri(count, _FALSE_ALARM / len(found)):
+                start[self._places(group)] = own[self._varies]
+        return None if np.array_equal(start, parameters) else start
+
+    def scouted(self, parameters: Floats, likelihood: Likelihood) -> Floats | None:
+        """From shared constants that one group suggests, if they suit the others far better."""
+        form = self._grouped.form
+        scouts = self._sized(len(self._varies))[:_SCOUTS]
+        if self._varies.all() or not scouts:
+            return None
+        present = sum(self._error(group, self._of(parameters, group)) for group in scouts)
+        alone = [fit_from_scratch(form, self._rows[g], Gaussian(), self._seed)[0] for g in scouts]
+        totals = [
+            sum(self._alone(group, each.parameters, each.parameters)[1] for group in scouts)
+            for each in alone
+        ]
+        if not min(totals) < present / 2:
+            return None
+        shared = alone[int(np.argmin(totals))].parameters
+        start = shared[self._grouped.origins]
+        rescued = self.rescued(start)
+        return start if rescued is None else rescued
+
+    def _sized(self, constants: int) -> list[int]:
+        """The groups with more rows than that, the largest first."""
+        sizes = {group: len(rows.y) for group, rows in self._rows.items()}
+        return sorted((g for g in sizes if sizes[g] > constants), key=lambda g: -sizes[g])
+
+    def _places(self, group: int) -> list[int]:
+        places = zip(self._grouped.places.values(), self._varies, strict=True)
+        return [each[group] for each, varies in places if varies]
+
+    def _of(self, parameters: Floats, group: int) -> Floats:
+        own = self._grouped.means(parameters)
+        own[self._varies] = parameters[self._places(group)]
+        return own
+
+    def _error(self, group: int, own: Floats) -> float:
+        rows = self._rows[group]
+        values = evaluate(self._grouped.form.with_parameters(own).tree, rows.X)
+        return rows.count * rows.mean_squared_error(values)
+
+    def _alone(self, group: int, own: Floats, shared: Floats) -> tuple[Floats, float]:
+        """The group's best constants beside the shared ones, and its sum of squares."""
+        rows, names = self._rows[group], self._grouped.form.parameter_names
+        held = {
+            n: v for n, v, varies in zip(names, shared, self._varies, strict=True) if not varies
+        }
+        form = self._grouped.form.holding(held)
+        unknown = np.full(len(form.parameters), np.nan)
+        starts = np.vstack([own[self._varies], draw_starts(form, rows, unknown, _DRAWS, self._rng)])
+        projection = Projection(form, rows)
+        trials = projection.improved(projection.solved(starts).best(_FOLLOWED), _STEPS)
+        # Mirrored constants would not pool with the others', so the plainest wins a tie.
+        signs = np.sum(trials.parameters * shared[self._varies] < 0, axis=1)
+        best = shared.copy()
+        best[self._varies] = trials.parameters[np.argmin(trials.errors * _SIGN_COST**signs)]
+        return best, self._error(group, best)
