@@ -113,6 +113,14 @@ def test_groups_whose_peaks_lie_far_apart_are_each_found(count):
     assert values["w"] == pytest.approx(1.5, rel=0.05)
 
 
+def test_the_constant_that_varies_is_not_mistaken_for_its_mirror_image():
+    X, _, tops = subjects(6, rows=10)
+    y = tops[X["Subject"] - 1] * X["t"] ** 3 / (8 + X["t"] ** 3) + 1
+    y += np.random.default_rng(1).normal(0, 0.05, 60)
+    values = fit("low + (top[Subject] - low)/(1 + (t/c)^n)", X, y).constants_["value"]
+    assert list(values[["low", "c", "n"]]) == pytest.approx([1, 2, -3], rel=0.05)
+
+
 def test_two_columns_of_groups_in_an_array_and_bounds_for_every_group():
     X, y, tops = subjects(6, rows=12, noise=0.01)
     plate = np.arange(len(X)) % 2

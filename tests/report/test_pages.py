@@ -30,8 +30,18 @@ HEADINGS = {
         "Constants",
         f"Constants of the guess {GUESS}",
         "Fit",
+        "Effects",
         "Importances",
         "Alternatives",
+    ],
+    "FormulaRegressor": [
+        "Constants",
+        "Constants for each site",
+        "Constants of the formula a*b*michaelis_menten(lambda)",
+        "Fit",
+        "Effects",
+        "Importances",
+        "Comparison",
     ],
     "GPSRMRegressor": ["Fit", "Alternatives"],
 }
@@ -66,13 +76,14 @@ def test_a_loaded_model_has_a_whole_offline_report(name, tmp_path):
     model = load(tmp_path / "model.json")
     page = report(model, training_table()[0], numbers_for(name))
     last = ["Valid range", "Use the formula", "Left out", "Columns", "Repeat this run"]
-    assert page.within("h2") == ["Held-out error", *HEADINGS.get(name, SELECTION_HEADINGS), *last]
+    headings = [text for text in page.within("h2") if text not in ("Optimum", "Next measurement")]
+    assert headings == ["Held-out error", *HEADINGS.get(name, SELECTION_HEADINGS), *last]
     formula = model.model_.expression if hasattr(model, "model_") else model.expression_
     assert {str(formula), formula.export("sql"), SCRIPT} <= set(page.within("pre"))
     assert all(SCRIPT in page.within(tag) for tag in ("p", "li", "mi", "th", "td"))
     assert len(page.plots()) >= 3
-    if hasattr(model, "guess_constants_"):
-        for value, error in model.guess_constants_[GUESS].itertuples(index=False):
+    if name == "SymbolicRegressor":
+        for value, error, *_ in model.guess_constants_[GUESS].itertuples(index=False):
             assert {resolving(value, error).typeset, figures(error, 2).typeset} <= set(
                 page.within("td")
             )

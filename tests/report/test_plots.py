@@ -19,13 +19,13 @@ def ax():
 
 def drawn(ax):
     """The points of the data."""
-    return ax.containers[0].lines[0].get_xydata().astype(float).T
+    return np.vstack([each.lines[0].get_xydata() for each in ax.containers]).astype(float).T
 
 
 def test_several_columns_give_observed_against_predicted(ax):
-    model = fitted("PST2ESelector")
+    model = fitted("FormulaRegressor")
     assert plots.plot_fit(model, X, Y, ax=ax) is ax
-    np.testing.assert_array_equal(drawn(ax), [model.model_.predict(X), Y])
+    np.testing.assert_array_equal(drawn(ax), [model.predict(X), Y])
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("predicted", "yield")
 
 
@@ -57,7 +57,7 @@ def test_a_curve_has_its_band_and_the_guess_beside_it(ax):
 def test_residuals_are_in_error_bars(ax):
     model = fitted("GPSRMRegressor")
     plots.plot_residuals(model, X, Y, sigma=0.5, ax=ax)
-    np.testing.assert_allclose(drawn(ax)[1], 2 * (Y - model.predict(X)))
+    np.testing.assert_allclose(np.sort(drawn(ax)[1]), np.sort(2 * (Y - model.predict(X))))
 
 
 def test_two_classes_give_a_calibration_plot(ax):

@@ -25,18 +25,25 @@ _MOST_CELLS_TO_VALIDATE = 500_000
 def analyse(
     estimator: Any, dataset: Dataset, sample: Sample, arguments: Namespace, *, target: str
 ) -> Analysis:
-    first = clone(estimator).set_params(verbose=int(_shows_progress(arguments)))
+    first = _with_setting(estimator, verbose=int(_shows_progress(arguments)))
     with warnings.catch_warnings(record=True) as caught, cluster(arguments.scheduler):
         if first.get_params().get("max_time"):
             first.set_params(max_time=max(_seconds_left(arguments), arguments.max_time / 2))
         start = time.monotonic()
         fitted = fit_around_blanks(first, sample)
     analysis = Analysis(dataset, target, fitted, interrupted=stopped(fitted.model) == "interrupt")
-    analysis.warnings = list(dict.fromkeys(str(warning.message) for warning in caught))
+    said = dict.fromkeys(str(warning.message) for warning in caught)
+    analysis.warnings = [text for text in said if text not in fitted.model.notes_]
     analysis.not_validated = _why_not_validate(analysis, arguments, time.monotonic() - start)
     if not analysis.not_validated:
         _validate(analysis, estimator, sample, arguments)
     return analysis
+
+
+def _with_setting(estimator: Any, **setting: int) -> Any:
+    """A copy, with this setting if it has it."""
+    copy = clone(estimator)
+    return copy.set_params(**setting) if setting.keys() <= copy.get_params().keys() else copy
 
 
 def _shows_progress(arguments: Namespace) -> bool:
@@ -68,7 +75,7 @@ def _why_not_validate(analysis: Analysis, arguments: Namespace, fit_seconds: flo
 def _validate(analysis: Analysis, estimator: Any, sample: Sample, arguments: Namespace) -> None:
     """Whatever goes wrong here, the finished fit is still reported."""
     if arguments.scheduler:  # A worker runs as many folds at once as it has threads.
-        estimator = clone(estimator).set_params(n_jobs=1)
+        estimator = _with_setting(estimator, n_jobs=1)
     folds = arguments.folds or _DEFAULT_FOLDS
     try:
         from fewterms._validation.folds import cross_validate

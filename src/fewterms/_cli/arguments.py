@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from fewterms import __version__
 from fewterms._cli import values
+from fewterms._cli.formula_flags import add_choose, add_derive, add_inversion, add_own_formula
 from fewterms._cli.parser import REPEATED, Parser
 from fewterms._cli.table_flags import TABLE_HELP, add_columns, add_reading
 from fewterms._export import FORMATS
@@ -14,6 +15,7 @@ _EXAMPLES = {
     "fit": """\
   fewterms fit trees.csv --target volume
   fewterms fit lab.csv --target rate --sigma error --guess "a*c/(b+c)" --export latex
+  fewterms fit standards.csv --target signal --formula "logistic4(dose)" --save curve.json
   fewterms fit plant.xlsx --target yield --save model.json --report report.html""",
     "select": """\
   fewterms select plant.xlsx --target yield --groups batch --export excel
@@ -23,7 +25,7 @@ _EXAMPLES = {
 }
 _COMMON_TO_BOTH = ("--target", "--ignore", "--groups", "--export", "--save", "--report", "--json")
 _COMMON = {
-    "fit": (*_COMMON_TO_BOTH, "--sigma", "--guess", "--family", "--time"),
+    "fit": (*_COMMON_TO_BOTH, "--sigma", "--formula", "--guess", "--family", "--time"),
     "select": (*_COMMON_TO_BOTH, "--always-include", "--family", "--max-features"),
 }
 
@@ -83,6 +85,7 @@ def _fit(parser: Parser) -> None:
     add("--restarts", "N", "independent searches to merge", type=_COUNT, dest="n_restarts")
     add("--criterion", "NAME", "what picks the winner: srm (the default), mdl, bic, aic or cv")
     add("--fitness", "NAME", "for gpsrm: srm (the default), rmse, bias_variance, aic, bic, ...")
+    add_own_formula(parser)
     _add_run(parser)
     add_reading(parser)
 
@@ -130,6 +133,8 @@ def _predict(parser: Parser) -> None:
     add("--interval", "LEVEL", "add a prediction band, such as 0.9", type=values.share)
     add("--sigma", "COLUMN", "the new rows' error bars, for the band")
     add("--json", None, "print JSON instead of CSV")
+    add_choose(add)
+    add_inversion(parser)
     add_reading(parser)
 
 
@@ -141,6 +146,8 @@ def _export(parser: Parser) -> None:
     add("--format -f", "FORMAT", formats, choices=FORMATS, default="text")
     add("--output -o", "FILE", "write it here, not to standard output")
     add("--json", None, "print it inside a JSON object")
+    add_choose(add)
+    add_derive(add)
 
 
 def _add_run(parser: Parser) -> None:

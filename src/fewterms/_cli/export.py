@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from fewterms._cli.answers import choose, print_derived
 from fewterms._cli.console import print_data, print_json
 from fewterms._cli.model_file import export_formula, load_model
 from fewterms._cli.paths import check_outputs
@@ -11,6 +12,10 @@ from fewterms._files import write_atomically
 def run(arguments: Namespace) -> None:
     check_outputs([arguments.output], [arguments.model])
     saved = load_model(arguments.model)
+    choose(saved.model, arguments.choose)
+    if arguments.derive:
+        print_derived(saved.model, arguments)
+        return
     text = export_formula(saved.model, arguments.format, saved.legend).rstrip("\n")
     if arguments.output:
         write_atomically(arguments.output, text + "\n")

@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections.abc import Collection
 from itertools import chain
 
+from fewterms._cli.own_formula import formula_dataset
 from fewterms._tables.choices import Choices
 from fewterms._tables.dataset import Dataset, build_dataset
 from fewterms._tables.reading import read_table
@@ -43,4 +44,7 @@ def load_dataset(arguments: Namespace, *, limits: bool = False, classes: bool = 
         classes=classes,
         takes_error_bars="sigma" in arguments and getattr(arguments, "method", None) != "gpsrm",
     )
-    return build_dataset(load_table(arguments, choices.named_columns), choices)
+    table = load_table(arguments, choices.named_columns)
+    if getattr(arguments, "formula", None):
+        return formula_dataset(table, choices, arguments)
+    return build_dataset(table, choices)

@@ -2,6 +2,7 @@
 
 import warnings
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from fewterms._arrays import Floats
+from fewterms._cli.answers import choose
 from fewterms._cli.console import print_data, print_json, warn
 from fewterms._cli.inputs import load_table
+from fewterms._cli.invert import check_inversion_flags, invert_rows, signal_name
 from fewterms._cli.model_file import load_model
 from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
@@ -30,26 +33,39 @@ def run(arguments: Namespace) -> None:
     check_outputs([arguments.output], [arguments.model, arguments.table])
     if arguments.output and Path(arguments.output).suffix.lower() in (".xlsx", ".parquet"):
         raise UsageError("--output writes text: give it a name that ends in .csv or .tsv.")
-    model, target, legend = load_model(arguments.model)
+    saved = load_model(arguments.model)
+    model, target, legend = saved
+    choose(model, arguments.choose)
+    check_inversion_flags(model, arguments)
     if arguments.interval and not hasattr(model, "predict_interval"):
         raise UsageError(f"--interval does not apply to a {type(model).__name__}.")
     used = used_columns(model)
-    table = load_table(arguments, used, keep_every_row=True)
-    new = read_new_rows(table, [c for c in model.encoding_.columns if c.name in used], legend)
-    with warnings.catch_warnings(action="ignore"):  # Each row gets its own flag instead.
-        results = {"prediction": formula_of(model).evaluate(new.X)}
-        if arguments.interval:
-            bars = _error_bars(table, arguments.sigma, legend.units.get(target or "", ""))
-            results["lower"], results["upper"] = _band(model, new, bars, arguments.interval)
-    outside = _flag_rows(model, new, results["prediction"])
+    expected = [signal_name(saved, arguments)] if arguments.invert else used
+    table = load_table(arguments, expected, keep_every_row=True)
+    bars = partial(_error_bars, table, arguments.sigma, legend.units.get(target or "", ""))
+    if arguments.invert:
+        unknown, new, results = invert_rows(saved, table, bars(), arguments)
+        outside = _flag_ranges(model, new)
+        record = {"column": unknown, "values": results[unknown]}
+    else:
+        new = read_new_rows(table, [c for c in model.encoding_.columns if c.name in used], legend)
+        with warnings.catch_warnings(action="ignore"):  # Each row gets its own flag instead.
+            results = {"prediction": formula_of(model).evaluate(new.X)}
+            if arguments.interval:
+                results["lower"], results["upper"] = _band(model, new, bars(), arguments.interval)
+        outside = _flag_ranges(model, new)
+        is_undefined = ~np.isfinite(results["prediction"]) & new.X.notna().all(axis=1)
+        new.flag(is_undefined, "the formula is undefined")
+        record = {"predictions": results["prediction"]}
     flags = [" and ".join(row) for row in new.flags]
     _warn(table, new)
     if arguments.output:
         separator = "\t" if Path(arguments.output).suffix.lower() == ".tsv" else ","
         write_atomically(arguments.output, format_table(_rows(table, results, flags), separator))
     if arguments.json:
-        record = {"target": target, "rows": table.rows, "predictions": results.pop("prediction")}
-        print_json(record | results | {"outside_range": outside, "flags": flags})
+        ends = dict(list(results.items())[1:])
+        marks = {"outside_range": outside, "flags": flags}
+        print_json({"target": target, "rows": table.rows, **record, **ends, **marks})
     elif not arguments.output:
         print_data(format_table(_rows(table, results, flags)))
 
@@ -74,14 +90,15 @@ def _band(model: Any, new: NewRows, bars: Floats | None, level: float) -> Floats
     return band
 
 
-def _flag_rows(model: Any, new: NewRows, predictions: Floats) -> list[bool]:
-    """Add the model's own flags, and tell which rows lie outside the training range."""
+def _flag_ranges(model: Any, new: NewRows) -> list[bool]:
+    """Flag the rows that lie outside the training range, and tell which they are."""
     outside = pd.Series(False, new.X.index)
     for name, (low, high) in training_ranges(model).items():
+        if name not in new.X:
+            continue
         beyond = (new.X[name] < low) | (new.X[name] > high)
         new.flag(beyond, f"{name} is outside the training range ({low:.6g} to {high:.6g})")
         outside |= beyond
-    new.flag(~np.isfinite(predictions) & new.X.notna().all(axis=1), "the formula is undefined")
     return outside.tolist()
 
 

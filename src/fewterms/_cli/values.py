@@ -26,15 +26,15 @@ def jobs(text: str) -> int:
 
 
 def share(text: str) -> float:
-    value = _number(text[:-1]) / 100 if text.endswith("%") else _number(text)
+    value = number(text[:-1]) / 100 if text.endswith("%") else number(text)
     if not 0 < value < 1:
         raise ArgumentTypeError(f"{text!r} is not a share such as 0.9 or 90%")
     return value
 
 
 def seconds(text: str) -> float:
-    number = text.rstrip("sminh")
-    duration = _number(number) * _SECONDS_IN.get(text[len(number) :], math.nan)
+    digits = text.rstrip("sminh")
+    duration = number(digits) * _SECONDS_IN.get(text[len(digits) :], math.nan)
     if not 0 < duration < math.inf:
         raise ArgumentTypeError(f"{text!r} is not a time such as 30, 30s or 5m")
     return duration
@@ -69,7 +69,7 @@ def operators(text: str) -> list[str]:
     return [_OPERATOR_SIGNS.get(name, name) for name in text.replace(",", " ").split()]
 
 
-def _number(text: str) -> float:
+def number(text: str) -> float:
     try:
         return float(text)
     except ValueError:

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,13 +20,12 @@ from fewterms._model.candidate import Candidate
 from fewterms._model.derived import Estimate, derived
 from fewterms._model.fitted import FittedModel
 from fewterms._model.inversion import Curve
-from fewterms._model.profiles import LEVELS
 from fewterms._settings import SettingError, check_number, must_be
 from fewterms._wording import first_few
 
 
-def constants_table(model: FittedModel) -> pd.DataFrame:
-    lower, upper = model.parameter_intervals(LEVELS[0])
+def constants_table(model: FittedModel, level: float = 0.9) -> pd.DataFrame:
+    lower, upper = model.parameter_intervals(level)
     errors = np.where(model.flat_directions.any(axis=1), np.inf, model.standard_errors)
     columns = model.form.parameters, errors, lower, upper
     table = dict(zip(Estimate._fields, columns, strict=True))
@@ -142,7 +141,7 @@ class GivesAnswers(FormulaEstimator):
         index = y.index if isinstance(y, pd.Series) else None
         return pd.DataFrame(results.T, index, ["value", "lower", "upper"]), reasons
 
-    def _unknown_column(self, column: str | None, given: tuple[str, ...]) -> str:
+    def _unknown_column(self, column: str | None, given: Collection[str]) -> str:
         inputs = self._formula._named.inputs.values()
         numeric = [source.name for source in inputs if source.level is None]
         if not numeric:

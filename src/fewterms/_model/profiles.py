@@ -125,7 +125,7 @@ class _Trace:
 
     def reach(self, target: float) -> float:
         """The distance at which the height is `target`. Ask for the lowest first."""
-        outside, stalls = None, 0
+        outside, is_stale, stalls = None, False, 0
         for _ in range(_MOST_REFITS):
             inside = self._inside
             if self._is_open or inside.distance >= self._room:
@@ -134,13 +134,17 @@ class _Trace:
             if outside is None:
                 distance = inside.distance + lacking * self._stride
                 distance = min(distance, _FARTHEST_STRIDE * inside.distance or np.inf, self._room)
+            elif is_stale and lacking * self._stride > 2 * (outside.distance - inside.distance):
+                # The profile does not lead up to it: that refit may have been stuck.
+                distance, outside = outside.distance, None
             else:
                 share = np.clip(lacking / (outside.height - inside.height), 0.3, 0.95)
                 distance = inside.distance + share * (outside.distance - inside.distance)
             point = self._at(distance)
             if point.height > target * (1 + _NEAR_ENOUGH):
-                outside = point
+                outside, is_stale = point, False
                 continue
+            is_stale = True
             step, gain = distance - inside.distance, point.height - inside.height
             self._heading = (point.parameters - inside.parameters) / (step or np.inf)
             self._inside, self._stride = point, step / gain if gain > 0 else np.inf

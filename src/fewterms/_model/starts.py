@@ -10,8 +10,8 @@ from fewterms._expression.evaluation import evaluate
 from fewterms._model.draws import WAVES, draw_starts
 from fewterms._model.fitting import Effort, polish
 from fewterms._model.form import Form, FormOnRows
-from fewterms._model.likelihoods import Gaussian, Likelihood
-from fewterms._model.mirrors import plainest
+from fewterms._model.likelihoods import Likelihood
+from fewterms._model.mirrors import Mirrors
 from fewterms._model.observations import Observations
 from fewterms._model.projection import Projection, Trials
 
@@ -60,9 +60,7 @@ def fit_from_scratch(
     best, loss = polish(min(polished, key=lambda each: each[1])[0], data, likelihood)
     if loss == np.inf or not np.isnan(given).all():
         return best, loss
-    # Judged on the curve itself, whose least squares the constants are under any likelihood.
-    curve = replace(rates, y=FormOnRows(best, rates.X, Gaussian()).at()[0])
-    plain = plainest(best, Projection(form, curve))
+    plain = Mirrors(best, rows).plainest()
     if np.array_equal(plain, best.parameters):
         return best, loss
     mirrored = polish(form.with_parameters(plain), data, likelihood)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv
@@ -23,14 +24,16 @@ from fewterms._report.axes import (
     scale_for,
     shortened,
 )
+from fewterms._report.dose_axis import scale_along
+from fewterms._report.series import Series, find_curves, position, take, varied
 from fewterms._summary.reporters import reporter_for
 from fewterms._summary.reporters.reporter import Reporter
 
-_CURVE_POINTS = 300
+_MOST_BANDS, _MOST_NAMED, _MOST_CURVES = 3, 12, 36
 
 
 class _Points(NamedTuple):
-    """The rows to draw. `along` is the formula's only input if it has one, or else its value."""
+    """The rows to draw. `along` is the column that its curves run along, or else its value."""
 
     table: Any
     observed: Floats
@@ -39,6 +42,15 @@ class _Points(NamedTuple):
     along: Floats
     along_name: str
     column: int | None
+    series: list[Series]
+
+
+class _Line(NamedTuple):
+    """The rows on which to draw the formula from left to right, their places and error bars."""
+
+    table: Any
+    along: Floats
+    sigma: Floats | None
 
 
 def plot_fit(
@@ -52,7 +64,8 @@ def plot_fit(
 ) -> Axes:
     """The data and the model's formula, with its prediction band where it has one.
 
-    A formula of one column is drawn as a curve, and any other as observed against predicted.
+    A formula of one column is drawn as a curve, and so is each group or level of its other
+    columns, if they have few. Any other is drawn as observed against predicted.
     For two classes, rows of like probability are pooled.
     """
     reporter = reporter_for(model)
@@ -61,21 +74,35 @@ def plot_fit(
     if reporter.classes():
         _draw_calibration(ax, points)
         return ax
-    ax.set_xscale(scale_for(points.along))
-    table, along, errors = _line(points, log=ax.get_xscale() == "log")
-    predicted = reporter.predict(table)
-    ax.set_yscale(scale_for(np.concatenate([points.observed, predicted])))
-    if reporter.has_band:
-        lower, upper = model.predict_interval(table, level=level, sigma=errors)
-        band = f"{100 * level:g}% prediction band"
-        ax.fill_between(along, lower, upper, color=BLUE, alpha=0.16, linewidth=0, label=band)
-    ax.plot(along, predicted, color=BLUE, label="formula")
-    _dots(ax, points.along, points.observed, points.sigma)
+    grid = _scale(ax, points)
+    lines = [_line(points, each.rows, grid) for each in points.series[:_MOST_CURVES]]
+    curves = [reporter.predict(line.table) for line in lines]
+    ax.set_yscale(scale_for(np.concatenate([points.observed, *curves])))
+    colours = _colours(len(points.series))
+    for number, (line, curve) in enumerate(zip(lines, curves, strict=True)):
+        if reporter.has_band and len(lines) <= _MOST_BANDS:
+            lower, upper = model.predict_interval(line.table, level=level, sigma=line.sigma)
+            band = f"{100 * level:g}% prediction band" if len(lines) == 1 else None
+            shade = {"color": colours[number], "alpha": 0.16, "linewidth": 0, "label": band}
+            ax.fill_between(line.along, lower, upper, **shade)
+        width = 1.5 if len(lines) <= _MOST_NAMED else 0.8
+        name = points.series[number].name
+        ax.plot(line.along, curve, color=colours[number], linewidth=width, label=name)
+    _draw_series(ax, points, points.observed, points.sigma)
     label(ax, points.along_name, shortened(getattr(y, "name", None) or "observed"))
-    if points.column is not None:
-        _draw_guesses(ax, reporter, table, along)
-    for text in ax.legend(edgecolor="none").get_texts():
-        text.update(AS_TEXT)
+    if points.column is not None and len(lines) == 1:
+        _draw_guesses(ax, reporter, lines[0].table, lines[0].along)
+    if len(lines) < len(points.series):
+        ax.set_title(f"{len(lines)} of {len(points.series):,} curves", loc="left", fontsize="small")
+    if len(lines) <= _MOST_NAMED:
+        beside: dict[str, Any] = {
+            "loc": "upper left",
+            "bbox_to_anchor": (1, 1),
+            "fontsize": "small",
+            "handlelength": 1,
+        }
+        for text in ax.legend(edgecolor="none", **(beside if len(lines) > 1 else {})).get_texts():
+            text.update(AS_TEXT)
     return ax
 
 
@@ -92,9 +119,9 @@ def plot_residuals(
     ax = given_or_new(ax)
     points = _points(reporter, X, y, sigma, ax)
     residuals = points.observed - points.predicted
-    ax.set_xscale(scale_for(points.along))
+    _scale(ax, points)
     ax.axhline(0, color=BLUE)
-    _dots(ax, points.along, residuals if points.sigma is None else residuals / points.sigma)
+    _draw_series(ax, points, residuals if points.sigma is None else residuals / points.sigma)
     label(ax, points.along_name, "residual" if sigma is None else "residual / error bar")
     return ax
 
@@ -145,49 +172,59 @@ def _points(
     rows = rows_to_draw(ax, len(table))
     observed = check_row_values(_as_numbers(y, reporter.classes()), len(table), "y")[rows]
     errors = None if sigma is None else check_row_values(sigma, len(table), "sigma")[rows]
-    table = _take(table, rows)
+    table = take(table, rows)
     predicted = reporter.predict(table)
-    column = _only_column(model)
+    column, series = find_curves(model, table)
     if column is not None:
-        name, frame = model.encoding_.columns[column].name, pd.DataFrame(table)
-        column = list(frame).index(name) if name in frame else column
-        along = frame.iloc[:, column].to_numpy(float)
+        names = (each.name for each in model.encoding_.columns)
+        name = next(name for name in names if position(model, table, name) == column)
+        along = pd.DataFrame(table).iloc[:, column].to_numpy(float)
     elif formula_of(model).variables:
         along, name = predicted, "predicted"
     else:
         along, name = rows + 1.0, "row"
-    return _Points(table, observed, predicted, errors, along, shortened(name), column)
+    series = series or [Series("formula", np.arange(len(rows)))]
+    return _Points(table, observed, predicted, errors, along, shortened(name), column, series)
 
 
-def _only_column(model: Any) -> int | None:
-    """The position of the one numeric column that the formula, or else the table, has."""
-    columns = model.encoding_.columns
-    used = [source.position for source in formula_of(model)._named.inputs.values()]
-    positions = used or range(len(columns))
-    return positions[0] if len(positions) == 1 and not columns[positions[0]].levels else None
+def _scale(ax: Axes, points: _Points) -> Floats | None:
+    """Scale the x axis. Along a column, return the places at which to draw a curve."""
+    if points.column is not None:
+        return scale_along(ax, points.along)
+    ax.set_xscale(scale_for(points.along))
+    return None
 
 
-def _line(points: _Points, *, log: bool) -> tuple[Any, Floats, Floats | None]:
-    """The rows on which to draw the formula from left to right, their places and error bars."""
-    order = np.argsort(points.along)
-    along, sigma = points.along[order], None if points.sigma is None else points.sigma[order]
-    if points.column is None:
-        return _take(points.table, order), along, sigma
-    grid = (np.geomspace if log else np.linspace)(along[0], along[-1], _CURVE_POINTS)
-    table = _take(points.table, np.zeros(len(grid), dtype=np.int64))
-    if isinstance(table, pd.DataFrame):
-        table = table.copy()
-        table.isetitem(points.column, grid)
-    else:
-        table = table.astype(np.result_type(table, grid))
-        table[:, points.column] = grid
-    return table, grid, None if sigma is None else np.interp(grid, along, sigma)
+def _line(points: _Points, rows: Ints, grid: Floats | None) -> _Line:
+    """Over the stretch that these rows cover."""
+    rows = rows[np.argsort(points.along[rows])]
+    along, sigma = points.along[rows], None if points.sigma is None else points.sigma[rows]
+    if grid is None or points.column is None:
+        return _Line(take(points.table, rows), along, sigma)
+    grid = np.concatenate([along[:1], grid[(along[0] < grid) & (grid < along[-1])], along[-1:]])
+    table = varied(points.table, rows[0], points.column, grid)
+    return _Line(table, grid, None if sigma is None else np.interp(grid, along, sigma))
 
 
-def _take(table: Any, rows: Ints) -> Any:
-    return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
+def _colours(count: int) -> list[Any]:
+    palette = [BLUE, ORANGE, *colormaps["tab10"](range(2, 10)), *colormaps["tab20b"]([0, 9])]
+    return [palette[number % len(palette)] for number in range(count)]
 
 
-def _dots(ax: Axes, x: Floats, y: Floats, errors: Floats | None = None) -> None:
-    size, alpha = (3.5, 0.85) if len(x) < 300 else (2.0, 0.5)
-    ax.errorbar(x, y, errors, fmt="o", markersize=size, color=INK, alpha=alpha, elinewidth=0.7)
+def _draw_series(ax: Axes, points: _Points, heights: Floats, errors: Floats | None = None) -> None:
+    coloured = points.series[:_MOST_CURVES]
+    colours = _colours(len(coloured)) if len(coloured) > 1 else [INK]
+    parts = [(each.rows, colour) for each, colour in zip(coloured, colours, strict=True)]
+    if rest := points.series[_MOST_CURVES:]:
+        parts.insert(0, (np.concatenate([each.rows for each in rest]), GREY))
+    for rows, colour in parts:
+        bars = None if errors is None else errors[rows]
+        draw_rows(ax, points.along[rows], heights[rows], bars, colour, len(heights))
+
+
+def draw_rows(
+    ax: Axes, x: Floats, y: Floats, errors: Floats | None = None, colour: Any = INK, among: int = 0
+) -> None:
+    """`among` is the number of rows in the whole plot, if these are only some."""
+    size, alpha = (3.5, 0.85) if max(len(x), among) < 300 else (2.0, 0.5)
+    ax.errorbar(x, y, errors, fmt="o", markersize=size, color=colour, alpha=alpha, elinewidth=0.7)

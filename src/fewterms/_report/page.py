@@ -15,6 +15,7 @@ from fewterms._export import mathml
 from fewterms._expression.tokens import printable
 from fewterms._formula import Expression
 from fewterms._report.column_plots import plot_coefficients, plot_importances
+from fewterms._report.effect_plot import plot_effect
 from fewterms._report.fit_plots import plot_fit, plot_residuals
 from fewterms._report.tradeoff_plot import plot_tradeoff
 from fewterms._summary.content import Account, Equation, Plot, filled_columns
@@ -23,7 +24,14 @@ from fewterms._summary.numbers import Figures
 _MAX_ROWS = 2000
 _PLOTS: dict[str, Callable[..., object]] = {
     plot.__name__: plot
-    for plot in (plot_coefficients, plot_fit, plot_importances, plot_residuals, plot_tradeoff)
+    for plot in (
+        plot_coefficients,
+        plot_effect,
+        plot_fit,
+        plot_importances,
+        plot_residuals,
+        plot_tradeoff,
+    )
 }
 _STYLE = {
     "svg.fonttype": "none",  # The browser has fonts for every script that a name may be in.

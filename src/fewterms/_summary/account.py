@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fewterms._encoding import NEW_GROUP
 from fewterms._estimators.fitted import formula_of, stopped, training_ranges, used_columns
 from fewterms._export import FORMATS
 from fewterms._formula import Expression
@@ -114,7 +115,8 @@ def _valid_range(model: Any) -> Section:
     ]
     for column in categories:
         reference, *others = column.levels
-        rows.append((column.name, ", ".join([f"{reference} (the reference)", *others])))
+        listed = ", ".join([f"{reference} (the reference)", *others])
+        rows.append((column.name, first_few(others, 20) if reference == NEW_GROUP else listed))
     if not rows:
         return Section("Valid range")
     sentences = ["The formula was fitted on these values. Beyond them it is an extrapolation."]

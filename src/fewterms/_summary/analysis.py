@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from fewterms._model.derived import Estimate
 from fewterms._tables.dataset import Dataset
 from fewterms._validation.procedure import Fitted
 from fewterms._validation.scores import Validation
@@ -16,3 +17,5 @@ class Analysis:
     not_validated: str = ""  # Why, if it was not.
     interrupted: bool = False
     warnings: list[str] = field(default_factory=list)
+    level: float = 0.9  # Of the intervals of constants and of what follows from them.
+    derived: dict[str, Estimate] = field(default_factory=dict)

@@ -19,6 +19,7 @@ class Choices:
     limits: bool = False  # Whether a target such as <0.1 is censored, rather than blank.
     classes: bool = False  # Whether the target may hold more than two labels.
     takes_error_bars: bool = True  # Whether the method can use those of a target such as 5 ± 1.
+    why_not_only: str = "not named in --columns"
 
     @property
     def named_columns(self) -> list[str]:

@@ -111,7 +111,7 @@ class Roles:
             if name in ignore:
                 self._refuse(name, "named in --ignore")
             elif only and name not in asked_for:
-                self._refuse(name, "not named in --columns")
+                self._refuse(name, choices.why_not_only)
             elif column := self._screened(name, target.name, asked_for=name in asked_for):
                 columns.append(column)
         columns = self._without_copies(columns, target.values[self.kept], asked_for)

@@ -157,7 +157,11 @@ class PooledFit:
 
 @np.errstate(all="ignore")
 def fit_pooled(
-    grouped: GroupedForm, data: Observations, likelihood: Likelihood, start: Floats | None = None
+    grouped: GroupedForm,
+    data: Observations,
+    likelihood: Likelihood,
+    start: Floats | None = None,
+    rounds: int = _MOST_ROUNDS,
 ) -> PooledFit:
     """From `start`, or else with every group at the form's own parameters."""
     start = grouped.form.parameters[grouped.origins] if start is None else start
@@ -167,7 +171,7 @@ def fit_pooled(
         return PooledFit(grouped, data, fit, {}, 1.0)
     likelihood, spreads = fit.likelihood, _first_spreads(grouped, fit, data)
     widest = {name: _WIDEST * spread for name, spread in spreads.items()}
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(rounds):
         fit = _minimised(grouped, fit.parameters, data, likelihood, spreads, _ROUND)
         before, (spreads, used) = spreads, _updated(grouped, fit, data, spreads, widest)
         freedom = max(data.count - used, 1.0)

@@ -11,6 +11,7 @@ from fewterms._model.draws import draw_starts
 from fewterms._model.groups.layout import GroupedForm, Grouping, GroupsOnRows
 from fewterms._model.groups.pooling import PooledFit, fit_pooled
 from fewterms._model.likelihoods import Gaussian, Likelihood
+from fewterms._model.mirrors import Mirrors
 from fewterms._model.observations import Observations
 from fewterms._model.projection import Projection, linear_parameters
 from fewterms._model.starts import fit_from_scratch
@@ -18,6 +19,9 @@ from fewterms._model.starts import fit_from_scratch
 _SCOUTS = 4  # groups that are fitted alone
 _DRAWS, _FOLLOWED, _STEPS = 48, 4, 8
 _SAMPLED_ROWS = 256
+_BATCH = 12
+_MOST_MIRRORS, _TRIAL_ROUNDS = 3, 3
+_CLEARLY_BETTER = 2.0  # nats
 _SIGN_COST = 1.5  # of the error
 _FALSE_ALARM = 0.01  # that some group seems to be stuck when none is
 
@@ -30,6 +34,10 @@ def fit_groups(
     best = fit_pooled(grouped, data, likelihood)
     if linear_parameters(grouped.form).all():
         return best
+    for mirror in _mirrored_starts(grouped, data.sample(_SAMPLED_ROWS, seed)):
+        trial = fit_pooled(grouped, data, likelihood, mirror, _TRIAL_ROUNDS)
+        if trial.loss < best.loss - _CLEARLY_BETTER:
+            best = fit_pooled(grouped, data, likelihood, trial.optimum.parameters)
     grouping = max(grouped.by.values(), key=lambda each: len(each.labels))
     groups = _Groups(grouped, grouping, data, seed)
     if (start := groups.rescued(best.optimum.parameters)) is not None:
@@ -39,6 +47,17 @@ def fit_groups(
     if (start := _made_positive(best)) is not None:
         best = fit_pooled(grouped, data, likelihood, start)
     return best
+
+
+def _mirrored_starts(grouped: GroupedForm, rows: Observations) -> list[Floats]:
+    """Mirrors of the common curve that trade a shared constant for one that varies."""
+    form = grouped.form
+    varies = np.array([name in grouped.by for name in form.parameter_names])
+    return [
+        mirror[grouped.origins]
+        for mirror in Mirrors(form, rows).of(form.parameters)
+        if len(set(varies[~np.isclose(mirror, form.parameters, atol=0)])) == 2
+    ][:_MOST_MIRRORS]
 
 
 def _made_positive(fit: PooledFit) -> Floats | None:
@@ -72,14 +91,22 @@ class _Groups:
         means, count = self._grouped.means(parameters), int(self._varies.sum())
         if linear_parameters(self._grouped.form)[self._varies].all():
             return None
-        found = {g: self._alone(g, self._of(parameters, g), means) for g in self._sized(count)}
-        left = sum(len(self._rows[group].y) - count for group in found)
-        noise = sum(error for _, error in found.values()) / max(left, 1)
+        errors = {g: self._error(g, self._of(parameters, g)) for g in self._sized(count)}
+        worst = sorted(errors, key=lambda group: -errors[group] / self._rows[group].count)
         start = parameters.copy()
-        for group, (own, error) in found.items():
-            gain = self._error(group, self._of(parameters, group)) - error
-            if gain > noise * chdtri(count, _FALSE_ALARM / len(found)):
-                start[self._places(group)] = own[self._varies]
+        found: dict[int, tuple[Floats, float]] = {}
+        # The worst first, for as long as that turns up any.
+        for first in range(0, len(worst), _BATCH):
+            batch = worst[first : first + _BATCH]
+            found |= {g: self._alone(g, self._of(parameters, g), means) for g in batch}
+            left = sum(self._rows[group].count - count for group in found)
+            noise = sum(error for _, error in found.values()) / max(left, 1)
+            chance = noise * chdtri(count, _FALSE_ALARM / len(worst))
+            stuck = [group for group in batch if errors[group] - found[group][1] > chance]
+            for group in stuck:
+                start[self._places(group)] = found[group][0][self._varies]
+            if not stuck:
+                break
         return None if np.array_equal(start, parameters) else start
 
     def scouted(self, parameters: Floats, likelihood: Likelihood) -> Floats | None:

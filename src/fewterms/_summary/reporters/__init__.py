@@ -6,9 +6,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewterms._estimators.base_selector import BaseSelector
 from fewterms._estimators.ensemble_selector import EnsembleSelector
+from fewterms._estimators.formula_regressor import FormulaRegressor
 from fewterms._estimators.gpsrm_regressor import GPSRMRegressor
 from fewterms._estimators.stability_selector import StabilitySelector
 from fewterms._estimators.symbolic_regressor import SymbolicRegressor
+from fewterms._summary.reporters.formula import FormulaReporter
 from fewterms._summary.reporters.gpsrm import GPSRMReporter
 from fewterms._summary.reporters.reporter import Reporter
 from fewterms._summary.reporters.selector import (
@@ -20,6 +22,7 @@ from fewterms._summary.reporters.symbolic import SymbolicReporter
 
 _REPORTERS: dict[type, type[Reporter]] = {
     SymbolicRegressor: SymbolicReporter,
+    FormulaRegressor: FormulaReporter,
     GPSRMRegressor: GPSRMReporter,
     BaseSelector: SelectorReporter,
     EnsembleSelector: EnsembleReporter,

@@ -1,43 +1,60 @@
 """What is said about a formula with fitted constants, and the candidates that it beat."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
+from fewterms._estimators.answers import constants_table
 from fewterms._estimators.fitted import used_columns
+from fewterms._expression.tokens import printable
 from fewterms._formula import Expression
+from fewterms._summary.advice import next_measurement, optimum
 from fewterms._summary.analysis import Analysis
-from fewterms._summary.content import Account, Equation, Section
-from fewterms._summary.numbers import figures, resolving
+from fewterms._summary.constants import constants_section, derived_section
+from fewterms._summary.content import Account, Equation, Plot, Section
+from fewterms._summary.numbers import figures
 from fewterms._summary.reporters.reporter import RUNNERS_UP, Reporter, formula_table, read_like
 from fewterms._validation.sample import Sample
 
+_MOST_EFFECTS = 6
 _FIELDS = ["formula", "size", "error", "h", "bound", "score", "tied", "chosen", "origin", "guess"]
 
 
 class SymbolicReporter(Reporter):
     has_band = True
+    rival = "guess"  # What a formula of the user's own is called.
 
     def account(self, analysis: Analysis) -> Account:
         model, target = self.model, analysis.target
         chosen = model.candidates_[model.candidates_["chosen"]].iloc[0]
-        guessed = model.guess_constants_
+        level, X = analysis.level, analysis.fitted.sample.X
+        guessed = [each for each in model._candidates if each.guess]
+        best, telling = optimum(model, X, level), next_measurement(model, X)
         sections = [
-            _constants("Constants", Equation(target, model.expression_), model.constants_),
+            constants_section("Constants", target, model, model._chosen, level),
+            derived_section(analysis.derived, level),
+            best.section,
             *(
-                _constants(f"Constants of the guess {text}", Equation(target, guess), guessed[text])
-                for text, guess in self.losing_guesses().items()
+                constants_section(
+                    f"Constants of the {self.rival} {c.guess}", target, model, c, level
+                )
+                for c in guessed
+                if c is not model._chosen
             ),
             self._fit(analysis, self._measures(analysis.fitted.sample, chosen["error"])),
+            self._effects(analysis),
             self._shares(),
             self._alternatives(),
+            telling.section,
         ]
         shares = zip(model.encoding_.columns, model.feature_importances_, strict=True)
         record = self._formula_record(chosen["error"], chosen["h"], chosen["bound"]) | {
             "short_formula": str(model.short_expression_),
-            "constants": model.constants_.to_dict("index"),
-            "guesses": {text: table.to_dict("index") for text, table in guessed.items()},
+            "constants": constants_table(model._chosen.model, level).to_dict("index"),
+            "guesses": {c.guess: constants_table(c.model, level).to_dict("index") for c in guessed},
+            "level": level,
+            "derived": {name: each._asdict() for name, each in analysis.derived.items()},
+            "optimum": best.record,
+            "next_measurement": telling.record,
             "noise": model.noise_,
             "reduced_chi_square": model.reduced_chi_square_,
             "importances": {column.name: share for column, share in shares},
@@ -83,6 +100,27 @@ class SymbolicReporter(Reporter):
             sentences.append(f"Reduced chi-square: {chi_square:.3g} ({advice})")
         return sentences
 
+    def _effects(self, analysis: Analysis) -> Section:
+        sample, used, likelihood = (
+            analysis.fitted.sample,
+            used_columns(self.model),
+            self.model._chosen.model.likelihood,
+        )
+        if len(used) < 2 or likelihood.has_classes or not likelihood.has_intercept:
+            return Section("Effects")
+        rows = {"model": self.model, "X": sample.X, "y": pd.Series(sample.y, name=analysis.target)}
+        plots = [
+            Plot("plot_effect", rows | {"column": name}, f"The effect of {printable(name)}.", 2.6)
+            for name in self.ranking()["column"]
+            if name in used
+        ]
+        sentence = (
+            "The formula along each column, with the others at their median or commonest label. "
+            "A dot is that curve plus a row's residual, so dots that bend away from it show "
+            "something that the formula lacks."
+        )
+        return Section("Effects", [sentence], plots=plots[:_MOST_EFFECTS], page_only=True)
+
     def _shares(self) -> Section:
         ranked = self.ranking()
         used = ranked[ranked["column"].isin(used_columns(self.model))]
@@ -104,19 +142,6 @@ class SymbolicReporter(Reporter):
         status = np.select([shown["chosen"], shown["tied"]], ["chosen", "tied"], "")
         table.insert(0, "origin", shown["origin"])
         table.insert(0, "status", status)
+        table.insert(0, "row", shown.index)
         sentence = "Best first. The data cannot tell a tied formula from the best one."
         return Section("Alternatives", [sentence], table, plots=[self._tradeoff()])
-
-
-def _constants(title: str, fitted: Equation, constants: pd.DataFrame) -> Section:
-    if constants.empty:
-        return Section(title)
-    errors = constants["standard_error"]
-    table = {
-        "name": constants.index,
-        "value": list(map(resolving, constants["value"], errors)),
-        "standard error": [figures(error, 2) for error in errors],
-    }
-    named = fitted._replace(right=Expression._of(replace(fitted.right._named, free=True)))
-    sentence = "The standard errors assume that this is the right form."
-    return Section(title, [sentence], pd.DataFrame(table), named)

@@ -1,0 +1,64 @@
+"""`--choose` and `--derive`, for a model that was just fitted or was saved."""
+
+from argparse import Namespace
+from typing import Any
+
+from fewterms._cli.console import print_data, print_json
+from fewterms._cli.parser import UsageError
+from fewterms._estimators.candidates import CandidateEstimator
+from fewterms._files import write_atomically
+from fewterms._model.derived import Estimate
+from fewterms._summary.analysis import Analysis
+from fewterms._summary.constants import derived_quantities
+from fewterms._tables.writing import format_table
+
+
+def check_has_candidates(model: Any, flag: str) -> None:
+    if not isinstance(model, CandidateEstimator):
+        raise UsageError(f"{flag} does not apply to a {type(model).__name__}.")
+
+
+def check_answer_flags(estimator: Any, arguments: Namespace) -> None:
+    """Before the fit, which may be long."""
+    if arguments.start and not arguments.formula:
+        raise UsageError("--start needs --formula.")
+    if arguments.choose is not None or arguments.derive:
+        check_has_candidates(estimator, "--derive" if arguments.derive else "--choose")
+
+
+def choose(model: Any, row: int | None) -> None:
+    if row is None:
+        return
+    check_has_candidates(model, "--choose")
+    if 0 < (count := len(vars(model).get("candidates_", ()))) <= row:
+        raise ValueError(f"--choose {row} is past the last candidate, which is {count - 1}.")
+    model.choose(row)
+
+
+def answered(analysis: Analysis, arguments: Namespace) -> Analysis:
+    """A mistake in these flags is reported beside a search's result, which it must not cost."""
+    model, analysis.level = analysis.fitted.model, arguments.level
+    try:
+        choose(model, arguments.choose)
+        if arguments.choose and analysis.validation:
+            analysis.warnings.append("The held-out error is for the best row, not for --choose.")
+        analysis.derived = derived_quantities(model, arguments.derive, arguments.level)
+    except ValueError as error:
+        if arguments.formula:
+            raise
+        analysis.warnings.append(str(error))
+    return analysis
+
+
+def print_derived(model: Any, arguments: Namespace) -> None:
+    check_has_candidates(model, "--derive")
+    estimates = derived_quantities(model, arguments.derive, arguments.level)
+    rows = [[name, *map(repr, each)] for name, each in estimates.items()]
+    text = format_table([["name", *Estimate._fields], *rows])
+    if arguments.output:
+        write_atomically(arguments.output, text)
+    if arguments.json:
+        derived = {name: each._asdict() for name, each in estimates.items()}
+        print_json({"level": arguments.level, "derived": derived})
+    elif not arguments.output:
+        print_data(text)

@@ -1,0 +1,82 @@
+"""`fewterms fit --formula`: the columns that it reads, and its estimator."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+import fewterms
+from fewterms._cli.parser import UsageError
+from fewterms._encoding import learn_encoding
+from fewterms._expression.curves import CURVES
+from fewterms._expression.own_formulas import FormulaReader, named_columns, read_definitions
+from fewterms._expression.tokens import tokenize
+from fewterms._tables.choices import Choices
+from fewterms._tables.dataset import Dataset, build_dataset
+from fewterms._tables.names import find_name, match_name
+from fewterms._tables.table import Table
+
+_FOR_A_SEARCH = ["guesses", "operators", "max_size", "population_size", "generations"]
+_FOR_A_SEARCH += ["n_restarts", "criterion", "fitness"]
+
+
+def formula_dataset(table: Table, choices: Choices, arguments: Namespace) -> Dataset:
+    """With the formulas' own columns, whatever they look like. No blank in them is filled in."""
+    named, labels = named_columns(_written(arguments.formula, arguments), list(table.columns))
+    choices = replace(choices, categorical=(*choices.categorical, *labels))
+    if named and not any(formula.strip() in CURVES for formula in arguments.formula):
+        choices = replace(choices, only=tuple(named), why_not_only="not in the formula")
+    choices = replace(choices, complete_rows=True)
+    if not choices.groups or (groups := find_name(choices.groups, table.columns)) not in labels:
+        return build_dataset(table, choices)
+    dataset = build_dataset(table, replace(choices, groups=None))
+    note = f"With --groups, the held-out error is that for a new {groups}, which gets the mean."
+    numbers = pd.factorize(dataset.X[groups])[0] if groups in dataset.X else None
+    return replace(dataset, groups=numbers, notes=(*dataset.notes, note))
+
+
+def formula_estimator(arguments: Namespace, dataset: Dataset) -> Any:
+    for name in _FOR_A_SEARCH:
+        if vars(arguments)[name] is not None:
+            raise UsageError(f"{arguments.flags[name]} is for a search, and --formula has none.")
+    if arguments.method != "symbolic":
+        raise UsageError("--method is for a search, and --formula has none.")
+    check_constants("formula", arguments.formula, arguments, dataset)
+    arguments.method = "formula"
+    return fewterms.FormulaRegressor(
+        arguments.formula,
+        family="gaussian" if arguments.family in (None, "auto") else arguments.family,
+        bounds=arguments.bounds,
+        start=arguments.start,
+        functions=arguments.functions,
+        random_state=arguments.seed,
+    )
+
+
+def check_constants(
+    kind: str, formulas: Sequence[str], arguments: Namespace, dataset: Dataset
+) -> None:
+    """A name that was meant as a column must not be fitted as a constant without a word."""
+    written, statuses = _written(formulas, arguments), {c.name: c for c in dataset.columns}
+    labels = named_columns(written, list(statuses))[1]
+    for name in sorted(labels - set(dataset.X)):
+        raise ValueError(f"{name!r} cannot name groups: it is {statuses[name].description}.")
+    encoding = learn_encoding(dataset.X, list(dataset.X), labels)
+    reader = FormulaReader(encoding, read_definitions(arguments.functions))
+    typed = {token.text for text in written for token in tokenize(text)}
+    for formula in formulas:
+        for name in filter(typed.__contains__, reader.read(formula).constant_names):
+            # A constant k may well stand beside a column K.
+            meant = match_name(name, statuses) if len(name) > 2 else name
+            if column := statuses.get(meant or ""):
+                raise ValueError(
+                    f"In the {kind} {formula!r}, {name!r} would be fitted as a constant, but the "
+                    f"column {column.name!r} is {column.description}. Spell an input as the table "
+                    "does, or give the constant another name."
+                )
+
+
+def _written(formulas: Sequence[str], arguments: Namespace) -> list[str]:
+    return [*formulas, *(each.body for each in read_definitions(arguments.functions))]

@@ -1,0 +1,124 @@
+"""The sections on a formula's constants: their intervals, their groups, and what follows."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewterms._estimators.answers import constants_table
+from fewterms._expression.tokens import quote
+from fewterms._formula import Expression
+from fewterms._model.candidate import Candidate
+from fewterms._model.derived import Estimate
+from fewterms._model.groups.layout import Spread, member_name
+from fewterms._model.groups.pooling import FEWEST_POOLED
+from fewterms._summary.content import Equation, Section
+from fewterms._summary.numbers import Figures, figures, resolving
+
+_CONVENTIONAL_P = 0.05
+
+
+def constants_section(
+    title: str, target: str, model: Any, candidate: Candidate, level: float
+) -> Section:
+    """Those of single groups have a section of their own."""
+    table = constants_table(candidate.model, level)
+    table = table[[not name.endswith("]") for name in table.index]]
+    if table.empty:
+        return Section(title)
+    means = {each.constant: f"{each.constant} (mean)" for each in candidate.model.spreads}
+    equation = Equation(target, with_names(model, candidate))
+    sentence = "The standard errors and intervals assume that this is the right form."
+    return Section(title, [sentence], _written(table.rename(index=means), level), equation)
+
+
+def with_names(model: Any, candidate: Candidate, *, only_groups: bool = False) -> Expression:
+    """The formula with its constants by name, and with `top[Subject]` not written out."""
+    fitted = candidate.model
+    form = fitted.form if fitted.groups is None else fitted.groups.form
+    by = {each.constant: member_name(each.constant, each.column) for each in fitted.spreads}
+    if only_groups:
+        short = zip(fitted.form.parameter_names, candidate.short_parameters, strict=True)
+        form = form.holding({name: value for name, value in short if name not in by})
+    names = [by.get(name, name) for name in form.names or ()]
+    formula = Expression._from_tree(form.mean_tree(fitted.likelihood), model.encoding_, names)
+    return Expression._of(replace(formula._named, free=True))
+
+
+def group_sections(model: Any, level: float) -> Iterator[Section]:
+    """For each column of groups, a row for each label."""
+    spreads, table = model._chosen.model.spreads, constants_table(model._chosen.model, level)
+    for column in model.encoding_.columns:
+        own = [each for each in spreads if each.column == column.name]
+        cells: dict[str, Any] = {column.name: column.seen_levels}
+        for each in own:
+            rows = table.loc[[member_name(each.constant, label) for label in column.seen_levels]]
+            _, value, _, interval = (values for _, values in _written(rows, level).items())
+            cells |= {each.constant: value, f"{interval.name} of {each.constant}": interval}
+        if own:
+            sentences = [*map(_on_spread, own), _on_pooling(own[0])]
+            yield Section(f"Constants for each {column.name}", sentences, pd.DataFrame(cells))
+
+
+def derived_quantities(model: Any, quantities: Sequence[str], level: float) -> dict[str, Estimate]:
+    """Each is "formula" or "name = formula". One in `k[Subject]` is given for every group."""
+    estimates = {}
+    for quantity in quantities:
+        named = re.fullmatch(r"([^=\[`]+)=(.*)", quantity, re.DOTALL)
+        name, formula = map(str.strip, named.groups() if named else (quantity, quantity))
+        labelled = (each for each in model.encoding_.columns if each.levels)
+        column = next((each for each in labelled if f"[{each.name}]" in formula), None)
+        if column is None:
+            estimates[name] = model.derive(formula, level)
+            continue
+        parts = re.split(rf"([^\W\d]\w*)\[{re.escape(column.name)}\]", formula)
+        for label in column.seen_levels:
+            own = parts.copy()
+            own[1::2] = [quote(member_name(constant, label)) for constant in parts[1::2]]
+            estimates[f"{name} for {label}"] = model.derive("".join(own), level)
+    return estimates
+
+
+def derived_section(estimates: dict[str, Estimate], level: float) -> Section:
+    if not estimates:
+        return Section("Derived")
+    return Section("Derived", table=_written(pd.DataFrame(estimates.values(), estimates), level))
+
+
+def _written(table: pd.DataFrame, level: float) -> pd.DataFrame:
+    def interval(row: Any) -> Figures:
+        scale = min(row.standard_error, row.value - row.lower or np.inf)
+        ends = (resolving(end, scale if scale < np.inf else abs(end) / 10) for end in row[-2:])
+        return Figures(" to ".join(end.text for end in ends))
+
+    written = {
+        "name": table.index,
+        "value": list(map(resolving, table["value"], table["standard_error"])),
+        "standard error": [figures(error, 2) for error in table["standard_error"]],
+        f"{100 * level:g}% interval": list(map(interval, table.itertuples())),
+    }
+    return pd.DataFrame(written)
+
+
+def _on_spread(spread: Spread) -> str:
+    name, p_value = spread.constant, spread.p_value
+    if np.isnan(p_value):
+        return f"The groups have too few rows to test whether {name} differs between them."
+    p_text = "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.2g}"
+    if p_value >= _CONVENTIONAL_P:
+        return f"One {name} for all groups fits as well, as far as the data can tell ({p_text})."
+    return (
+        f"{name} differs between the groups ({p_text}), with a standard deviation of "
+        f"{spread.deviation:.2g}."
+    )
+
+
+def _on_pooling(spread: Spread) -> str:
+    if spread.is_pooled:
+        return (
+            "The less a group's own rows say, the nearer it is to the mean, which a new one gets."
+        )
+    return f"With fewer than {FEWEST_POOLED} groups, none is pulled toward the mean."

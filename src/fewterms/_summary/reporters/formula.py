@@ -1,0 +1,48 @@
+"""What is said about the user's own formulas."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fewterms._summary.analysis import Analysis
+from fewterms._summary.constants import group_sections, with_names
+from fewterms._summary.content import Account, Equation, Section
+from fewterms._summary.numbers import Figures, figures
+from fewterms._summary.reporters.symbolic import SymbolicReporter
+
+
+class FormulaReporter(SymbolicReporter):
+    rival = "formula"
+
+    def account(self, analysis: Analysis) -> Account:
+        model, account = self.model, super().account(analysis)
+        first, *rest = account.sections
+        account = replace(
+            account,
+            sections=[first, *group_sections(model, analysis.level), *rest],
+            record=account.record | {"groups": model.groups_.to_dict("index")},
+        )
+        if model.groups_.empty:
+            return account
+        formula = Equation(analysis.target, with_names(model, model._chosen, only_groups=True))
+        return replace(account, formula=formula, typeset=[formula])
+
+    def _alternatives(self) -> Section:
+        rows = self.formulas()
+        if len(rows) == 1:
+            return Section("Comparison")
+        odds = np.exp(rows["score"].min() - rows["score"])
+        table = {
+            "row": rows.index,
+            "status": np.select([rows["chosen"], rows["tied"]], ["chosen", "tied"], ""),
+            "constants": [Figures(f"{count:.3g}") for count in rows["h"]],
+            "error": [figures(error, 3) for error in rows["error"]],
+            "probability": [Figures(f"{share:.2f}") for share in odds / odds.sum()],
+            "formula": rows["guess"],
+        }
+        sentence = (
+            "Best first. The probabilities weigh the fit against the number of constants (BIC), "
+            "and assume that one of these is right. --choose takes a row's number."
+        )
+        return Section("Comparison", [sentence], pd.DataFrame(table))
