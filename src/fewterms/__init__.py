@@ -6,10 +6,14 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 if _TYPE_CHECKING:
     from fewterms._capacity.bound import vc_bound
     from fewterms._capacity.dimension import vc_dimension
+    from fewterms._estimators.bagged_stepwise_selector import BaggedStepwiseSelector
+    from fewterms._estimators.bolasso_selector import BolassoSelector
     from fewterms._estimators.ensemble_selector import EnsembleSelector
     from fewterms._estimators.formula_regressor import FormulaRegressor
     from fewterms._estimators.gpsrm_regressor import GPSRMRegressor
+    from fewterms._estimators.pga_selector import PGASelector
     from fewterms._estimators.pst2e_selector import PST2ESelector
+    from fewterms._estimators.random_lasso_selector import RandomLassoSelector
     from fewterms._estimators.stability_selector import StabilitySelector
     from fewterms._estimators.symbolic_classifier import SymbolicClassifier
     from fewterms._estimators.symbolic_regressor import SymbolicRegressor
@@ -19,11 +23,15 @@ if _TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "BaggedStepwiseSelector",
+    "BolassoSelector",
     "EnsembleSelector",
     "Expression",
     "FormulaRegressor",
     "GPSRMRegressor",
+    "PGASelector",
     "PST2ESelector",
+    "RandomLassoSelector",
     "StabilitySelector",
     "SymbolicClassifier",
     "SymbolicRegressor",
@@ -39,6 +47,10 @@ _HOMES = {
     "Expression": "_formula",
     "FormulaRegressor": "_estimators.formula_regressor",
     "GPSRMRegressor": "_estimators.gpsrm_regressor",
+    "BaggedStepwiseSelector": "_estimators.bagged_stepwise_selector",
+    "BolassoSelector": "_estimators.bolasso_selector",
+    "PGASelector": "_estimators.pga_selector",
+    "RandomLassoSelector": "_estimators.random_lasso_selector",
     "PST2ESelector": "_estimators.pst2e_selector",
     "StabilitySelector": "_estimators.stability_selector",
     "SymbolicClassifier": "_estimators.symbolic_classifier",

@@ -14,7 +14,10 @@ from tests.cli.commands import (
 )
 
 
-@pytest.mark.parametrize("method", ["ensemble", "pst2e", "stability"])
+@pytest.mark.parametrize(
+    "method",
+    ["ensemble", "pst2e", "stability", "pga", "bolasso", "random-lasso", "bagged-stepwise"],
+)
 def test_each_method_ranks_every_column(method):
     X = noise(80, 8)
     table = write(X.assign(y=2 * X.x1 - 2 * X.x5 + noise(80, 1, seed=1).x0))

@@ -3,7 +3,7 @@ import pytest
 
 from fewterms import StabilitySelector
 from fewterms._selection import stability
-from fewterms._selection.lasso import Lasso
+from fewterms._selection.resampling import resampled
 from tests.selection.tables import simulate
 
 
@@ -79,9 +79,9 @@ def test_pairs_of_members_split_the_rows_and_keep_each_subject_whole(monkeypatch
 
     def record(design, weights):
         halves.append(np.flatnonzero(weights))
-        return Lasso(design, weights)
+        return resampled(design, weights)
 
-    monkeypatch.setattr(stability, "Lasso", record)
+    monkeypatch.setattr(stability, "resampled", record)
     X, y = simulate()
     subject = np.arange(120) % 30
     StabilitySelector(n_estimators=4, random_state=0).fit(X, y, row_groups=subject)

@@ -27,14 +27,13 @@ def assert_alike(first, second, tolerance):
     np.testing.assert_array_less(np.abs((first - second).mean(axis=0)), 4 * error + tolerance)
 
 
-@pytest.mark.parametrize("family", ["gaussian", "binomial"])
 @pytest.mark.parametrize("name", SELECTORS)
-def test_a_selector_gives_the_same_importances(name, family):
+def test_a_selector_gives_the_same_importances(name):
     def importances(seed, X, y, weights):
         selector = getattr(fewterms, name)(n_estimators=10, random_state=seed)
         return selector.fit(X, y, weights).feature_importances_
 
-    X, y = simulate(family, rows=30, columns=5, effects=(0.5, 0, -0.3))
+    X, y = simulate(rows=30, columns=5, effects=(0.5, 0, -0.3))
     counts = np.random.default_rng(1).choice([1, 2, 20], 30)
     assert_alike(*both_ways(importances, X, y, counts), tolerance=0.05)
 

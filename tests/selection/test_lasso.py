@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression, lars_path
 
 from fewterms._selection.lasso import Lasso
-from fewterms._selection.lasso_path import lasso_path_end
+from fewterms._selection.lasso_path import LassoPath
+from fewterms._selection.resampling import resampled
 from tests.selection.tables import FAMILIES, ORACLES, design_of, simulate
 
 
@@ -14,7 +16,9 @@ def test_the_path_ends_where_scikit_learns_lets_in_one_column_too_many(seed, mos
     path = lars_path(X, y, method="lasso")[2].T
     between_knots = np.abs(path[:-1] + path[1:]) > 1e-12
     knot = np.flatnonzero(between_knots.sum(axis=1) > most)[0]
-    assert lasso_path_end(X.T, y, np.arange(60), most) == pytest.approx(path[knot], abs=1e-8)
+    assert LassoPath(X.T, y, np.arange(60)).descend(0.0, most) == pytest.approx(
+        path[knot], abs=1e-8
+    )
 
 
 def test_the_logistic_lasso_holds_the_columns_that_scikit_learns_does():
@@ -26,7 +30,7 @@ def test_the_logistic_lasso_holds_the_columns_that_scikit_learns_does():
         held = 1 + np.flatnonzero(model.fit(design.columns[1:].T, design.y).coef_)
         if len(held) >= 3:
             break
-    lasso = Lasso(design, design.weights)
+    lasso = Lasso(design)
     assert lasso.held_terms(lasso.fit(0.0, len(held))).tolist() == held.tolist()
 
 
@@ -36,9 +40,9 @@ def test_a_penalised_fit_meets_the_conditions_for_an_optimum(family, share):
     rng = np.random.default_rng(0)
     design = design_of(family, *simulate(family, 150, 12), forced=[5])
     weights, leniency = rng.poisson(1, 150).astype(float), rng.uniform(0.5, 2, 11)
-    lasso = Lasso(design, weights, leniency)
+    lasso = Lasso(resampled(design, weights), leniency)
     penalty = share * lasso.largest_penalty
-    coefficients = lasso.fit(penalty)
+    [coefficients] = lasso.fit(penalty).T
     residuals = design.y - ORACLES[family].fitted(coefficients @ design.columns)
     slopes = design.columns @ (weights * residuals) / weights.sum() / penalty
     pull, held = slopes[2:] * leniency, coefficients[2:] != 0
@@ -46,3 +50,17 @@ def test_a_penalised_fit_meets_the_conditions_for_an_optimum(family, share):
     assert slopes[:2] == pytest.approx(0, abs=0.005)
     assert pull[held] == pytest.approx(np.sign(coefficients[2:][held]), abs=0.005)
     assert (np.abs(pull[~held]) < 1).all()
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_so_does_one_for_several_classes(classes):
+    X, y = simulate(rows=200)
+    y = np.argsort(np.argsort(y)) * classes // 200
+    design = design_of("multinomial", X, 1.0 * y)
+    lasso = Lasso(design)
+    penalty = 0.2 * lasso.largest_penalty
+    coefficients = lasso.fit(penalty)
+    residuals = np.eye(classes)[y] - softmax(design.columns.T @ coefficients, axis=1)
+    pull, held = design.columns[1:] @ residuals / 200 / penalty, coefficients[1:] != 0
+    assert pull[held] == pytest.approx(np.sign(coefficients[1:][held]), abs=0.05)
+    assert held.any() and (np.abs(pull[~held]) < 1.05).all()

@@ -99,8 +99,16 @@ def _select(parser: Parser) -> None:
     add(
         "--method",
         "NAME",
-        "ensemble (the default), pst2e or stability",
-        choices=("ensemble", "pst2e", "stability"),
+        "ensemble (the default), pst2e, stability, pga, bolasso, random-lasso or bagged-stepwise",
+        choices=(
+            "ensemble",
+            "pst2e",
+            "stability",
+            "pga",
+            "bolasso",
+            "random-lasso",
+            "bagged-stepwise",
+        ),
         default="ensemble",
     )
     add("--family", "NAME", _FAMILY_HELP)

@@ -20,6 +20,10 @@ _METHODS = {
     "ensemble": "EnsembleSelector",
     "pst2e": "PST2ESelector",
     "stability": "StabilitySelector",
+    "pga": "PGASelector",
+    "bolasso": "BolassoSelector",
+    "random-lasso": "RandomLassoSelector",
+    "bagged-stepwise": "BaggedStepwiseSelector",
 }
 _SETTINGS = ["max_features", "threshold", "n_estimators", "effects", "fdr", "refit"]
 

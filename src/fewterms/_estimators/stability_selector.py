@@ -19,8 +19,8 @@ class StabilitySelector(UnpooledSelector):
 
     Parameters
     ----------
-    family : "auto", "gaussian", "binomial" or "poisson"
-        "auto" takes a target with two values as binomial, and any other numbers as Gaussian.
+    family : str
+        As for `EnsembleSelector`.
     n_estimators : int
         The number of half-samples.
     member_size : int, optional

@@ -147,6 +147,8 @@ def _selector(own: Mapping[str, Kind], member_facts: Mapping[str, Kind]) -> Sche
     return Schema(_public(saved), lambda model: setattr(model, "stopped_", None))
 
 
+_PRUNED: dict[str, Kind] = {**_numbers("criterion", "error"), "kept": FLAG}
+
 SCHEMAS: dict[str, Schema | ClassifierSchema] = {
     "SymbolicRegressor": _CANDIDATES,
     "SymbolicClassifier": ClassifierSchema(_CANDIDATES),
@@ -165,5 +167,9 @@ SCHEMAS: dict[str, Schema | ClassifierSchema] = {
     "PST2ESelector": _selector(
         _numbers("diversity", "strength"), {**_numbers("criterion", "error"), "kept": FLAG}
     ),
+    "PGASelector": _selector({"generations": INTEGER}, _PRUNED),
+    "BolassoSelector": _selector({}, _PRUNED),
+    "RandomLassoSelector": _selector({}, _PRUNED),
+    "BaggedStepwiseSelector": _selector({}, _PRUNED),
     "StabilitySelector": _selector({"member_size": INTEGER, "expected_false": NUMBER}, {}),
 }

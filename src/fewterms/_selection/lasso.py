@@ -1,5 +1,6 @@
-"""The lasso of any likelihood on a sample of the rows, by reweighted least squares."""
+"""The lasso of any likelihood, by reweighted least squares."""
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -7,16 +8,17 @@ import numpy as np
 
 from fewterms._arrays import Floats, Ints
 from fewterms._model.curvature import row_chunks
-from fewterms._model.fitting import Optimum, fit_linear
 from fewterms._selection.design import REDUNDANT, Design
-from fewterms._selection.lasso_path import lasso_path_end
-from fewterms._selection.resampling import reweighted
+from fewterms._selection.lasso_path import LassoPath
+from fewterms._selection.regression import ROUGH, fit_columns, stacked
 
 # The end of a path of fixed size can jump between rounds, so more rounds would not settle it.
 _ROUNDS_TO_A_SIZE = 3
 _ROUNDS_TO_A_PENALTY = 12
 # Newton's error is about the square of its last change to the predictor.
 _SETTLED = 0.03
+# As a share of the largest, so that a row's working response stays finite.
+_LEAST_PRECISION = 1e-9
 
 
 class _LeastSquares(NamedTuple):
@@ -28,25 +30,26 @@ class _LeastSquares(NamedTuple):
     fixed_shift: Floats  # what a unit of each other coefficient takes from them
 
 
+def predictor_count(design: Design) -> int:
+    """Of a row: one for each of several unordered classes, and otherwise one."""
+    return len(design.likelihood.contrasts(design.data))
+
+
 class Lasso:
     """Minimises the mean negative log-likelihood + penalty * sum(|coefficient| / leniency).
 
-    Term 0 is not penalised. Coefficients are for all the design's columns, and `leniency` for
-    those after term 0. Where the size of the noise is fitted, it counts as 1.
+    Term 0 is not penalised. Coefficients are `[column, predictor]`, and `leniency` is for the
+    columns after term 0. Where the size of the noise is fitted, it counts as 1.
     """
 
-    def __init__(self, design: Design, weights: Floats, leniency: Floats | float = 1.0) -> None:
-        self._data = reweighted(design.data, weights)
-        self._columns, self._fixed = self._data.X.T, design.starts[1]
-        self._likelihood, self._is_least_squares = design.likelihood, design.is_least_squares
-        self._terms = np.repeat(np.arange(len(design.widths)), design.widths)[self._fixed :]
-        self._leniency = np.broadcast_to(leniency, self._terms.shape)
-
-    @property
-    def has_target(self) -> bool:
-        """Whether the sample has anything to explain. If not, nothing else may be asked."""
-        y, censored = self._data.y, self._data.censored
-        return bool(y.min() < y.max()) and (censored is None or not censored.all())
+    def __init__(self, design: Design, leniency: Floats | float = 1.0) -> None:
+        self._design, self._data = design, design.data
+        self._each = each = predictor_count(design)
+        self._columns = stacked(design.columns.T, np.eye(each)).T
+        self._fixed = design.starts[1] * each
+        terms = np.repeat(np.arange(1, len(design.widths)), design.widths[1:])
+        self._terms = terms.repeat(each)
+        self._leniency = np.broadcast_to(leniency, terms.shape).repeat(each)
 
     @property
     def largest_penalty(self) -> float:
@@ -56,70 +59,98 @@ class Lasso:
     @property
     def chance_penalty(self) -> float:
         """The standard deviation of that at which a column of noise would enter first."""
-        free, target = self._first[:2]
-        return float(np.sqrt(np.mean(_squares(free)) * (target @ target) / self._data.count))
+        free, target = self._first.free, self._first.target
+        variance = np.mean(_squares(free)) * (target @ target) / self._each
+        return float(np.sqrt(variance / self._data.count))
 
     def score_statistics(self) -> Floats:
         """For each term, about the fall in deviance from adding it alone to term 0."""
-        free, target = self._first[:2]
+        free, target = self._first.free, self._first.target
         explained = (free @ target) ** 2 / np.maximum(_squares(free) * (target @ target), 1e-300)
         return np.bincount(self._terms, self._data.count * explained).astype(np.float64)
 
-    def fit(
-        self, penalty: float, most_terms: int | None = None, near: Floats | None = None
-    ) -> Floats:
-        """The coefficients. `near` are those of a similar fit, which saves rounds."""
-        limit = len(self._terms) if most_terms is None else most_terms
-        if self._is_least_squares:
-            return self._solve(self._first, penalty, limit)
-        start = self._start
-        linear = start.eta if near is None else near @ self._columns
-        for _ in range(_ROUNDS_TO_A_PENALTY if most_terms is None else _ROUNDS_TO_A_SIZE):
-            problem = self._first if linear is start.eta else self._least_squares(linear)
-            coefficients = self._solve(problem, penalty, limit)
-            change = coefficients @ self._columns - linear
-            if np.abs(change).max() < _SETTLED:
-                break
-            steps = (linear + change / 2**halvings for halvings in range(30))
-            sound = (at for at in steps if start.likelihood.loss(at, self._data) <= start.loss)
-            linear = next(sound, linear)
-        return coefficients
+    def fit(self, penalty: float, most_terms: int | None = None) -> Floats:
+        """The coefficients at this penalty, or just before one term too many enters."""
+        rounds = _ROUNDS_TO_A_PENALTY if most_terms is None else _ROUNDS_TO_A_SIZE
+        return next(self.path([penalty], rounds, most_terms))
+
+    def path(
+        self, penalties: Iterable[float], rounds: int, most_terms: int | None = None
+    ) -> Iterator[Floats]:
+        """The coefficients at falling penalties, each reweighted at most `rounds` times."""
+        problem, linear = self._first, self._start
+        path = LassoPath(problem.free, problem.target, self._terms)
+        is_exact, is_stale = self._design.is_least_squares, False
+        for penalty in penalties:
+            for _ in range(rounds):
+                if is_stale:
+                    problem = self._least_squares(linear)
+                    path = LassoPath(problem.free, problem.target, self._terms)
+                free = path.descend(penalty, most_terms or len(self._terms)) * self._leniency
+                coefficients = np.r_[problem.fixed_alone - free @ problem.fixed_shift, free]
+                change = coefficients @ self._columns - linear
+                if not (is_stale := not is_exact and bool(np.abs(change).max() > _SETTLED)):
+                    break
+                linear = self._sound_step(linear, change)
+            yield coefficients.reshape(-1, self._each)
 
     def held_terms(self, coefficients: Floats) -> Ints:
-        return np.unique(self._terms[coefficients[self._fixed :] != 0])
+        return np.unique(self._terms[coefficients.ravel()[self._fixed :] != 0])
 
     @cached_property
-    def _start(self) -> Optimum:
-        return fit_linear(self._columns[: self._fixed].T, self._data, self._likelihood)
+    def _start(self) -> Floats:
+        """The predictor of term 0 alone. Least squares can start anywhere."""
+        design = self._design
+        if design.is_least_squares:
+            return np.zeros(len(design.y))
+        fixed = design.columns[: design.starts[1]].T
+        return fit_columns(fixed, self._data, design.likelihood, ROUGH).eta
 
     @cached_property
     def _first(self) -> _LeastSquares:
-        return self._least_squares(self._data.y if self._is_least_squares else self._start.eta)
+        return self._least_squares(self._start)
+
+    def _working(self, linear: Floats) -> tuple[Floats, Floats]:
+        """The response and the weights whose least squares agree with the likelihood here."""
+        likelihood, data = self._design.likelihood, self._data
+        if self._design.is_least_squares:
+            return data.y, data.relative_weights
+        quadratic = likelihood.fitted_to(linear, data).expand(linear, data)
+        counts = np.tile(data.weights, self._each)
+        # Classes share their probability, so steps that are taken for each alone would overshoot.
+        precisions = quadratic.weights / counts * self._each / max(self._each - 1, 1)
+        weights = counts * np.maximum(precisions, _LEAST_PRECISION * precisions.max() + 1e-300)
+        total = weights.sum() if likelihood.has_scale else data.count
+        return linear + quadratic.scores / weights, weights / total
 
     def _least_squares(self, linear: Floats) -> _LeastSquares:
-        working = self._likelihood.working(linear, self._data)
-        root = np.sqrt(working.relative_weights)
+        y, weights = self._working(linear)
+        root, size = np.sqrt(weights / weights.sum()), np.sqrt(weights.sum())
         fixed, free = np.split(self._columns * root, [self._fixed])
         axes, sizes, basis = np.linalg.svd(fixed, full_matrices=False)
         kept = sizes**2 > REDUNDANT
         basis, to_fixed = basis[kept], (axes[:, kept] / sizes[kept]).T
-        overlap, along = free @ basis.T, basis @ (root * working.y)
+        overlap, along = free @ basis.T, basis @ (root * y)
         for chunk in row_chunks(len(root), len(free)):
             free[:, chunk] -= overlap @ basis[:, chunk]
         # A rare level may be constant on these rows, and what is left of it is rounding error.
         free[_squares(free) < REDUNDANT] = 0
-        # Relative weights have lost the size of the curvature, against which the penalty counts.
-        size = 1.0
-        if working.sigma is not None and not self._likelihood.has_scale:
-            size = np.sqrt(np.average(working.sigma**-2, weights=working.weights))
         free *= size * self._leniency[:, None]
-        target = size * (root * working.y - along @ basis)
+        target = size * (root * y - along @ basis)
         return _LeastSquares(free, target, along @ to_fixed, overlap @ to_fixed)
 
-    def _solve(self, problem: _LeastSquares, penalty: float, most_terms: int) -> Floats:
-        free = lasso_path_end(problem.free, problem.target, self._terms, most_terms, penalty)
-        free *= self._leniency
-        return np.r_[problem.fixed_alone - free @ problem.fixed_shift, free]
+    def _sound_step(self, linear: Floats, change: Floats) -> Floats:
+        """As much of the change as fits no worse than term 0 alone."""
+        steps = (linear + change / 2**halvings for halvings in range(30))
+        return next((at for at in steps if self._loss(at) <= self._start_loss), linear)
+
+    @cached_property
+    def _start_loss(self) -> float:
+        return self._loss(self._start)
+
+    @np.errstate(all="ignore")
+    def _loss(self, linear: Floats) -> float:
+        return self._design.likelihood.fitted_to(linear, self._data).loss(linear, self._data)
 
 
 def _squares(columns: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from fewterms._arrays import Floats, Ints
-from fewterms._model.observations import Observations
+from fewterms._selection.design import Design
 
 # With more repeats than this, dealing each at random makes parts as good as equal.
 _MOST_SHUFFLED_REPEATS = 100_000
@@ -18,9 +18,18 @@ def row_copies(weights: Floats) -> Ints:
     return np.maximum(weights.round(), 1).astype(np.int64)
 
 
-def reweighted(data: Observations, weights: Floats) -> Observations:
-    """A sample's rows, with its weights."""
-    return replace(data.take(weights > 0), weights=weights[weights > 0])
+def resampled(design: Design, weights: Floats) -> Design:
+    """The rows of a sample, with its weights. The columns keep the whole table's scale."""
+    drawn = weights > 0
+    data = replace(design.data, X=design.columns[:0].T, weights=weights).take(drawn)
+    by_row = {name: value for name, value in vars(data).items() if name in design._fields}
+    return design._replace(columns=design.columns.compress(drawn, axis=1), **by_row)
+
+
+def has_target(sample: Design) -> bool:
+    """Whether a sample still has anything to explain."""
+    censored = sample.data.censored
+    return bool((sample.y != sample.y[:1]).any()) and (censored is None or not censored.all())
 
 
 class Resampler(NamedTuple):

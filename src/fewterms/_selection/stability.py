@@ -9,7 +9,7 @@ from fewterms._arrays import Ints
 from fewterms._selection.ballots import Ballot, count_ballots, each_member
 from fewterms._selection.design import Design
 from fewterms._selection.lasso import Lasso
-from fewterms._selection.resampling import Resampler, row_copies
+from fewterms._selection.resampling import Resampler, has_target, resampled, row_copies
 from fewterms._selection.tasks import Runner
 from fewterms._selection.votes import Votes
 
@@ -40,9 +40,10 @@ def _member(
 ) -> Ballot:
     """Members 2k and 2k + 1 take the two halves of one shuffle."""
     pair, side = divmod(number, 2)
-    lasso = Lasso(design, resampler.split(2, np.random.default_rng(runner.stream(pair)))[side])
+    half = resampled(design, resampler.split(2, np.random.default_rng(runner.stream(pair)))[side])
+    lasso = Lasso(half)
     # With few rivals, noise would win on every half merely because something has to.
-    if not lasso.has_target or not (lasso.score_statistics() > _AIC_COST * design.widths).any():
+    if not has_target(half) or not (lasso.score_statistics() > _AIC_COST * design.widths).any():
         return Ballot.of([])
     is_unlimited = member_size >= len(design.labels) > 1
     penalty = math.sqrt(_AIC_COST) * lasso.chance_penalty if is_unlimited else 0.0
