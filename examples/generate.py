@@ -54,6 +54,26 @@ def patients_table() -> pd.DataFrame:
     return table.assign(relapse=np.where(relapsed, "yes", "no"))
 
 
+def trial_table() -> pd.DataFrame:
+    """300 patients. The hazard is exp(0.04*age) * crp**0.6, and half of that on the new drug."""
+    rng = np.random.default_rng(4)
+    rows = 300
+    table = pd.DataFrame(
+        {
+            "arm": rng.choice(["control", "drug"], rows),
+            "age": rng.integers(40, 86, rows),
+            "sex": rng.choice(["female", "male"], rows),
+            "crp": rng.lognormal(1.5, 1.1, rows).round(1).clip(0.1),
+            "albumin": rng.normal(40, 4, rows).round(),
+        }
+    )
+    hazard = np.exp(0.04 * table["age"]) * table["crp"] ** 0.6 / (1 + (table["arm"] == "drug"))
+    lifetime = 36 * (rng.exponential(size=rows) * hazard.median() / hazard) ** (1 / 1.3)
+    followed = rng.uniform(12, 72, rows)
+    months = np.minimum(lifetime, followed).round(1)
+    return table.assign(months=months, status=np.where(lifetime <= followed, "dead", "alive"))
+
+
 def plant_workbook() -> openpyxl.Workbook:
     """200 runs of a plant, in 40 columns: yield = 0.25 * temp_2 + 220 * pressure_1 / flow_3."""
     rng = np.random.default_rng(3)
@@ -86,6 +106,7 @@ def plant_workbook() -> openpyxl.Workbook:
 def main(folder: Path) -> None:
     lab_table().to_csv(folder / "lab.csv", index=False, float_format="%.4g", lineterminator="\n")
     patients_table().to_csv(folder / "patients.csv", index=False, lineterminator="\n")
+    trial_table().to_csv(folder / "trial.csv", index=False, lineterminator="\n")
     plant_workbook().save(folder / "plant.xlsx")
 
 

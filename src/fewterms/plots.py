@@ -6,6 +6,7 @@ Each takes a fitted estimator, draws on `ax` or else on a new figure, and return
 from fewterms._report.column_plots import plot_coefficients, plot_importances
 from fewterms._report.effect_plot import plot_effect
 from fewterms._report.fit_plots import plot_fit, plot_residuals
+from fewterms._report.outcome_plots import plot_survival
 from fewterms._report.tradeoff_plot import plot_tradeoff
 
 __all__ = [
@@ -14,5 +15,6 @@ __all__ = [
     "plot_fit",
     "plot_importances",
     "plot_residuals",
+    "plot_survival",
     "plot_tradeoff",
 ]

@@ -10,7 +10,7 @@ from fewterms import SymbolicRegressor, load, save
 from fewterms._model.fitted import fit
 from fewterms._model.likelihoods import Cox
 from fewterms._model.observations import Observations
-from tests.model.test_outcomes import form
+from tests.model.test_outcome_likelihoods import form
 
 
 def quick(**parameters):

@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
 
 from fewterms import Expression
 from fewterms._estimators.base import FormulaEstimator
@@ -9,7 +8,7 @@ from fewterms._model.likelihoods import Gaussian
 from fewterms._validation.folds import cross_validate, split
 from fewterms._validation.procedure import fit_around_blanks
 from fewterms._validation.sample import Sample
-from fewterms._validation.scores import HeldOut, auc_within_folds, score
+from fewterms._validation.scores import HeldOut, score
 
 
 class BestLine(FormulaEstimator):
@@ -77,15 +76,6 @@ def test_folds_cover_each_row_once_and_keep_groups_whole(binary):
     tests = split(Sample(noise(60, 1), y, groups=groups), 5, 0, binary=binary)
     assert sorted(np.concatenate(tests)) == list(range(60))
     assert sum(len(set(groups[test])) for test in tests) == 12
-
-
-def test_auc_agrees_with_scikit_learn_and_is_a_half_for_constants():
-    rng = np.random.default_rng(0)
-    y = rng.integers(0, 2, 50).astype(float)
-    tied = (y + rng.normal(size=50)).round()
-    assert auc_within_folds(y, tied, np.zeros(50)) == pytest.approx(roc_auc_score(y, tied))
-    folds = np.arange(50) % 5
-    assert auc_within_folds(y, folds / 10, folds) == 0.5
 
 
 def test_scattered_blanks_cost_few_rows_and_put_no_invented_number_in_the_formula():

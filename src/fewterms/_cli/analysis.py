@@ -10,8 +10,8 @@ from sklearn.base import clone
 
 from fewterms._cluster import cluster
 from fewterms._estimators.fitted import stopped
-from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._summary.analysis import Analysis
+from fewterms._summary.reporters import reporter_for
 from fewterms._tables.dataset import Dataset
 from fewterms._validation.procedure import fit_around_blanks
 from fewterms._validation.sample import Sample
@@ -86,7 +86,7 @@ def _validate(analysis: Analysis, estimator: Any, sample: Sample, arguments: Nam
                 sample,
                 folds=folds,
                 seed=arguments.seed,
-                likelihood=LIKELIHOODS[analysis.fitted.model.family_](),
+                likelihood=reporter_for(analysis.fitted.model).likelihood(),
                 verbose=_shows_progress(arguments),
             )
     except KeyboardInterrupt:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from fewterms import __version__
 from fewterms._cli import values
 from fewterms._cli.formula_flags import add_choose, add_derive, add_inversion, add_own_formula
+from fewterms._cli.outcome_flags import add_new_outcome, add_outcome
 from fewterms._cli.parser import REPEATED, Parser
 from fewterms._cli.table_flags import TABLE_HELP, add_columns, add_reading
 from fewterms._export import FORMATS
@@ -62,6 +63,7 @@ def _fit(parser: Parser) -> None:
     """Find a formula for one column of a table."""
     add = add_columns(parser)
     add("--sigma", "COLUMN", "the target's error bars (standard deviations)")
+    add_outcome(parser)
     add = parser.section("search")
     add("--family", "NAME", _FAMILY_HELP)
     add(
@@ -140,6 +142,7 @@ def _predict(parser: Parser) -> None:
     add("--output -o", "FILE", "write the CSV here, not to standard output")
     add("--interval", "LEVEL", "add a prediction band, such as 0.9", type=values.share)
     add("--sigma", "COLUMN", "the new rows' error bars, for the band")
+    add_new_outcome(add)
     add("--json", None, "print JSON instead of CSV")
     add_choose(add)
     add_inversion(parser)
@@ -152,6 +155,7 @@ def _export(parser: Parser) -> None:
     add = parser.section("output")
     formats = f"{', '.join(FORMATS)} (default: text)"
     add("--format -f", "FORMAT", formats, choices=FORMATS, default="text")
+    add("--class", "LABEL", "of three or more classes, the one to print", dest="label")
     add("--output -o", "FILE", "write it here, not to standard output")
     add("--json", None, "print it inside a JSON object")
     add_choose(add)

@@ -1,11 +1,15 @@
 """`fewterms export`."""
 
 from argparse import Namespace
+from typing import Any
 
 from fewterms._cli.answers import choose, print_derived
 from fewterms._cli.console import print_data, print_json
 from fewterms._cli.model_file import export_formula, load_model
+from fewterms._cli.outcome import find_label
+from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
+from fewterms._estimators.fitted import outputs_of
 from fewterms._files import write_atomically
 
 
@@ -16,10 +20,24 @@ def run(arguments: Namespace) -> None:
     if arguments.derive:
         print_derived(saved.model, arguments)
         return
-    text = export_formula(saved.model, arguments.format, saved.legend).rstrip("\n")
+    label = _label(saved.model, arguments)
+    text = export_formula(saved.model, arguments.format, saved.legend, label).rstrip("\n")
     if arguments.output:
         write_atomically(arguments.output, text + "\n")
     if arguments.json:
         print_json({"target": saved.target, "format": arguments.format, "formula": text})
     elif not arguments.output:
         print_data(text + "\n")
+
+
+def _label(model: Any, arguments: Namespace) -> Any:
+    """A program holds one formula, so it has to be told which."""
+    labels = list(outputs_of(model))
+    if arguments.label is None:
+        if len(labels) > 1 and arguments.format not in ("text", "latex"):
+            listed = ", ".join(map(repr, labels))
+            raise UsageError(f"Each class has its own formula. Name one with --class: {listed}.")
+        return None
+    if len(labels) == 1:
+        raise UsageError("--class is for a model of three or more classes.")
+    return find_label(arguments.label, labels)

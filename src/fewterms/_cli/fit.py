@@ -1,44 +1,55 @@
 """`fewterms fit`."""
 
 from argparse import Namespace
+from typing import Any
 
 from sklearn.utils.validation import has_fit_parameter
 
 from fewterms._cli.analysis import analyse
 from fewterms._cli.answers import answered, check_answer_flags
-from fewterms._cli.inputs import load_dataset
+from fewterms._cli.outcome import Outcome, read_outcome
 from fewterms._cli.outputs import deliver
 from fewterms._cli.own_formula import check_constants, formula_estimator
 from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
-from fewterms._cli.settings import build_estimator, named_likelihood
-from fewterms._validation.sample import Sample
+from fewterms._cli.settings import build_estimator
 
 _METHODS = {"symbolic": "SymbolicRegressor", "gpsrm": "GPSRMRegressor"}
-_SETTINGS = ["family", "operators", "guesses", "max_size", "criterion", "fitness"]
+_SETTINGS = ["operators", "guesses", "max_size", "criterion", "fitness"]
 _SETTINGS += ["population_size", "generations", "n_restarts", "max_time"]
 _SETTINGS += ["bounds", "functions"]
 
 
 def run(arguments: Namespace) -> None:
     check_outputs([arguments.save, arguments.report], [arguments.table])
-    dataset = load_dataset(arguments)
-    target = dataset.target
-    if dataset.y.dtype == object:
-        raise ValueError(
-            f"The target {target!r} has two classes, not numbers. 'fewterms select' gives a "
-            "formula for their probability."
-        )
-    if arguments.formula:
+    outcome = read_outcome(arguments)
+    dataset, sample = outcome.dataset, outcome.sample
+    if outcome.is_classes:
+        estimator = _classifier(outcome, arguments)
+    elif arguments.formula:
         estimator = formula_estimator(arguments, dataset)
     else:
-        estimator = build_estimator(_METHODS[arguments.method], _SETTINGS, arguments)
+        estimator = build_estimator(_METHODS[arguments.method], ["family", *_SETTINGS], arguments)
     check_answer_flags(estimator, arguments)
-    named_likelihood(arguments.family, dataset)
-    if arguments.sigma and not has_fit_parameter(estimator, "sigma"):
-        raise UsageError(f"--sigma does not apply to --method {arguments.method}.")
+    for name in sample.extras:
+        if not has_fit_parameter(estimator, name):
+            flag = "--event" if name == "censored" else f"--{name}"
+            what = "classes" if outcome.is_classes else f"--method {arguments.method}"
+            raise UsageError(f"{flag} does not apply to {what}.")
     if arguments.guesses:
         check_constants("guess", arguments.guesses, arguments, dataset)
-    sample = Sample(dataset.X, dataset.y, dataset.sigma, dataset.groups)
-    analysis = analyse(estimator, dataset, sample, arguments, target=target)
+    analysis = analyse(estimator, dataset, sample, arguments, target=outcome.name)
     deliver(answered(analysis, arguments), arguments)
+
+
+def _classifier(outcome: Outcome, arguments: Namespace) -> Any:
+    holds = f"{outcome.dataset.target!r} holds classes"
+    if arguments.formula:
+        raise UsageError(f"{holds}, which --formula does not take. Give the formula as a --guess.")
+    if arguments.method != "symbolic":
+        raise UsageError(f"{holds}, which --method {arguments.method} does not take.")
+    has_splits = outcome.sample.classes and not outcome.is_ordered
+    if has_splits and (arguments.derive or arguments.choose is not None):
+        raise UsageError(f"{holds} with a formula for each split: --derive and --choose need one.")
+    estimator = build_estimator("SymbolicClassifier", _SETTINGS, arguments)
+    return estimator.set_params(ordered=outcome.is_ordered and list(outcome.sample.classes))

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from fewterms._estimators.fitted import formula_of, used_columns
+from fewterms._estimators.fitted import outputs_of, used_columns
 from fewterms._tables.legend import TableLegend
 
 
@@ -55,9 +55,17 @@ def _is_nested(value: Any, outer: type, *inner: type) -> bool:
     return isinstance(value, outer) and (not inner or all(_is_nested(i, *inner) for i in items))
 
 
-def export_formula(model: Any, format: str, legend: TableLegend) -> str:
-    """LaTeX is for reading, so it has the short form. Excel points at the table's first row."""
-    if format == "latex" and hasattr(model, "short_expression_"):
-        return model.short_expression_.export(format)
-    options = {"cells": legend.cells} if format == "excel" else {}
-    return formula_of(model).export(format, spellings=legend.spellings, **options)
+def export_formula(model: Any, format: str, legend: TableLegend, label: Any = None) -> str:
+    """LaTeX is for reading, so it has the short form. Excel points at the table's first row.
+
+    Several classes each stand under a heading, unless `label` names one.
+    """
+    options: dict[str, Any] = {"cells": legend.cells} if format == "excel" else {}
+    texts = {
+        own: formula.export(format, spellings=legend.spellings, **options)
+        for own, formula in outputs_of(model, short=format == "latex").items()
+        if label is None or own == label
+    }
+    if len(texts) == 1:
+        return texts.popitem()[1]
+    return "\n\n".join(f"Class {own!r}:\n{text.rstrip()}" for own, text in texts.items())

@@ -17,7 +17,8 @@ from fewterms._cli.invert import check_inversion_flags, invert_rows, signal_name
 from fewterms._cli.model_file import load_model
 from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
-from fewterms._estimators.fitted import formula_of, training_ranges, used_columns
+from fewterms._cli.predictions import Asked, predictions
+from fewterms._estimators.fitted import outputs_of, training_ranges, used_columns
 from fewterms._files import write_atomically
 from fewterms._summary.left_out import describe_cells, describe_rows
 from fewterms._summary.numbers import counted
@@ -42,19 +43,23 @@ def run(arguments: Namespace) -> None:
     used = used_columns(model)
     expected = [signal_name(saved, arguments)] if arguments.invert else used
     table = load_table(arguments, expected, keep_every_row=True)
-    bars = partial(_error_bars, table, arguments.sigma, legend.units.get(target or "", ""))
+    bars = partial(_numbers, table, arguments.sigma, legend.units.get(target or "", ""))
     if arguments.invert:
         unknown, new, results = invert_rows(saved, table, bars(), arguments)
         outside = _flag_ranges(model, new)
         record = {"column": unknown, "values": results[unknown]}
     else:
         new = read_new_rows(table, [c for c in model.encoding_.columns if c.name in used], legend)
+        asked = Asked(arguments.interval, arguments.times, bars() if arguments.interval else None)
+        if arguments.exposure:
+            name = find_name(arguments.exposure, table.columns)
+            asked = asked._replace(exposure=_numbers(table, name, legend.units.get(name, "")))
+            new.flag(~(pd.Series(asked.exposure) >= 0), f"{name} is not an exposure")
         with warnings.catch_warnings(action="ignore"):  # Each row gets its own flag instead.
-            results = {"prediction": formula_of(model).evaluate(new.X)}
-            if arguments.interval:
-                results["lower"], results["upper"] = _band(model, new, bars(), arguments.interval)
+            values = [formula.evaluate(new.X) for formula in outputs_of(model).values()]
+            results = predictions(model, new.X, values, asked)
         outside = _flag_ranges(model, new)
-        is_undefined = ~np.isfinite(results["prediction"]) & new.X.notna().all(axis=1)
+        is_undefined = ~np.isfinite(values).all(axis=0) & new.X.notna().all(axis=1)
         new.flag(is_undefined, "the formula is undefined")
         record = {"predictions": results["prediction"]}
     flags = [" and ".join(row) for row in new.flags]
@@ -70,24 +75,11 @@ def run(arguments: Namespace) -> None:
         print_data(format_table(_rows(table, results, flags)))
 
 
-def _error_bars(table: Table, name: str | None, unit: str) -> Floats | None:
+def _numbers(table: Table, name: str | None, unit: str) -> Floats | None:
     if not name:
         return None
     raw = table.columns[find_name(name, table.columns)]
     return in_models_unit(ColumnReader(table), raw, unit, differences=True).values
-
-
-def _band(model: Any, new: NewRows, bars: Floats | None, level: float) -> Floats:
-    X = new.X.reindex(columns=[column.name for column in model.encoding_.columns])
-    known = new.X.notna().all(axis=1).to_numpy(np.bool_, copy=True)
-    sigma = None
-    if bars is not None:
-        known &= bars > 0
-        sigma = bars[known]
-    band = np.full((2, len(X)), np.nan)
-    if known.any():
-        band[:, known] = model.predict_interval(X[known], level=level, sigma=sigma)
-    return band
 
 
 def _flag_ranges(model: Any, new: NewRows) -> list[bool]:
@@ -111,12 +103,15 @@ def _warn(table: Table, new: NewRows) -> None:
         warn(f"{counted(len(flagged), 'row')} of {len(new.flags):,} flagged: {first}.")
 
 
-def _rows(table: Table, results: dict[str, Floats], flags: list[str]) -> list[Any]:
+def _rows(table: Table, results: dict[str, Any], flags: list[str]) -> list[Any]:
     """The table as it came, with the results to its right."""
     given = [cell_texts(column).tolist() for column in table.columns.values()]
-    added = [
-        [repr(value) if np.isfinite(value) else "" for value in values.tolist()]
-        for values in results.values()
-    ]
+    added = [list(map(_cell, values.tolist())) for values in results.values()]
     header = distinct_names([*table.columns, *results, "flag"])
     return [header, *zip(*given, *added, flags, strict=True)]
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return repr(value) if np.isfinite(value) else ""
+    return "" if value is None else str(value)

@@ -40,6 +40,13 @@ def seconds(text: str) -> float:
     return duration
 
 
+def times(text: str) -> list[float]:
+    numbers = [_number(part) for part in text.split(",")]
+    if not all(0 <= number < math.inf for number in numbers):
+        raise ArgumentTypeError(f"{text!r} is not a list of times such as 12,24,60")
+    return numbers
+
+
 def row_ranges(text: str) -> list[range]:
     spans = []
     for part in text.replace(" ", "").split(","):

@@ -28,13 +28,11 @@ class PredictsSurvival(CandidateEstimator):
         table, model = self._read(X), self._chosen.model
         if not isinstance(cox := model.likelihood, Cox):
             raise SettingError("{times} is for a model of {family} 'cox', not {!r}.", cox.name)
-        steps = cox.steps_at(_checked_times(times, cox.longest_time))
+        times = _checked_times(times, cox.longest_time)
         with np.errstate(all="ignore"):
             eta, directions = model.linear(table)
-            logs = eta[:, None] + np.take(cox.baseline, steps)
-            if errors:
-                logs += errors * cox.step_errors(directions, steps.tolist())
-            return np.exp(-np.exp(logs + np.where(steps < 0, -np.inf, 0.0)))
+            steps = cox.steps_at(times).tolist()
+            return cox.survival(eta, times, errors and errors * cox.step_errors(directions, steps))
 
 
 def _checked_times(times: ArrayLike, longest: float) -> Floats:

@@ -1,6 +1,6 @@
 """The formula search for classes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -39,7 +39,7 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities):
         odds of ordered ones.
     operators, criterion, max_size, population_size, generations, n_restarts : as the regressor's
         See `SymbolicRegressor`. They hold for each split.
-    max_time, random_state, n_jobs, verbose : as the regressor's
+    functions, bounds, max_time, random_state, n_jobs, verbose : as the regressor's
         The splits share the time.
 
     Attributes
@@ -73,6 +73,8 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities):
         n_restarts: int = 1,
         max_time: float | None = None,
         guesses: Sequence[str | Expression] | None = None,
+        functions: Sequence[str] | None = None,
+        bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -86,6 +88,8 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities):
         self.n_restarts = n_restarts
         self.max_time = max_time
         self.guesses = guesses
+        self.functions = functions
+        self.bounds = bounds
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose

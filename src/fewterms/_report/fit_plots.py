@@ -7,7 +7,6 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv
 
 from fewterms._arrays import Floats, Ints
 from fewterms._estimators.fitted import formula_of
@@ -28,8 +27,10 @@ from fewterms._report.dose_axis import scale_along
 from fewterms._report.series import Series, find_curves, position, take, varied
 from fewterms._summary.reporters import reporter_for
 from fewterms._summary.reporters.reporter import Reporter
+from fewterms._validation.calibration import pooled_shares
 
 _MOST_BANDS, _MOST_NAMED, _MOST_CURVES = 3, 12, 36
+_MARKS = {0: "o", 1: "^", -1: "v"}
 
 
 class _Points(NamedTuple):
@@ -43,6 +44,7 @@ class _Points(NamedTuple):
     along_name: str
     column: int | None
     series: list[Series]
+    sides: Floats  # as `censored`
 
 
 class _Line(NamedTuple):
@@ -61,16 +63,19 @@ def plot_fit(
     sigma: ArrayLike | None = None,
     level: float = 0.9,
     ax: Axes | None = None,
+    exposure: ArrayLike | None = None,
+    censored: ArrayLike | None = None,
 ) -> Axes:
     """The data and the model's formula, with its prediction band where it has one.
 
     A formula of one column is drawn as a curve, and so is each group or level of its other
     columns, if they have few. Any other is drawn as observed against predicted.
-    For two classes, rows of like probability are pooled.
+    For two classes, rows of like probability are pooled. With an `exposure`, counts are drawn as
+    rates, without a band. A censored value is a triangle that points to the true one.
     """
     reporter = reporter_for(model)
     ax = given_or_new(ax)
-    points = _points(reporter, X, y, sigma, ax)
+    points = _points(reporter, X, y, sigma, ax, exposure, censored)
     if reporter.classes():
         _draw_calibration(ax, points)
         return ax
@@ -80,7 +85,7 @@ def plot_fit(
     ax.set_yscale(scale_for(np.concatenate([points.observed, *curves])))
     colours = _colours(len(points.series))
     for number, (line, curve) in enumerate(zip(lines, curves, strict=True)):
-        if reporter.has_band and len(lines) <= _MOST_BANDS:
+        if reporter.has_band and exposure is None and len(lines) <= _MOST_BANDS:
             lower, upper = model.predict_interval(line.table, level=level, sigma=line.sigma)
             band = f"{100 * level:g}% prediction band" if len(lines) == 1 else None
             shade = {"color": colours[number], "alpha": 0.16, "linewidth": 0, "label": band}
@@ -113,11 +118,13 @@ def plot_residuals(
     *,
     sigma: ArrayLike | None = None,
     ax: Axes | None = None,
+    exposure: ArrayLike | None = None,
+    censored: ArrayLike | None = None,
 ) -> Axes:
     """What the model's formula leaves unexplained; in error bars, if `sigma` is given."""
     reporter = reporter_for(model)
     ax = given_or_new(ax)
-    points = _points(reporter, X, y, sigma, ax)
+    points = _points(reporter, X, y, sigma, ax, exposure, censored)
     residuals = points.observed - points.predicted
     _scale(ax, points)
     ax.axhline(0, color=BLUE)
@@ -139,17 +146,13 @@ def _draw_guesses(ax: Axes, reporter: Reporter, table: Any, along: Floats) -> No
 
 def _draw_calibration(ax: Axes, points: _Points) -> None:
     """Rows of like probability are pooled, and their share of events gets an exact interval."""
-    pools = int(np.clip(np.sqrt(len(points.along)) / 2, 2, 10))
-    edges = np.unique(np.quantile(points.predicted, np.arange(1, pools) / pools))
-    rows = pd.DataFrame({"predicted": points.predicted, "event": points.observed})
-    pooled = rows.groupby(np.searchsorted(edges, points.predicted))
-    means, events, counts = pooled.mean(), pooled["event"].sum(), pooled.size()
-    lower = np.nan_to_num(betaincinv(events, counts - events + 1, 0.025), nan=0)
-    upper = np.nan_to_num(betaincinv(events + 1, counts - events, 0.975), nan=1)
+    pools = pooled_shares(points.predicted, points.observed)
     ax.plot([0, 1], [0, 1], color=BLUE, label="formula")
     ax.plot(points.predicted, points.observed, "|", color=GREY, label="rows")
-    ax.vlines(means["predicted"], lower, upper, color=INK, linewidth=0.8)
-    ax.plot(means["predicted"], means["event"], "o", color=INK, markersize=4, label="pooled rows")
+    ax.vlines(pools["predicted"], pools["lower"], pools["upper"], color=INK, linewidth=0.8)
+    ax.plot(
+        pools["predicted"], pools["observed"], "o", color=INK, markersize=4, label="pooled rows"
+    )
     label(ax, "predicted probability", "observed share")
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(0, 0.94))
 
@@ -165,13 +168,23 @@ def _as_numbers(y: ArrayLike, classes: tuple[Any, ...]) -> ArrayLike:
 
 
 def _points(
-    reporter: Reporter, X: ArrayLike, y: ArrayLike, sigma: ArrayLike | None, ax: Axes
+    reporter: Reporter,
+    X: ArrayLike,
+    y: ArrayLike,
+    sigma: ArrayLike | None,
+    ax: Axes,
+    exposure: ArrayLike | None,
+    censored: ArrayLike | None,
 ) -> _Points:
+    if not reporter.likelihood.has_intercept:
+        raise TypeError(f"A {reporter.likelihood.gives} cannot be drawn beside the target.")
     model = reporter.model
     table = X if isinstance(X, pd.DataFrame) else np.asarray(X)
     rows = rows_to_draw(ax, len(table))
     observed = check_row_values(_as_numbers(y, reporter.classes()), len(table), "y")[rows]
     errors = None if sigma is None else check_row_values(sigma, len(table), "sigma")[rows]
+    observed /= check_row_values(1 if exposure is None else exposure, len(table), "exposure")[rows]
+    sides = check_row_values(0 if censored is None else censored, len(table), "censored")[rows]
     table = take(table, rows)
     predicted = reporter.predict(table)
     column, series = find_curves(model, table)
@@ -184,7 +197,9 @@ def _points(
     else:
         along, name = rows + 1.0, "row"
     series = series or [Series("formula", np.arange(len(rows)))]
-    return _Points(table, observed, predicted, errors, along, shortened(name), column, series)
+    return _Points(
+        table, observed, predicted, errors, along, shortened(name), column, series, sides
+    )
 
 
 def _scale(ax: Axes, points: _Points) -> Floats | None:
@@ -218,13 +233,21 @@ def _draw_series(ax: Axes, points: _Points, heights: Floats, errors: Floats | No
     if rest := points.series[_MOST_CURVES:]:
         parts.insert(0, (np.concatenate([each.rows for each in rest]), GREY))
     for rows, colour in parts:
-        bars = None if errors is None else errors[rows]
-        draw_rows(ax, points.along[rows], heights[rows], bars, colour, len(heights))
+        for side in np.unique(points.sides[rows]):
+            own = rows[points.sides[rows] == side]
+            bars = None if errors is None or side else errors[own]
+            draw_rows(ax, points.along[own], heights[own], bars, colour, len(heights), _MARKS[side])
 
 
 def draw_rows(
-    ax: Axes, x: Floats, y: Floats, errors: Floats | None = None, colour: Any = INK, among: int = 0
+    ax: Axes,
+    x: Floats,
+    y: Floats,
+    errors: Floats | None = None,
+    colour: Any = INK,
+    among: int = 0,
+    mark: str = "o",
 ) -> None:
     """`among` is the number of rows in the whole plot, if these are only some."""
     size, alpha = (3.5, 0.85) if max(len(x), among) < 300 else (2.0, 0.5)
-    ax.errorbar(x, y, errors, fmt="o", markersize=size, color=colour, alpha=alpha, elinewidth=0.7)
+    ax.errorbar(x, y, errors, fmt=mark, markersize=size, color=colour, alpha=alpha, elinewidth=0.7)

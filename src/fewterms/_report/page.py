@@ -17,6 +17,7 @@ from fewterms._formula import Expression
 from fewterms._report.column_plots import plot_coefficients, plot_importances
 from fewterms._report.effect_plot import plot_effect
 from fewterms._report.fit_plots import plot_fit, plot_residuals
+from fewterms._report.outcome_plots import plot_calibration, plot_survival
 from fewterms._report.tradeoff_plot import plot_tradeoff
 from fewterms._summary.content import Account, Equation, Plot, filled_columns
 from fewterms._summary.numbers import Figures
@@ -25,11 +26,13 @@ _MAX_ROWS = 2000
 _PLOTS: dict[str, Callable[..., object]] = {
     plot.__name__: plot
     for plot in (
+        plot_calibration,
         plot_coefficients,
         plot_effect,
         plot_fit,
         plot_importances,
         plot_residuals,
+        plot_survival,
         plot_tradeoff,
     )
 }

@@ -8,11 +8,19 @@ import numpy as np
 import pandas as pd
 
 from fewterms._encoding import NEW_GROUP
-from fewterms._estimators.fitted import formula_of, stopped, training_ranges, used_columns
+from fewterms._estimators.fitted import (
+    formula_of,
+    inputs_of,
+    outputs_of,
+    stopped,
+    training_ranges,
+    used_columns,
+)
 from fewterms._export import FORMATS
 from fewterms._formula import Expression
 from fewterms._summary.analysis import Analysis
 from fewterms._summary.content import Account, Section
+from fewterms._summary.held_out import held_out_error
 from fewterms._summary.left_out import LISTED, describe_cells, describe_columns, describe_rows
 from fewterms._summary.numbers import counted, resolving
 from fewterms._summary.reporters import reporter_for
@@ -33,10 +41,10 @@ def build_account(analysis: Analysis, export: Callable[[str], str]) -> Account:
     left_out = [*describe_columns(dataset.columns), *describe_rows(rows), *describe_cells(cells)]
     columns = pd.DataFrame(dataset.columns).rename(columns={"name": "column", "reason": "detail"})
     sections = [
-        _held_out_error(analysis),
+        held_out_error(analysis),
         *own.sections,
         _valid_range(model),
-        _exports(export, own.short),
+        _exports(export, own.short if len(outputs_of(model)) == 1 else None),
         Section("Left out", left_out),
         Section("Columns", table=columns, page_only=True),
     ]
@@ -83,31 +91,8 @@ def _rows_left_out(analysis: Analysis) -> list[RowsLeftOut]:
     return [*dataset.rows_left_out, RowsLeftOut(reason, tuple(dataset.rows[~kept].tolist()))]
 
 
-def _held_out_error(analysis: Analysis) -> Section:
-    result = analysis.validation
-    if result is None:
-        return Section("Held-out error", [f"Not measured. {analysis.not_validated}"])
-    table = pd.DataFrame(
-        {
-            "model": ["this one", "linear, all columns", "the mean"],
-            result.metric: [result.error, result.linear_error, result.mean_error],
-        }
-    )
-    if result.auc is not None:
-        table["AUC"] = [result.auc, result.linear_auc, 0.5]
-    groups = analysis.dataset.groups_name
-    together = f", with each {groups!r} kept together" if groups else ""
-    method = (
-        f"Everything was repeated in each of {result.folds} folds{together}; "
-        f"{counted(result.rows, 'row')} were scored."
-    )
-    if result.undefined:
-        method += f" The formula had no value for {result.undefined} of them, scored as the mean."
-    return Section("Held-out error", [result.verdict, method], table)
-
-
 def _valid_range(model: Any) -> Section:
-    inputs = formula_of(model)._named.inputs.values()
+    inputs = inputs_of(model).values()
     categories = dict.fromkeys(source.column for source in inputs if source.level is not None)
     rows = [
         (name, " to ".join(resolving(end, np.ptp(ends) / 100, 4, zeros=False).text for end in ends))
@@ -126,11 +111,11 @@ def _valid_range(model: Any) -> Section:
     return Section("Valid range", sentences, table)
 
 
-def _exports(export: Callable[[str], str], short: Expression) -> Section:
+def _exports(export: Callable[[str], str], short: Expression | None) -> Section:
     listings = {}
     for format in FORMATS:
         try:
-            text = short.export(format) if format == "latex" else export(format)
+            text = short.export(format) if short and format == "latex" else export(format)
         except ValueError as error:
             text = str(error)
         listings[_FORMAT_TITLES.get(format, format.title())] = text

@@ -21,9 +21,10 @@ _NARROWEST, _WIDEST = 40, 100
 
 def as_text(account: Account) -> str:
     """Sentences are wrapped. Formulas and tables are not, so that they can be copied."""
-    left, right = account.formula
+    right, equations = account.formula.right, (*account.other_formulas, account.formula)
+    formulas = [printable(f"{each.left} = {each.right}") for each in equations]
     rounding = [_ROUNDED] if str(right) != account.record["formula"] else []
-    blocks = [_block(account.title, [printable(f"{left} = {right}")], [*account.notes, *rounding])]
+    blocks = [_block(account.title, formulas, [*account.notes, *rounding])]
     for section in account.sections:
         lines = [] if section.page_only or section.table is None else _table_lines(section.table)
         if lines or (section.sentences and not section.page_only):

@@ -51,6 +51,7 @@ class Account:
     notes: Sequence[str]  # What must be read with the formula.
     sections: Sequence[Section]
     record: dict[str, Any]
+    other_formulas: Sequence[Equation] = ()  # Of other classes: they stand before `formula`.
 
 
 class TableColumn(NamedTuple):

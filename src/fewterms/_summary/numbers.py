@@ -4,6 +4,10 @@ import math
 import re
 from dataclasses import dataclass
 
+import numpy as np
+
+from fewterms._arrays import Floats
+
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -38,6 +42,17 @@ def resolving(value: float, difference: float, least: int = 2, *, zeros: bool = 
         return figures(value, 12 if difference == 0 else 6, zeros=False)
     digits = 2 + math.floor(math.log10(abs(value))) - math.floor(math.log10(difference))
     return figures(value, min(max(digits, least), 15), zeros=zeros and digits < 15)
+
+
+def round_grid(low: float, high: float, most_steps: int) -> Floats:
+    """Both ends, and between them the multiples of 1, 2 or 5 times a power of ten."""
+    if not low < high:
+        return np.array([low], np.float64)
+    least = (high - low) / most_steps
+    power = 10.0 ** math.floor(math.log10(least))
+    step = next(power * size for size in (1, 2, 5, 10) if power * size >= least)
+    inner = step * np.arange(math.ceil(low / step + 0.1), math.floor(high / step - 0.1) + 1)
+    return np.array([low, *(float(f"{value:.15g}") for value in inner), high], np.float64)
 
 
 def counted(count: int, noun: str) -> str:

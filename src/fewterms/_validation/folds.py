@@ -9,10 +9,10 @@ from joblib import Parallel, delayed, parallel_config
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from fewterms._arrays import Ints
-from fewterms._estimators.fitted import formula_of, stopped, used_columns
-from fewterms._model.likelihoods import Likelihood
+from fewterms._estimators.fitted import formula_of, outputs_of, stopped, used_columns
+from fewterms._model.likelihoods import Cox, Likelihood
 from fewterms._progress import progress_bar
-from fewterms._validation.baselines import linear_predictions, training_mean
+from fewterms._validation.baselines import linear_predictions, mean_predictions
 from fewterms._validation.procedure import fit_around_blanks
 from fewterms._validation.sample import FEWEST_UNITS, Sample
 from fewterms._validation.scores import HeldOut, Validation, score
@@ -40,19 +40,22 @@ def cross_validate(
 
 
 def split(sample: Sample, folds: int, seed: int, *, binary: bool) -> list[Ints]:
-    """Each fold's held-out rows. Groups stay whole, and both classes are spread evenly."""
+    """Each fold's held-out rows. Groups stay whole, and classes or events are spread evenly."""
     units = np.arange(len(sample.y)) if sample.groups is None else sample.groups
-    folds = min(folds, len(np.unique(units)))
-    if binary:
-        folds = min(folds, int(sample.y.sum()), int((1 - sample.y).sum()))
+    folds, strata = min(folds, len(np.unique(units))), None
+    if binary or sample.classes:
+        strata = sample.y.astype(int)
+        folds = min(folds, int(np.bincount(strata, minlength=2).min()))
         if folds < 2:
             raise ValueError("One class has only one row.")
+    elif np.bincount(sample.sides == 0, minlength=2).min() >= folds:
+        strata = sample.sides == 0
     if sample.groups is None:
-        splitter = StratifiedKFold if binary else KFold
+        splitter = KFold if strata is None else StratifiedKFold
     else:
-        splitter = StratifiedGroupKFold if binary else GroupKFold
-    splits = splitter(folds, shuffle=True, random_state=seed)
-    tests = [test for _, test in splits.split(sample.y, sample.y, sample.groups) if len(test)]
+        splitter = GroupKFold if strata is None else StratifiedGroupKFold
+    splits = splitter(folds, shuffle=True, random_state=seed).split(units, strata, sample.groups)
+    tests = [test for _, test in splits if len(test)]
     if any(len(np.unique(np.delete(units, test))) < FEWEST_UNITS for test in tests):
         what = "rows" if sample.groups is None else "groups"
         raise ValueError(f"A fold would leave fewer than {FEWEST_UNITS} {what} to fit on.")
@@ -66,13 +69,24 @@ def _predict_held_out(
     train = sample.take(np.setdiff1d(np.arange(len(sample.y)), rows))
     # A fold is one task: on a cluster's worker it must not send out tasks of its own.
     with parallel_config(backend="threading"), warnings.catch_warnings(action="ignore"):
-        model = fit_around_blanks(estimator, train).model
+        fitted = fit_around_blanks(estimator, train)
+        model = fitted.model
         if stopped(model) == "interrupt":
             raise KeyboardInterrupt
+        if len(np.unique(fitted.sample.y)) < len(sample.classes):
+            raise ValueError("A fold would leave no row of one class to fit on.")
         rows = rows[sample.X.iloc[rows][used_columns(model)].notna().all(axis=1).to_numpy(bool)]
+        mean = mean_predictions(train, len(rows), likelihood)
         if not len(rows):
-            return HeldOut(rows, np.empty(0), np.empty(0), np.empty(0))
-        test = sample.take(rows)
+            return HeldOut(rows, mean, mean, mean)
+        test, outputs = sample.take(rows), outputs_of(model)
         linear = linear_predictions(train, test, likelihood)
-        mean = np.full(len(rows), training_mean(train))
-        return HeldOut(rows, formula_of(model).evaluate(test.X), linear, mean)
+        if sample.classes:
+            chances = [outputs[label].evaluate(test.X) for label in sample.classes]
+            return HeldOut(rows, np.column_stack(chances), linear, mean)
+        values, risks = formula_of(model).evaluate(test.X), None
+        if isinstance(likelihood, Cox):
+            seen = np.log(formula_of(model).evaluate(fitted.sample.X))
+            cox = likelihood.calibrated(seen, fitted.sample.observations(seen[:, None]), 1.0)
+            risks = 1 - cox.survival(np.log(values), np.array([sample.horizon]))[:, 0]
+        return HeldOut(rows, values, linear, mean, risks)

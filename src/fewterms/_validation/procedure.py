@@ -1,4 +1,4 @@
-"""Fitting an estimator to a table that has blanks, groups or error bars.
+"""Fitting an estimator to a table that has blanks, groups, error bars or censored values.
 
 Dropping every row that has a blank can cost most of a wide table, and filling blanks in would put
 invented numbers into the model. So blanks are filled only to find out which columns matter. Rows
@@ -70,12 +70,12 @@ def _fit(estimator: Any, sample: Sample, drop_for: tuple[str, ...]) -> Fitted:
     blanks = blanks[blanks > 0]
     if len(blanks):
         sample = replace(sample, X=sample.X.fillna(typical_values(sample.X, blanks.index)))
-    model = clone(estimator).fit(sample.X, sample.y, **_fit_arguments(estimator, sample))
+    model = clone(estimator).fit(sample.X, sample.target, **_fit_arguments(estimator, sample))
     return Fitted(model, kept, sample, blanks.to_dict(), drop_for)
 
 
 def _fit_arguments(estimator: Any, sample: Sample) -> dict[str, Any]:
-    arguments: dict[str, Any] = {} if sample.sigma is None else {"sigma": sample.sigma}
+    arguments = sample.extras
     if sample.groups is None:
         return arguments
     groups, ones = pd.factorize(sample.groups)[0], np.ones(len(sample.y))

@@ -1,28 +1,62 @@
 """The rows that a model is fitted on or scored on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fewterms._arrays import Bools, Floats, Ints
+from fewterms._model.observations import Observations
 
 FEWEST_UNITS = 3  # Rows, or groups of rows, that a model can be fitted on.
 
 
 @dataclass(frozen=True)
 class Sample:
-    """`X` may have blanks. A yes/no target is 1 or 0, and `groups` count from 0."""
+    """`X` may have blanks. A yes/no target is 1 or 0, and `groups` count from 0.
+
+    Three or more classes count from 0 too, and `classes` holds their labels.
+    """
 
     X: pd.DataFrame
     y: Floats
     sigma: Floats | None = None
     groups: Ints | None = None
+    exposure: Floats | None = None
+    censored: Ints | None = None
+    classes: tuple[Any, ...] = ()
 
     def take(self, rows: Ints | Bools) -> "Sample":
-        sigma = None if self.sigma is None else self.sigma[rows]
-        groups = None if self.groups is None else self.groups[rows]
-        return Sample(self.X.iloc[rows], self.y[rows], sigma, groups)
+        names = ("y", "sigma", "groups", "exposure", "censored")
+        taken = {name: vars(self)[name][rows] for name in names if vars(self)[name] is not None}
+        return replace(self, X=self.X.iloc[rows], **taken)
+
+    def observations(self, X: Floats, y: Floats | None = None) -> Observations:
+        y = self.y if y is None else y
+        return Observations(X, y, np.ones(len(y)), self.sigma, self.exposure, self.censored)
+
+    @property
+    def target(self) -> NDArray[Any]:
+        """As an estimator gets it."""
+        return np.take(self.classes, self.y.astype(int)) if self.classes else self.y
+
+    @property
+    def extras(self) -> dict[str, Any]:
+        """What `fit` is told about each value of the target, by the argument's name."""
+        given = {"sigma": self.sigma, "exposure": self.exposure, "censored": self.censored}
+        return {name: values for name, values in given.items() if values is not None}
+
+    @property
+    def sides(self) -> Ints:
+        return np.zeros(len(self.y), np.int64) if self.censored is None else self.censored
+
+    @property
+    def horizon(self) -> float:
+        """For times to an event: a round time by which about half of the events had happened."""
+        median = float(np.median(self.y[self.sides == 0]))
+        return min(float(f"{median:.2g}"), float(self.y.max()))
 
     @property
     def error_name(self) -> str:

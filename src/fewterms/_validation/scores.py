@@ -1,12 +1,21 @@
 """From held-out predictions to figures, and to a verdict in words."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fewterms._arrays import Floats, Ints
 from fewterms._model.likelihoods import Likelihood
+from fewterms._validation.outcome_scores import (
+    Scored,
+    log_losses,
+    of_ratios,
+    of_risks,
+    of_several_classes,
+    of_two_classes,
+    ranked,
+)
 from fewterms._validation.sample import Sample
 
 _CLEAR_GAIN = 1.645  # Standard errors: one-sided, at 5%.
@@ -19,6 +28,7 @@ class HeldOut(NamedTuple):
     model: Floats
     linear: Floats
     mean: Floats
+    risks: Floats | None = None  # the model's, of an event by the sample's horizon
 
 
 @dataclass(frozen=True)
@@ -31,8 +41,21 @@ class Validation:
     linear_error: float
     mean_error: float
     beats_mean: bool  # By more than chance would explain.
-    auc: float | None
-    linear_auc: float | None
+    auc: float | None = None
+    linear_auc: float | None = None
+    auc_interval: tuple[float, float] | None = None  # 95%
+    concordance: float | None = None
+    linear_concordance: float | None = None
+    concordance_interval: tuple[float, float] | None = None
+    log_loss: float | None = None
+    linear_log_loss: float | None = None
+    mean_log_loss: float | None = None
+    brier_score: float | None = None
+    linear_brier_score: float | None = None
+    mean_brier_score: float | None = None
+    calibration_slope: float | None = None
+    calibration: list[dict[str, Any]] | None = None  # For each pool of rows of like risk.
+    calibration_time: float | None = None  # By which the event is to happen.
 
     @property
     def verdict(self) -> str:
@@ -49,31 +72,72 @@ class Validation:
 
 
 def score(sample: Sample, folds: list[HeldOut], likelihood: Likelihood) -> Validation:
-    rows, model, linear, mean = map(np.concatenate, zip(*folds, strict=True))
+    rows = np.concatenate([fold.rows for fold in folds])
     if not len(rows):
         raise ValueError("Every held-out row has a blank in a column that the model uses.")
-    undefined = ~np.isfinite(model)
-    model = np.where(undefined, mean, model)
-    scored = sample.take(rows)
-    scale, binary = float(np.ptp(sample.y)) or 1.0, likelihood.is_binary
-    misses = np.array([likelihood.misses(each, scored.y) for each in (model, linear, mean)])
-    # The cap keeps the square of a wild prediction finite.
-    losses = scored.precision * np.fmin(np.abs(misses) / scale, 1e100) ** 2
-    errors = [likelihood.error(scale * each) for each in np.sqrt(losses.mean(axis=1))]
+    predictions = np.concatenate([[f.model, f.linear, f.mean] for f in folds], axis=1)
+    undefined = ~np.isfinite(predictions[0]).reshape(len(rows), -1).all(axis=1)
+    predictions[0, undefined] = predictions[2, undefined]
     fold_of = np.repeat(np.arange(len(folds)), [len(fold.rows) for fold in folds])
-    varies = bool(np.ptp(sample.y) > 0)
+    scored = Scored(sample.take(rows), fold_of, predictions)
+    if sample.classes:
+        figures = _by_log_loss(scored) | of_several_classes(
+            scored, is_ordered=likelihood.is_ordered
+        )
+    elif not likelihood.has_intercept:
+        figures = _by_pairs(scored, likelihood)
+    else:
+        figures = _by_misses(scored, likelihood, float(np.ptp(sample.y)))
+        figures |= of_two_classes(scored) if likelihood.is_binary else {}
+    if likelihood.ratio and not likelihood.has_classes:
+        figures |= of_ratios(scored, likelihood)
+    if risks := [fold.risks for fold in folds if fold.risks is not None]:
+        figures |= of_risks(scored, np.nan_to_num(np.concatenate(risks), nan=0.5), sample.horizon)
+    error, linear_error, mean_error = map(float, figures.pop("errors"))
     return Validation(
         folds=len(folds),
         rows=len(rows),
         undefined=int(undefined.sum()),
-        metric=likelihood.error_name if sample.sigma is None else sample.error_name,
-        error=float(errors[0]),
-        linear_error=float(errors[1]),
-        mean_error=float(errors[2]),
-        beats_mean=varies and _is_clear_gain(losses[0], losses[2], scored.groups),
-        auc=auc_within_folds(scored.y, model, fold_of) if binary else None,
-        linear_auc=auc_within_folds(scored.y, linear, fold_of) if binary else None,
+        error=error,
+        linear_error=linear_error,
+        mean_error=mean_error,
+        **figures,
     )
+
+
+def _by_misses(scored: Scored, likelihood: Likelihood, spread: float) -> dict[str, Any]:
+    sample, scale = scored.sample, spread or 1.0
+    expected = scored.predictions * (1.0 if sample.exposure is None else sample.exposure)
+    misses = np.array([likelihood.misses(each, sample.y) for each in expected])
+    misses[sample.sides * (expected - sample.y) > 0] = 0.0  # Past a row's limit, nothing is missed.
+    # The cap keeps the square of a wild prediction finite.
+    losses = sample.precision * np.fmin(np.abs(misses) / scale, 1e100) ** 2
+    figures = {
+        "metric": likelihood.error_name if sample.sigma is None else sample.error_name,
+        "errors": [likelihood.error(scale * each) for each in np.sqrt(losses.mean(axis=1))],
+        "beats_mean": spread > 0 and _is_clear_gain(losses[0], losses[2], sample.groups),
+    }
+    if sample.censored is None:
+        return figures
+    return figures | ranked("concordance", scored.concordances(sample.y, expected))
+
+
+def _by_log_loss(scored: Scored) -> dict[str, Any]:
+    losses = log_losses(scored.predictions, scored.sample.y)
+    beats_mean = _is_clear_gain(losses[0], losses[2], scored.sample.groups)
+    return {"metric": "log-loss", "errors": losses.mean(axis=1), "beats_mean": beats_mean}
+
+
+def _by_pairs(scored: Scored, likelihood: Likelihood) -> dict[str, Any]:
+    """A higher hazard means a shorter time."""
+    own, linear = scored.concordances(scored.sample.y, -scored.predictions)
+    if own is None or linear is None:
+        raise ValueError("No fold holds two rows of which one is known to have lasted longer.")
+    return ranked("concordance", [own, linear]) | {
+        "metric": likelihood.error_name,
+        "errors": [1 - own.value, 1 - linear.value, 0.5],
+        "beats_mean": own.value - 0.5 > _CLEAR_GAIN * own.standard_error,
+    }
 
 
 def _is_clear_gain(losses: Floats, mean_losses: Floats, groups: Ints | None) -> bool:
@@ -86,16 +150,3 @@ def _is_clear_gain(losses: Floats, mean_losses: Floats, groups: Ints | None) -> 
     if len(gains) < 2 or losses.sum() > 0.99 * mean_losses.sum():
         return False
     return bool(gains.mean() > _CLEAR_GAIN * gains.std(ddof=1) / np.sqrt(len(gains)))
-
-
-def auc_within_folds(y: Floats, predictions: Floats, fold_of: Ints) -> float | None:
-    """The share of yes/no pairs that are ranked rightly, among the pairs that one model scored.
-
-    Pooling the folds would compare different models, and put a constant one below 0.5.
-    """
-    right = pairs = 0.0
-    for fold in np.unique(fold_of):
-        yes, no = (np.sort(predictions[(fold_of == fold) & (y == value)]) for value in (1, 0))
-        right += (np.searchsorted(no, yes, "left") + np.searchsorted(no, yes, "right")).sum() / 2
-        pairs += len(yes) * len(no)
-    return float(right / pairs) if pairs else None

@@ -127,6 +127,11 @@ class Cox(Proportional):
             longest_time=float(data.y.max()),
         )
 
+    def survival(self, eta: Floats, times: Floats, shifts: Floats | float = 0.0) -> Floats:
+        """`[row, time]`, with `shifts` added to the logarithms of the cumulative hazards."""
+        logs = np.array([*self.baseline, -np.inf])[self.steps_at(times)]
+        return np.exp(-np.exp(eta[:, None] + logs + shifts))
+
     def steps_at(self, times: Floats) -> Ints:
         """The baseline's step in force at each time, or -1 before the first event."""
         return np.searchsorted(self.times, times, side="right") - 1

@@ -9,7 +9,9 @@ from fewterms._estimators.ensemble_selector import EnsembleSelector
 from fewterms._estimators.formula_regressor import FormulaRegressor
 from fewterms._estimators.gpsrm_regressor import GPSRMRegressor
 from fewterms._estimators.stability_selector import StabilitySelector
+from fewterms._estimators.symbolic_classifier import SymbolicClassifier
 from fewterms._estimators.symbolic_regressor import SymbolicRegressor
+from fewterms._summary.reporters.classifier import ClassifierReporter
 from fewterms._summary.reporters.formula import FormulaReporter
 from fewterms._summary.reporters.gpsrm import GPSRMReporter
 from fewterms._summary.reporters.reporter import Reporter
@@ -23,6 +25,7 @@ from fewterms._summary.reporters.symbolic import SymbolicReporter
 _REPORTERS: dict[type, type[Reporter]] = {
     SymbolicRegressor: SymbolicReporter,
     FormulaRegressor: FormulaReporter,
+    SymbolicClassifier: ClassifierReporter,
     GPSRMRegressor: GPSRMReporter,
     BaseSelector: SelectorReporter,
     EnsembleSelector: EnsembleReporter,

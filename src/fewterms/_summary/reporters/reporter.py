@@ -10,7 +10,7 @@ import pandas as pd
 from fewterms._arrays import Floats
 from fewterms._estimators.fitted import training_ranges, used_columns
 from fewterms._formula import Expression
-from fewterms._model.likelihoods import LIKELIHOODS
+from fewterms._model.likelihoods import LIKELIHOODS, Cox
 from fewterms._summary.analysis import Analysis
 from fewterms._summary.content import Account, Plot, Section
 from fewterms._summary.numbers import Figures, figures
@@ -59,16 +59,24 @@ class Reporter(ABC):
     def _fit(self, analysis: Analysis, sentences: Sequence[str] = ()) -> Section:
         sample, classes = analysis.fitted.sample, self.classes()
         sentences = [f"Family: {self.likelihood.name}, for {self.likelihood.describes}", *sentences]
+        if sample.classes:
+            return Section("Fit", sentences)
+        if issubclass(self.likelihood, Cox):
+            times = pd.Series(sample.y, name=analysis.dataset.target)
+            given = {"model": self.model, "X": sample.X, "y": times, "censored": sample.censored}
+            caption = "Training rows by their hazard: Kaplan-Meier steps, and the formula's curves."
+            return Section("Fit", sentences, plots=[Plot("plot_survival", given, caption)])
         observed = np.take(classes, sample.y.astype(int)) if classes else sample.y
         y = pd.Series(observed, name=analysis.target)
-        rows = {"model": self.model, "X": sample.X, "y": y, "sigma": sample.sigma}
+        rows = {"model": self.model, "X": sample.X, "y": y, **sample.extras}
         if classes:
             caption = (
                 "Calibration on the training rows. Rows of like probability are pooled, and their "
                 "share of events, with its 95% interval, should lie near the line."
             )
             return Section("Fit", sentences, plots=[Plot("plot_fit", rows, caption)])
-        band = " Nine in ten new measurements should fall in the band." if self.has_band else ""
+        has_band = self.has_band and sample.exposure is None
+        band = " Nine in ten new measurements should fall in the band." if has_band else ""
         pattern = "Residuals. A pattern means that the formula misses something."
         plots = [
             Plot("plot_fit", rows, f"The formula and the training rows.{band}"),

@@ -12,6 +12,7 @@ from fewterms._summary.analysis import Analysis
 from fewterms._summary.constants import constants_section, derived_section
 from fewterms._summary.content import Account, Equation, Plot, Section
 from fewterms._summary.numbers import figures
+from fewterms._summary.outcomes import on_outcome
 from fewterms._summary.reporters.reporter import RUNNERS_UP, Reporter, formula_table, read_like
 from fewterms._validation.sample import Sample
 
@@ -29,8 +30,12 @@ class SymbolicReporter(Reporter):
         level, X = analysis.level, analysis.fitted.sample.X
         guessed = [each for each in model._candidates if each.guess]
         best, telling = optimum(model, X, level), next_measurement(model, X)
+        outcome, outcome_record = on_outcome(
+            model._chosen.model, model.encoding_, analysis.fitted.sample
+        )
         sections = [
             constants_section("Constants", target, model, model._chosen, level),
+            *outcome,
             derived_section(analysis.derived, level),
             best.section,
             *(
@@ -59,6 +64,7 @@ class SymbolicReporter(Reporter):
             "reduced_chi_square": model.reduced_chi_square_,
             "importances": {column.name: share for column, share in shares},
             "candidates": model.candidates_[_FIELDS].to_dict("records"),
+            **outcome_record,
         }
         formula = Equation(target, model.short_expression_)
         return Account(
@@ -86,8 +92,10 @@ class SymbolicReporter(Reporter):
         )
 
     def _measures(self, sample: Sample, error: float) -> list[str]:
-        lower, upper = self.model.predict_interval(sample.X, level=0.9, sigma=sample.sigma)
-        middle = self.predict(sample.X)
+        if self.likelihood.has_classes or not self.likelihood.has_intercept:
+            return []
+        lower, upper = self.model.predict_interval(sample.X, 0.9, sample.sigma, sample.exposure)
+        middle = self.model.predict(sample.X, sample.exposure)
         is_even = np.allclose(upper - middle, middle - lower, rtol=0.01, atol=0)
         widths = np.percentile(upper - lower, [0, 100]) / (2 if is_even else 1)
         span = " to ".join(dict.fromkeys(figures(width, 2, zeros=False).text for width in widths))
@@ -108,7 +116,8 @@ class SymbolicReporter(Reporter):
         )
         if len(used) < 2 or likelihood.has_classes or not likelihood.has_intercept:
             return Section("Effects")
-        rows = {"model": self.model, "X": sample.X, "y": pd.Series(sample.y, name=analysis.target)}
+        y = sample.y if sample.exposure is None else sample.y / sample.exposure
+        rows = {"model": self.model, "X": sample.X, "y": pd.Series(y, name=analysis.target)}
         plots = [
             Plot("plot_effect", rows | {"column": name}, f"The effect of {printable(name)}.", 2.6)
             for name in self.ranking()["column"]

@@ -1,0 +1,120 @@
+"""From the flags and the target's cells to the kind of outcome."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fewterms._cli.inputs import load_dataset
+from fewterms._cli.parser import UsageError
+from fewterms._cli.settings import named_likelihood
+from fewterms._limits import MAX_CLASSES
+from fewterms._model.likelihoods import LIKELIHOODS, Binomial, Cox, Ordinal
+from fewterms._tables.dataset import Dataset
+from fewterms._tables.names import find_name, find_names
+from fewterms._validation.sample import Sample
+from fewterms._wording import first_few
+
+_CLASS_FAMILIES = (Binomial.name, "multinomial", Ordinal.name)
+_MOST_CODES, _LEAST_ROWS_A_CODE = 10, 3
+
+
+class Outcome(NamedTuple):
+    dataset: Dataset
+    sample: Sample
+    name: str  # What the formula gives: "yield", "P(relapse = yes)" or "claims per years".
+    is_classes: bool = False
+    is_ordered: bool = False  # For three classes or more; `sample.classes` then rise.
+
+
+def read_outcome(arguments: Namespace) -> Outcome:
+    """`--event` and `--order` also settle `arguments.family`, unless it is given."""
+    if arguments.family in (None, "auto") and arguments.method != "gpsrm":
+        implied = Cox.name if arguments.event else Ordinal.name if arguments.order else None
+        arguments.family = implied or arguments.family
+    family, named = arguments.family, LIKELIHOODS.get(arguments.family)
+    limits = "censored" in named.takes if named else not arguments.exposure
+    dataset = load_dataset(arguments, limits=limits and arguments.method != "gpsrm", classes=True)
+    sample = Sample(
+        dataset.X, dataset.y, dataset.sigma, dataset.groups, dataset.exposure, dataset.censored
+    )
+    is_open = family in (None, "auto")
+    is_plain = is_open and not (sample.extras or arguments.formula or arguments.method == "gpsrm")
+    has_two = is_plain and len(pd.unique(dataset.y)) == 2
+    if family in _CLASS_FAMILIES or has_two or (is_open and dataset.y.dtype == object):
+        return _classes(dataset, sample, arguments)
+    named_likelihood(family, dataset)
+    if arguments.positive or arguments.order:
+        flag = "--positive" if arguments.positive else "--order"
+        raise UsageError(f"{flag} is for a target that holds classes.")
+    if arguments.event and named and "censored" not in named.takes:
+        raise UsageError(f"--event does not apply to --family {family}.")
+    if is_plain:
+        dataset = replace(dataset, notes=(*_on_codes(dataset), *dataset.notes))
+    per = [f" per {column.name}" for column in dataset.columns if column.role == "exposure"]
+    return Outcome(dataset, sample, (named and named.gives) or dataset.target + "".join(per))
+
+
+def find_label(text: str, labels: Sequence[Any]) -> Any:
+    written = {str(label): label for label in labels}
+    return written[find_name(text, written, "label")]
+
+
+def _classes(dataset: Dataset, sample: Sample, arguments: Namespace) -> Outcome:
+    target, is_ordered = dataset.target, arguments.family == Ordinal.name
+    if (count := len(pd.unique(dataset.y))) > MAX_CLASSES:
+        raise ValueError(
+            f"The target {target!r} has {count:,} different labels, such as {dataset.y[0]!r}. It "
+            f"must hold numbers, or at most {MAX_CLASSES} classes."
+        )
+    labels = [_plain(label) for label in np.unique(dataset.y).tolist()]
+    if count == 1:
+        raise ValueError(f"{target!r} has only one class, {labels[0]!r}: nothing to tell apart.")
+    if count > 2 and (arguments.positive or arguments.family == Binomial.name):
+        flag = "--positive" if arguments.positive else f"--family {Binomial.name}"
+        raise ValueError(f"{flag} needs two classes, but {target!r} has {count}.")
+    if arguments.order and not is_ordered:
+        raise UsageError(f"--order does not apply to --family {arguments.family}.")
+    if is_ordered:
+        labels = _in_order(labels, arguments.order, target)
+    if count == 2:
+        yes = find_label(arguments.positive, labels) if arguments.positive else labels[1]
+        sample = replace(sample, y=(dataset.y == yes).astype(np.float64))
+        return Outcome(dataset, sample, f"P({target} = {yes})", is_classes=True)
+    numbers = pd.Index(labels).get_indexer(pd.Index(dataset.y)).astype(np.float64)
+    if not all(isinstance(label, str | int) for label in labels):
+        labels = list(map(str, labels))  # Fractions are measurements to scikit-learn.
+    sample = replace(sample, y=numbers, classes=tuple(labels))
+    return Outcome(dataset, sample, target, is_classes=True, is_ordered=is_ordered)
+
+
+def _plain(label: Any) -> Any:
+    return int(label) if isinstance(label, float) and label.is_integer() else label
+
+
+def _in_order(labels: list[Any], wanted: list[str], target: str) -> list[Any]:
+    written = {str(label): label for label in labels}
+    if not wanted and not isinstance(labels[0], str):
+        return labels
+    names = find_names(wanted, written)
+    if missing := [repr(name) for name in written if name not in names]:
+        raise UsageError(
+            f"List the classes of {target!r} from the lowest, with --order. It lacks "
+            f"{first_few(missing)}."
+        )
+    return [written[name] for name in dict.fromkeys(names)]
+
+
+def _on_codes(dataset: Dataset) -> list[str]:
+    codes = np.unique(dataset.y)
+    are_few = 2 < len(codes) <= min(_MOST_CODES, len(dataset.y) / _LEAST_ROWS_A_CODE)
+    if not are_few or (codes % 1).any():
+        return []
+    return [
+        f"{dataset.target!r} has only {len(codes)} whole-number values, and was fitted as a "
+        "measurement. If they are codes for classes, use --family multinomial, or --family "
+        "ordinal for grades; if they are counts, --family poisson."
+    ]
