@@ -42,7 +42,7 @@ SELECT = ["select", "ratios.csv", "-t", "y"]
         ([*SELECT, "--family", "binomial"], 1, "needs two classes"),
         ([*SELECT, "--family", "poison"], 2, "poisson for counts"),
         ([*FIT, "--family", "poison"], 2, "poisson for counts"),
-        ([*FIT, "--family", "binomial"], 1, "--family must be one of 'auto', 'gaussian'"),
+        ([*FIT, "--family", "binomial"], 1, "--family binomial needs two classes"),
         ([*FIT, "--family", "poisson", "--sigma", "idle"], 1, "--sigma does not apply to --family"),
         ([*FIT, "--family", "poisson", "--method", "gpsrm"], 2, "--family does not apply"),
         ([*FIT, "--criterion", "max_size {x}"], 1, "not 'max_size {x}'"),
