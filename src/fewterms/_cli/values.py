@@ -41,10 +41,10 @@ def seconds(text: str) -> float:
 
 
 def times(text: str) -> list[float]:
-    numbers = [_number(part) for part in text.split(",")]
-    if not all(0 <= number < math.inf for number in numbers):
+    listed = [number(part) for part in text.split(",")]
+    if not all(0 <= time < math.inf for time in listed):
         raise ArgumentTypeError(f"{text!r} is not a list of times such as 12,24,60")
-    return numbers
+    return listed
 
 
 def row_ranges(text: str) -> list[range]:

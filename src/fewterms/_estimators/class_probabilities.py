@@ -13,11 +13,17 @@ from fewterms._estimators import notes
 from fewterms._estimators.inputs import check_new_data
 from fewterms._estimators.symbolic_search import SymbolicSearch
 from fewterms._formula import Expression
+from fewterms._model.candidate import Candidate
 from fewterms._model.dichotomies import Dichotomy, answers, product
 from fewterms._settings import check_count, check_number
 from fewterms._wording import first_few
 
 _SHARED_WITH_PARTS = {"encoding_", "n_features_in_", "feature_names_in_"}
+
+
+class _SplitsError(ValueError, AttributeError):
+    def __str__(self) -> str:
+        return "Each split of the classes has its own formula. Ask one of the model's splits_."
 
 
 class ClassProbabilities(SymbolicSearch):
@@ -53,9 +59,12 @@ class ClassProbabilities(SymbolicSearch):
         second = self._numbers.argmax()
         return (lower[:, second], upper[:, second]) if len(self.classes_) == 2 else (lower, upper)
 
-    def choose(self, index: int, split: int = 0) -> Self:
-        """Make row `index` of that split's `candidates_` its model."""
+    def choose(self, index: int, split: int | None = None) -> Self:
+        """Make row `index` of `candidates_` the model: of that split, if there are several."""
         check_is_fitted(self, "classes_")
+        if split is None and self._parts:
+            raise _SplitsError
+        split = split or 0
         check_count("split", split, least=0, most=len(self.splits_) - 1)
         if not self._parts:
             return super().choose(index)
@@ -90,6 +99,12 @@ class ClassProbabilities(SymbolicSearch):
                 no, yes = (first_few(list(map(repr, each.tolist()))) for each in sides)
                 said.append(f"Nothing reliable tells {yes} from {no}.")
         return (*dict.fromkeys(said), *self._class_notes)
+
+    @property
+    def _chosen(self) -> Candidate:
+        if self._parts:
+            raise _SplitsError
+        return super()._chosen
 
     @property
     def _labels(self) -> NDArray[Any]:
