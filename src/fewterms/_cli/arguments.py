@@ -85,7 +85,11 @@ def _fit(parser: Parser) -> None:
     add("--population", "N", "formulas in each generation", type=_COUNT, dest="population_size")
     add("--generations", "N", "generations in each search", type=_COUNT)
     add("--restarts", "N", "independent searches to merge", type=_COUNT, dest="n_restarts")
-    add("--criterion", "NAME", "what picks the winner: srm (the default), mdl, bic, aic or cv")
+    add(
+        "--criterion",
+        "NAME",
+        "what picks the winner: evidence (the default), srm, mdl, bic, aic or cv",
+    )
     add("--fitness", "NAME", "for gpsrm: srm (the default), rmse, bias_variance, aic, bic, ...")
     add_own_formula(parser)
     _add_run(parser)

@@ -16,12 +16,14 @@ from fewterms._estimators.inputs import check_new_data
 from fewterms._estimators.notebook import ShowsFormula
 from fewterms._estimators.observations import check_exposure, check_sigma, check_taken
 from fewterms._formula import Expression
+from fewterms._model.average import Average
 from fewterms._model.candidate import Candidate
 from fewterms._settings import check_count, check_number
 
 
 class CandidateEstimator(GivesAnswers, ShowsFormula):
     n_features_in_: int
+    _average: Average | None = None
 
     def choose(self, index: int) -> Self:
         """Make row `index` of `candidates_` the model."""
@@ -70,7 +72,7 @@ class CandidateEstimator(GivesAnswers, ShowsFormula):
         check_number("level", level, above=0, most=0.999999)
         bars, sizes = check_sigma(sigma, len(table)), self._exposure(exposure, len(table))
         with np.errstate(all="ignore"):
-            return self._chosen.model.interval(table, level, bars, sizes)
+            return self._chosen.model.interval(table, level, bars, sizes, self._average)
 
     @property
     def family_(self) -> str:
@@ -97,6 +99,14 @@ class CandidateEstimator(GivesAnswers, ShowsFormula):
         check_is_fitted(self, "expression_")
         return check_new_data(self, X, self.encoding_, used=self.expression_.variables)
 
+    def _averaged(self, X: ArrayLike) -> Floats:
+        """The average's predictor. A model that was saved without one has only its formula."""
+        check_is_fitted(self, "expression_")
+        if self._average is None:
+            return self._chosen.model.predictor(self._read(X))[0]
+        used = [self.encoding_.names[column] for column in self._average.used_columns]
+        return self._average.moments(check_new_data(self, X, self.encoding_, used=used))[0]
+
     def _exposure(self, exposure: ArrayLike | None, rows: int) -> Floats | None:
         check_taken(self._chosen.model.likelihood, exposure=exposure)
         return check_exposure(exposure, rows)
@@ -119,6 +129,8 @@ class CandidateEstimator(GivesAnswers, ShowsFormula):
             "h": candidate.h,
             "bound": candidate.bound,
             "score": candidate.score,
+            "weight": candidate.weight,
+            "shrunken": candidate.is_shrunken,
             "tied": candidate.tied,
             "chosen": False,
             "origin": candidate.origin,

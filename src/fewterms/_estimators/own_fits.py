@@ -95,6 +95,7 @@ def with_profiles(found: Sequence[Candidate], data: Observations) -> list[Candid
         replace(each, model=each.model.profiled(data))
         if (each.guess or each is found[0])
         and each.model.likelihood.has_intercept
+        and not each.is_shrunken
         and len(data.y) <= _MOST_ROWS_TO_PROFILE
         else each
         for each in found

@@ -66,7 +66,7 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities):
         *,
         ordered: bool | Sequence[Any] = False,
         operators: Sequence[str] = DEFAULT_OPERATORS,
-        criterion: str = "srm",
+        criterion: str = "evidence",
         max_size: int = 50,
         population_size: int = 1000,
         generations: int = 80,
@@ -119,10 +119,10 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities):
         self._name_classes(labels, is_ordered=order is not None)
         if order is not None and len(labels) > 2:
             self._dichotomies, self._parts = (), ()
-            return self._search(data, Ordinal(), clock)
+            return self._search(data, [Ordinal()], clock)
         if len(labels) == 2:
             self._dichotomies, self._parts = (Dichotomy((0,), (1,)),), ()
-            return self._search(data, Binomial(), clock)
+            return self._search(data, [Binomial()], clock)
         return self._split(data)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:  # type: ignore[override]
@@ -149,7 +149,7 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities):
             part, clock = self._new_part(), Clock(seconds)
             if parts and parts[-1].stopped_ == "interrupt":
                 clock.stopped = "interrupt"
-            parts.append(part._search(dichotomy.rows(data), Binomial(), clock))
+            parts.append(part._search(dichotomy.rows(data), [Binomial()], clock))
         self._parts = tuple(parts)
         return self._join()
 

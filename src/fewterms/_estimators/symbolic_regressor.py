@@ -4,15 +4,19 @@ from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
+from fewterms._arrays import Bools, Floats
+from fewterms._estimators.fit_notes import RowNames
 from fewterms._estimators.inputs import check_training_data
 from fewterms._estimators.observations import check_observations
 from fewterms._estimators.survival import PredictsSurvival
 from fewterms._estimators.symbolic_search import SymbolicSearch
 from fewterms._estimators.symbolic_settings import check_regression_family, check_target_size
 from fewterms._formula import Expression
+from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._search.front.grammar import DEFAULT_OPERATORS
 
 
@@ -89,7 +93,7 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         *,
         family: str = "auto",
         operators: Sequence[str] = DEFAULT_OPERATORS,
-        criterion: str = "srm",
+        criterion: str = "evidence",
         max_size: int = 50,
         population_size: int = 1000,
         generations: int = 80,
@@ -141,4 +145,25 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         checked = check_observations(table, family, sigma, row_groups, exposure, censored)
         check_target_size(checked.data.y)
         self.encoding_ = table.encoding
-        return self._search(checked.data, checked.likelihood, clock)
+        likelihoods = [checked.likelihood]
+        if self.family == "auto" and checked.likelihood.has_scale:
+            rivals = (kind() for kind in LIKELIHOODS.values() if kind.has_scale)
+            likelihoods += [e for e in rivals if e.name != family and e.suits(checked.data)]
+        self._row_count = len(table.y)
+        names = X.index if isinstance(X, pd.DataFrame) else range(len(table.y))
+        return self._search(checked.data, likelihoods, clock, RowNames(checked.rows, names))
+
+    def predict_average(self, X: ArrayLike, exposure: ArrayLike | None = None) -> Floats:
+        """The weighted average of all the formulas that were weighed, for each row.
+
+        It usually predicts a little better than `predict`, but is no short formula.
+        """
+        eta = self._averaged(X)
+        values, sizes = self._chosen.model.likelihood.mean(eta), self._exposure(exposure, len(eta))
+        return values if sizes is None else values * sizes
+
+    @property
+    def outliers_(self) -> Bools:
+        is_wild = np.zeros(self._row_count, dtype=np.bool_)
+        is_wild[list(self._chosen.outliers)] = True
+        return is_wild

@@ -9,18 +9,19 @@ import numpy as np
 
 from fewterms._estimators import notes
 from fewterms._estimators.candidates import CandidateEstimator
+from fewterms._estimators.fit_notes import RowNames, on_fit, on_outliers
 from fewterms._estimators.inputs import draw_seed
 from fewterms._estimators.outcome_notes import on_outcome
 from fewterms._estimators.own_fits import with_profiles
 from fewterms._estimators.symbolic_settings import parse_guesses, search_settings
 from fewterms._formula import Expression
+from fewterms._model.candidate import Candidate
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._model.repeats import discounted, intraclass_correlation
 from fewterms._progress import Clock
 from fewterms._search.front.finding import find_formulas
-from fewterms._search.front.judging.criteria import CRITERIA
 from fewterms._selection.posterior import inclusion_probabilities
-from fewterms._selection.row_groups import discounted, intraclass_correlation
 
 
 class SymbolicSearch(CandidateEstimator):
@@ -34,7 +35,13 @@ class SymbolicSearch(CandidateEstimator):
         search_settings(self.get_params())
         return Clock(self.max_time)
 
-    def _search(self, data: Observations, likelihood: Likelihood, clock: Clock) -> Self:
+    def _search(
+        self,
+        data: Observations,
+        likelihoods: Sequence[Likelihood],
+        clock: Clock,
+        row_names: RowNames | None = None,
+    ) -> Self:
         """Set every fitted attribute but `encoding_`, which must be there."""
         settings = search_settings(self.get_params())
         own = self.get_params()
@@ -51,16 +58,36 @@ class SymbolicSearch(CandidateEstimator):
             # Five near-copies of a row are not five times the evidence.
             likeness = intraclass_correlation(data.y, data.weights, data.row_groups)
             data = replace(data, weights=discounted(data.weights, data.row_groups, likeness))
-        seed, criterion = draw_seed(self.random_state), CRITERIA[self.criterion]
+        seed = draw_seed(self.random_state)
         select = partial(inclusion_probabilities, seed=seed)
-        found = find_formulas(data, likelihood, guesses, settings, criterion, select, seed, clock)
+        found, self._average = find_formulas(
+            data, likelihoods, guesses, settings, select, seed, clock
+        )
         found = with_profiles(found, data)
         alike = notes.stand_ins(data.X, self.encoding_, [each.model.tree for each in found])
-        alike = [
-            (*on_outcome(c.model, rows, self.encoding_), *a)
-            for c, a in zip(found, alike, strict=True)
-        ]
         self.stopped_ = clock.stopped
         self.data_min_, self.data_max_ = data.X.min(axis=0), data.X.max(axis=0)
-        self._keep([replace(each, notes=said) for each, said in zip(found, alike, strict=True)])
+        self._keep(
+            [
+                self._annotated(each, rows, row_names, said)
+                for each, said in zip(found, alike, strict=True)
+            ]
+        )
         return self.choose(0)
+
+    def _annotated(
+        self,
+        candidate: Candidate,
+        data: Observations,
+        row_names: RowNames | None,
+        rest: Sequence[str],
+    ) -> Candidate:
+        if row_names is not None:
+            places = row_names.positions[list(candidate.outliers)]
+            candidate = replace(candidate, outliers=tuple(places.tolist()))
+        said = (
+            *on_fit(candidate, data),
+            *(on_outliers(candidate, row_names) if row_names else ()),
+            *on_outcome(candidate.model, data, self.encoding_),
+        )
+        return replace(candidate, notes=(*said, *rest))

@@ -36,6 +36,7 @@ def search_settings(settings: Mapping[str, Any]) -> SearchSettings:
         max_size=int(settings["max_size"]),
         children=int(settings["population_size"]) * int(settings["generations"]),
         restarts=int(settings["n_restarts"]),
+        criterion=settings["criterion"],
         n_jobs=settings["n_jobs"],
         verbose=bool(settings["verbose"]),
     )

@@ -110,6 +110,8 @@ def call(name: str, *arguments: Sum) -> Sum:
     if name in ("max", "min") and arguments[0] == arguments[1]:
         return arguments[0]
     *varying, last = arguments[0].terms
+    if name in ("max", "min") and (limit := arguments[1].scalar) is not None and limit.free:
+        return _clipped(name, arguments[0], limit)
     if name == "exp" and not last.factors and abs(last.coefficient.value) < _LARGEST_EXPONENT:
         return multiply(call(name, Sum((last,))), call(name, Sum(tuple(varying))))
     if name in _PARITIES and arguments[0].terms[0].coefficient.value < 0:
@@ -123,6 +125,20 @@ def call(name: str, *arguments: Sum) -> Sum:
         inside = _product(ONE, term.factors)
         return _product(_computed(name, term.coefficient), [Factor(Call(name, (inside,)))])
     return atom(Call(name, arguments))
+
+
+def _clipped(name: str, total: Sum, limit: Scalar) -> Sum:
+    """max(a*x + b, c) as a*max(x, d) + b, which shows where it bends."""
+    *varying, last = total.terms
+    if not last.factors:
+        inner = _clipped(name, Sum(tuple(varying)), limit + last.coefficient * MINUS_ONE)
+        return add(inner, Sum((last,)))
+    term = _as_term(total)
+    if (scale := term.coefficient).value == 0:
+        return atom(Call(name, (total, constant(limit))))
+    name = name if scale.value > 0 else {"max": "min", "min": "max"}[name]
+    bend = constant(Scalar(limit.value / scale.value, free=True))
+    return _product(scale, [Factor(Call(name, (_product(ONE, term.factors), bend)))])
 
 
 def distribute(total: Sum) -> Sum:

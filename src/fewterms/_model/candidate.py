@@ -30,6 +30,9 @@ class Candidate:
     short_parameters: Floats
     importances: Floats  # one for each column that the formula uses
     notes: tuple[str, ...] = ()
+    weight: float = 0.0  # in the average
+    is_shrunken: bool = False
+    outliers: tuple[int, ...] = ()  # the rows that the likelihood discounts as wild
 
     @classmethod
     def of(
@@ -47,21 +50,28 @@ class Candidate:
         model = model.at_reference(data)
         values, likelihood = model.predict(data.X), model.likelihood
         misses, bars = likelihood.residuals(values, data), data.sigma
-        weights = likelihood.expand(model.predictor(data.X)[0], data).weights
+        eta = model.predictor(data.X)[0]
+        weights, is_wild = likelihood.expand(eta, data).weights, likelihood.outliers(eta, data)
+        tame = data.weights * ~is_wild
+        freedom = max(model.freedom - float(data.weights @ is_wild), 1.0)
         noises = np.maximum(np.sqrt(data.weights / weights), data.resolution)
         tolerances = _SHORT_FORM_SHARE_OF_NOISE * noises
         short = rounded(model.form, data.X, likelihood, tolerances, _SHORT_FORM_LEAST_DIGITS)
         return cls(
             model=model,
-            error=float(np.sqrt(data.mean_square(misses))),
-            noise=float(np.sqrt(data.weights @ misses**2 / model.freedom)),
+            error=float(np.sqrt(data.weights @ misses**2 / data.count)),
+            noise=float(np.sqrt(tame @ misses**2 / freedom)),
             reduced_chi_square=None
             if bars is None
-            else float(data.weights @ (misses / bars) ** 2 / model.freedom),
+            else float(tame @ (misses / bars) ** 2 / freedom),
             short_parameters=short.parameters,
             importances=_importances(model, points, sources),
+            outliers=tuple(np.flatnonzero(is_wild).tolist()),
             **standing,
         )
+
+    def bounded_by(self, factor: float) -> Self:
+        return replace(self, bound=float(self.error * factor))
 
     def with_columns(self, columns: Ints) -> Self:
         return replace(self, model=self.model.with_columns(columns))

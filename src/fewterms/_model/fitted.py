@@ -8,6 +8,7 @@ import numpy as np
 from fewterms._arrays import Floats, Ints
 from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree
+from fewterms._model.average import Average
 from fewterms._model.curvature import Curvature, standard_errors
 from fewterms._model.fitting import THOROUGH, Effort, polish
 from fewterms._model.form import Form, FormOnRows
@@ -105,9 +106,17 @@ class FittedModel:
         return eta, np.sum(directions**2, axis=1)
 
     def interval(
-        self, X: Floats, level: float, sigma: Floats | None, exposure: Floats | None = None
+        self,
+        X: Floats,
+        level: float,
+        sigma: Floats | None,
+        exposure: Floats | None = None,
+        average: Average | None = None,
     ) -> tuple[Floats, Floats]:
+        """With the `average` of rival formulas, the band allows for doubt about the form."""
         eta, variance = self.predictor(X)
+        if average is not None:
+            variance = variance + average.disagreement(X, eta, self.tree.used_columns)
         eta = eta if exposure is None else eta + np.log(exposure)
         return self.likelihood.interval(eta, variance, level, self.freedom, sigma)
 

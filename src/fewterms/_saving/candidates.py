@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from fewterms._formula import Expression
+from fewterms._model.average import Average
 from fewterms._model.candidate import Candidate
 from fewterms._model.fitted import FittedModel
 from fewterms._model.form import Form
@@ -13,6 +14,7 @@ from fewterms._saving.formulas import FORMULA
 from fewterms._saving.kinds import (
     FINITE,
     FLAG,
+    INTEGER,
     NUMBER,
     TEXT,
     Codec,
@@ -75,6 +77,9 @@ def _write(candidate: Candidate) -> dict[str, Any]:
         "objection": candidate.objection,
         "notes": candidate.notes,
         "tied": candidate.tied,
+        "weight": candidate.weight,
+        "shrunken": candidate.is_shrunken,
+        "outliers": candidate.outliers,
         "error": candidate.error,
         "h": candidate.h,
         "bound": candidate.bound,
@@ -111,6 +116,9 @@ def _read(saved: dict[str, Any]) -> Candidate:
         objection=saved["objection"],
         notes=saved["notes"],
         tied=saved["tied"],
+        weight=saved["weight"],
+        is_shrunken=saved["shrunken"],
+        outliers=saved["outliers"],
         error=saved["error"],
         h=saved["h"],
         bound=saved["bound"],
@@ -133,10 +141,29 @@ CANDIDATE = Codec(
         "bounds": DictOf(ListOf(NUMBER)),
         "profile": Nullable(PROFILE),
         "groups": Nullable(groups_of(_Form())),
-        "tied": FLAG,
-        **dict.fromkeys(("freedom", "error", "h", "bound", "score", "noise"), NUMBER),
+        **dict.fromkeys(("tied", "shrunken"), FLAG),
+        "outliers": ListOf(INTEGER),
+        **dict.fromkeys(("freedom", "error", "h", "bound", "score", "weight", "noise"), NUMBER),
         "reduced_chi_square": Nullable(NUMBER),
     },
     _write,
     _read,
+)
+
+
+def _average(saved: dict[str, Any]) -> Average:
+    weights = saved["weights"]
+    if not 0 < len(saved["predictors"]) == len(weights) or not 0 < weights.min() <= 1:
+        refuse("must have a positive weight for each of its predictors")
+    return Average(tuple(form.tree for form in saved["predictors"]), weights, saved["reach"])
+
+
+AVERAGE = Codec(
+    {"predictors": ListOf(_Form()), "weights": array_of(FINITE), "reach": NUMBER},
+    lambda average: {
+        "predictors": map(Form, average.predictors),
+        "weights": average.weights,
+        "reach": average.reach,
+    },
+    _average,
 )

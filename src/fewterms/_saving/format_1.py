@@ -12,6 +12,7 @@ def migrate(document: dict[str, Any]) -> dict[str, Any]:
         table, estimates = fitted["candidates"], fitted.pop("estimates")
         rows = (dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True))
         fitted["candidates"] = [_candidate(*pair) for pair in zip(rows, estimates, strict=True)]
+        fitted |= {"average": None, "rows": 0}
     elif document["estimator"] == "GPSRMRegressor":
         fitted["notes"] = []
     if document["estimator"].endswith("Selector"):
@@ -44,6 +45,9 @@ def _candidate(row: dict[str, Any], estimate: dict[str, Any]) -> dict[str, Any]:
             for key in ("covariance_root", "short_constants")
         },
         **{key: estimate[key] for key in ("freedom", "importances", "noise", "reduced_chi_square")},
+        "weight": "NaN",
+        "shrunken": False,
+        "outliers": [],
         "objection": "is too large, or may blow up near the rows" if cannot_win else "",
         "notes": [],
         "bounds": {},

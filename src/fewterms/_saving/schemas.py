@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fewterms._limits import MAX_ROWS
 from fewterms._model.likelihoods import LIKELIHOODS
-from fewterms._saving.candidates import CANDIDATE
+from fewterms._saving.candidates import AVERAGE, CANDIDATE
 from fewterms._saving.classifier import ClassifierSchema
 from fewterms._saving.formulas import COLUMN_NAME, FORMULA
 from fewterms._saving.kinds import (
@@ -79,6 +80,16 @@ _CANDIDATES = Schema(
     },
     _complete_candidates,
 )
+_SEARCH = _CANDIDATES._replace(
+    keys={**_CANDIDATES.keys, "average": ("_average", Nullable(AVERAGE))}
+)
+
+
+def _complete_regressor(model: Any) -> None:
+    rows = (row for each in model._candidates for row in each.outliers)
+    if not 0 <= model._row_count <= MAX_ROWS or any(not 0 <= r < model._row_count for r in rows):
+        refuse("has outliers that are not among its rows")
+    _complete_candidates(model)
 
 
 def _complete_gpsrm(model: Any) -> None:
@@ -150,8 +161,10 @@ def _selector(own: Mapping[str, Kind], member_facts: Mapping[str, Kind]) -> Sche
 _PRUNED: dict[str, Kind] = {**_numbers("criterion", "error"), "kept": FLAG}
 
 SCHEMAS: dict[str, Schema | ClassifierSchema] = {
-    "SymbolicRegressor": _CANDIDATES,
-    "SymbolicClassifier": ClassifierSchema(_CANDIDATES),
+    "SymbolicRegressor": Schema(
+        {**_SEARCH.keys, "rows": ("_row_count", INTEGER)}, _complete_regressor
+    ),
+    "SymbolicClassifier": ClassifierSchema(_SEARCH),
     "FormulaRegressor": _CANDIDATES,
     "GPSRMRegressor": Schema(
         _public(_GPSRM) | {"notes": ("_column_notes", ListOf(TEXT))}, _complete_gpsrm

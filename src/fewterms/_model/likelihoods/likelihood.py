@@ -44,6 +44,7 @@ class Likelihood(ABC):
     is_ordered: ClassVar[bool] = False
     has_intercept: ClassVar[bool] = True  # whether adding a constant to eta changes anything
     has_scale: ClassVar[bool] = False  # whether the size of the noise is fitted
+    may_be_overdispersed: ClassVar[bool] = False  # if its variance follows from its mean alone
     breeds_means: ClassVar[bool] = False  # whether the search breeds the mean, not eta
     cumulant: ClassVar[int | None] = None  # if the selection kernels can refit it exactly
 
@@ -68,6 +69,10 @@ class Likelihood(ABC):
     def is_least_squares(self, data: Observations) -> bool:
         """Whether the most likely predictor for these rows is the least-squares fit to `y`."""
         return False
+
+    def has_fixed_weights(self, data: Observations) -> bool:
+        """Whether `working` is the same at any predictor."""
+        return self.is_least_squares(data)
 
     def least_losses(self, data: Observations) -> Floats | float:
         """Each observation's negative log-likelihood at its best predictor."""

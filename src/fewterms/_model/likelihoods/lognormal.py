@@ -24,6 +24,9 @@ class Lognormal(Gaussian):
     def is_least_squares(self, data: Observations) -> bool:
         return False
 
+    def has_fixed_weights(self, data: Observations) -> bool:
+        return data.censored is None
+
     def admits(self, y: Floats) -> Bools:
         return y > 0
 

@@ -22,6 +22,7 @@ class NegativeBinomial(Poisson):
     """The count's variance is mean + `dispersion` * mean**2."""
 
     name = "negative_binomial"
+    may_be_overdispersed = False
     cumulant = None
 
     dispersion: float = _LEAST_DISPERSION

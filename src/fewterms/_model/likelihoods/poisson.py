@@ -29,6 +29,7 @@ class Poisson(Likelihood):
     ratio = "rate_ratio"
     error_name = "Poisson deviance"
     takes = ("exposure",)
+    may_be_overdispersed = True
     cumulant: ClassVar[int | None] = EXPONENTIAL
 
     def admits(self, y: Floats) -> Bools:

@@ -38,6 +38,7 @@ class Student(Gaussian):
     """y = eta + scale * t, with `tail_freedom` degrees of freedom."""
 
     name = "student"
+    describes = "numbers, of which a few may be wild"
 
     tail_freedom: float = 4.0
 

@@ -1,11 +1,83 @@
-"""Where a formula has to behave: the data's box, widened."""
+"""Where a formula has to behave: the data's box, widened, and points spread like the rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from fewterms._arrays import Bools, Floats
+from fewterms._arrays import Bools, Floats, Ints
+from fewterms._search.front.scaling import Scaling, coarsen, column_scaling
 
 _WIDENING = 0.1
 _LOG_NORMAL_LEAD = 0.1  # nats a row
+_PROBES = 256
+_ROWS_FOR_SHAPE = 4096
+_JITTER = 0.3
+_LIFT = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """All that follows from the columns alone. Points are in the user's units."""
+
+    X: Floats
+    columns: Scaling
+    boxes: Floats  # [inner or outer, end, column], in standard units
+    seed: int
+
+    @classmethod
+    def of(cls, X: Floats, seed: int) -> Self:
+        columns = column_scaling(X)
+        boxes = widened_boxes(coarsen(columns.standard(X)), columns.origins != 0)
+        return cls(X, columns, boxes, seed)
+
+    @cached_property
+    def order(self) -> Ints:
+        """The columns in an order that depends on their contents, not on their places."""
+        return np.lexsort(coarsen(self.columns.standard(self.X[:_PROBES])))
+
+    @cached_property
+    def is_indicator(self) -> Bools:
+        return np.all((self.X == 0) | (self.X == 1), axis=0)
+
+    @cached_property
+    def typical_points(self) -> Floats:
+        """Random points whose columns are independent, each spread like the data's."""
+        X = np.sort(self._some_rows, axis=0)
+        draws = np.random.default_rng([self.seed, 1]).random((_PROBES, X.shape[1]))
+        places, parts = np.divmod((len(X) - 1) * draws[:, np.argsort(self.order)], 1)
+        below, above = (np.take_along_axis(X, places.astype(int) + k, axis=0) for k in (0, 1))
+        return np.where(is_two_valued(X), below, below + parts * (above - below))
+
+    @cached_property
+    def points(self) -> Floats:
+        """The rows, and then where new rows may fall: near one, towards or away from others."""
+        X, some = self.X, self._some_rows
+        base, first, second = X[self._draws]
+        moved = np.clip(base + _JITTER * (first - second), *self.columns.users(self.boxes[0]))
+        # A long-tailed column's next value may well be several times its largest.
+        lift = np.where(X.min(axis=0) == 0, _LIFT * some.mean(axis=0), 0.0)  # zero has no logarithm
+        is_long_tailed = looks_logarithmic(coarsen((some + lift) / self.columns.scales))
+        is_long_tailed &= (self.columns.origins == 0) & ((X.min(axis=0) >= 0) | (X.max(axis=0) < 0))
+        scaled = (base + lift) * ((first + lift) / (second + lift)) ** _JITTER - lift
+        moved = np.where(is_long_tailed, np.where(lift > 0, scaled.clip(0), scaled), moved)
+        return np.vstack([X, np.where(is_two_valued(X), base, moved)])
+
+    @cached_property
+    def nearest_rows(self) -> Ints:
+        """For each of `points`, the row that it is or was moved from."""
+        return np.r_[np.arange(len(self.X)), self._draws[0]]
+
+    @cached_property
+    def _draws(self) -> Ints:
+        return np.random.default_rng([self.seed, 2]).integers(len(self.X), size=(3, _PROBES))
+
+    @property
+    def _some_rows(self) -> Floats:
+        if len(self.X) <= _ROWS_FOR_SHAPE:
+            return self.X
+        return self.X[np.random.default_rng(self.seed).choice(len(self.X), _ROWS_FOR_SHAPE)]
 
 
 def widened_boxes(X: Floats, is_shifted: Bools) -> Floats:

@@ -4,59 +4,126 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fewterms._arrays import Ints
-from fewterms._expression.evaluation import evaluate
-from fewterms._model.candidate import Candidate
+from fewterms._arrays import Floats, Ints
+from fewterms._expression.tree import Tree
+from fewterms._model.fitting import THOROUGH
+from fewterms._model.form import Form
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.starts import fit_from_scratch
 from fewterms._progress import Clock
 from fewterms._search.front.breeding.archipelago import search
-from fewterms._search.front.judging.criteria import Criterion
-from fewterms._search.front.judging.finishing import Judge
-from fewterms._search.front.judging.ranking import rank
+from fewterms._search.front.domain import Domain
+from fewterms._search.front.judging.assessment import Assessment
+from fewterms._search.front.judging.families import JUDGED_ROWS, FamilyContest
+from fewterms._search.front.judging.final_form import is_exact
+from fewterms._search.front.judging.finishing import Judge, distinct
+from fewterms._search.front.judging.projection import projections
+from fewterms._search.front.judging.ranking import Ranking, rank
 from fewterms._search.front.problem import Problem
 from fewterms._search.front.proposal import Proposal
+from fewterms._search.front.scaling import from_origins, to_users_scales
 from fewterms._search.front.settings import SearchSettings
 from fewterms._search.front.steering import Selector, steer
 
-# Short searches, as shares of the main one, that move the least-squares stand-in to a good model.
-_PILOTS = (0.05, 0.15)
-_PILOTS_FINALISTS = 8
+# A short search, as a share of the main one, finds a model good enough to show the noise.
+_PILOT = 0.1
+_CONTENDING_FORMULAS = 3
+_FINISHED_ON_ALL_ROWS = 8
 
 
 @np.errstate(all="ignore")
 def find_formulas(
     data: Observations,
-    likelihood: Likelihood,
+    likelihoods: Sequence[Likelihood],
     guesses: Sequence[Proposal],
     settings: SearchSettings,
-    criterion: Criterion,
     select: Selector,
     seed: int,
     clock: Clock,
-) -> list[Candidate]:
-    """The winner first."""
-    eta = np.full(len(data.y), likelihood.constant(data))
-    required = [column for guess in guesses for column in guess.form.tree.used_columns]
-    columns, chances = steer(likelihood.working(eta, data), np.array(required, np.int64), select)
+) -> Ranking:
+    """The candidates under the most probable of the likelihoods, of which the first is plainest."""
+    columns, chances = _steered(data, likelihoods[0], guesses, select)
     varying = int(np.count_nonzero(np.ptp(data.X, axis=0)))
-    places = np.searchsorted(columns, np.arange(data.X.shape[1]))
-    problem = Problem.of(data.with_columns(columns), likelihood, eta, varying, seed)
+    places, data = np.searchsorted(columns, np.arange(data.X.shape[1])), data.with_columns(columns)
+    contest = FamilyContest(data, likelihoods, Domain.of(data.X, seed), varying, settings)
+    problem, *others = contest.pilots()
     guesses = [_fitted_guess(guess, places, problem) for guess in guesses]
-    known = [guess.form.predictor_tree(likelihood) for guess in guesses]
-    for share in _PILOTS if varying and not likelihood.is_least_squares(data) else ():
-        children = max(1, int(share * settings.children))
-        brief = settings._replace(children=children, restarts=1, verbose=False)
-        trees = search(problem, chances, known, brief, clock)[:_PILOTS_FINALISTS]
-        found = Judge(problem, settings, criterion).finish(trees, [], clock)
-        known += [each.form.predictor_tree(likelihood) for each in found]
-        best = found[int(criterion(found, data.count).argmin())].form
-        eta = evaluate(best.predictor_tree(likelihood), problem.data.X)
-        problem = Problem.of(problem.data, likelihood, eta, varying, seed)
+    found: list[Proposal] = []
+    if varying and (len(likelihoods) > 1 or not problem.likelihood.is_least_squares(data)):
+        found, *others_found = (
+            _pilot(each, chances, guesses, settings, clock) for each in (problem, *others)
+        )
+        leader, rivals = problem.likelihood, [each for part in others_found for each in part]
+        problem = contest.winner(found + rivals + guesses)
+        found += rivals * (problem.likelihood is not leader)
+    known = _known(problem, settings, found + guesses)
     trees = search(problem, chances, known, settings, clock) if varying else []
-    judge = Judge(problem, settings, criterion)
-    return [each.with_columns(columns) for each in rank(judge.finish(trees, guesses, clock), judge)]
+    bred = _few(problem, settings).bred(trees, clock)
+    best = [each.proposal for each in bred[:_CONTENDING_FORMULAS]]
+    if best and is_exact(best[0].form, problem):
+        problem = contest.plainest(problem, best[0].form)
+    elif not _is_same(final := contest.winner(best + guesses), problem):
+        problem = final
+    ranking = _ranked(bred, guesses, Judge(problem, settings), data)
+    candidates = [each.with_columns(columns) for each in ranking.candidates]
+    return Ranking(candidates, ranking.average.with_columns(columns))
+
+
+def _steered(
+    data: Observations, likelihood: Likelihood, guesses: Sequence[Proposal], select: Selector
+) -> tuple[Ints, Floats]:
+    working = likelihood.working(np.full(len(data.y), likelihood.constant(data)), data)
+    required = [column for guess in guesses for column in guess.form.tree.used_columns]
+    return steer(working, np.array(required, np.int64), select)
+
+
+def _pilot(
+    problem: Problem,
+    chances: Floats,
+    guesses: list[Proposal],
+    settings: SearchSettings,
+    clock: Clock,
+) -> list[Proposal]:
+    children = max(1, int(_PILOT * settings.children))
+    brief = settings._replace(children=children, restarts=1, verbose=False)
+    trees = search(problem, chances, _known(problem, settings, guesses), brief, clock)
+    best = _few(problem, settings).bred(trees[:_CONTENDING_FORMULAS], clock, tidy=False)
+    return [each.proposal for each in best]
+
+
+def _few(problem: Problem, settings: SearchSettings) -> Judge:
+    return Judge(problem.subsample(JUDGED_ROWS), settings)
+
+
+def _known(problem: Problem, settings: SearchSettings, formulas: Sequence[Proposal]) -> list[Tree]:
+    """What breeding starts from: these formulas, and forward selection's additive ones."""
+    likelihood, few = problem.likelihood, _few(problem, settings)
+    as_bred = Form.mean_tree if likelihood.breeds_means else Form.predictor_tree
+    trees = [as_bred(each.form, likelihood) for each in formulas]
+    rows = few.problem.standard
+    sums = projections(few.dictionary, rows.y, rows.relative_weights) if few.dictionary else ()
+    scaled = (to_users_scales(tree, problem.columns, problem.target) for tree in sums)
+    return trees + [from_origins(tree, problem.columns) for tree in scaled]
+
+
+def _is_same(new: Problem, old: Problem) -> bool:
+    """Whether formulas would be judged alike, as they are where no anchor matters."""
+    is_same = new.likelihood is old.likelihood and new.data.count == old.data.count
+    return is_same and old.likelihood.has_fixed_weights(old.data)
+
+
+def _ranked(
+    bred: list[Assessment], guesses: list[Proposal], judge: Judge, data: Observations
+) -> Ranking:
+    """On a long table, only the best few are fitted to all rows, and need no shrinking."""
+    is_long = len(data.y) > JUDGED_ROWS
+    formulas = [judge.constant(), *judge.admitted(judge.refitted(g, THOROUGH) for g in guesses)]
+    lines = _few(judge.problem, judge.settings).line()
+    for each in lines + (bred[:_FINISHED_ON_ALL_ROWS] if is_long else bred):
+        is_current = each.problem is judge.problem
+        formulas += [each] if is_current else judge.admitted([judge.refitted(each.proposal)])
+    return rank(distinct(formulas), judge, data, shrink=not is_long)
 
 
 def _fitted_guess(guess: Proposal, places: Ints, problem: Problem) -> Proposal:

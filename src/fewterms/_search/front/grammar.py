@@ -36,7 +36,7 @@ _WAVE_NATS = 3.0
 _DRAWS = 4096
 
 # Charged to a formula that fails just across zero, where a column comes close to it.
-EDGE_NATS = 6.0
+EDGE_NATS = 3.0
 
 _FIXED_EXPONENT_NATS = 1.0
 _USUAL_EXPONENT = 3.0
@@ -116,6 +116,8 @@ def code_length(tree: Tree, costs: Floats) -> float:
             parts = [first, last._replace(nats=nats)]
         elif name in ("max", "min") and last.code in (CONSTANT, NUMBER):
             parts = [first]
-        return _Coded(costs[CODES[name]] + sum(part.nats for part in parts), operator.code)
+        # a + b is b + a, so the formula has the chances of both.
+        nats = costs[CODES[name]] - np.log(2) * (name in ("add", "mul"))
+        return _Coded(nats + sum(part.nats for part in parts), operator.code)
 
     return float(fold(tree, leaf, branch).nats)

@@ -9,11 +9,13 @@ class Origin(NamedTuple):
     name: str  # as `candidates_` shows it
     is_bred: bool = False  # one of thousands, which may be dropped for a better one
     is_given: bool = False  # not chosen by looking at the data, so it stays as it is written
+    has_evidence: bool = True  # fitted to the rows, not to other formulas
 
 
 CONSTANT_ORIGIN = Origin("constant", is_given=True)
 LINEAR_ORIGIN = Origin("linear")
 SEARCH_ORIGIN = Origin("search", is_bred=True)
+AVERAGE_ORIGIN = Origin("average", has_evidence=False)
 GUESS_ORIGIN = Origin("guess", is_given=True)
 
 
@@ -21,3 +23,4 @@ class Proposal(NamedTuple):
     form: Form
     origin: Origin
     guess: str = ""  # the user's own text
+    is_shrunken: bool = False  # its constants are not the most likely ones

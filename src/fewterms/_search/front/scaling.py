@@ -29,6 +29,9 @@ class Scaling:
         return values * self.scales + self.origins
 
 
+UNSCALED = Scaling(np.zeros(()), np.ones(()))
+
+
 def _origins(X: Floats) -> Floats:
     low, high = X.min(axis=0), X.max(axis=0)
     return np.where(high - low < _NARROW * np.abs(low), low, 0.0)

@@ -8,5 +8,6 @@ class SearchSettings(NamedTuple):
     max_size: int
     children: int
     restarts: int
+    criterion: str = "evidence"
     n_jobs: int | None = None
     verbose: bool = False

@@ -23,6 +23,7 @@ from fewterms._search.front.breeding.seeds import (
 )
 from fewterms._search.front.breeding.shapes import shape_skeletons
 from fewterms._search.front.breeding.skeletons import written_out
+from fewterms._search.front.breeding.waves import wave_skeletons
 from fewterms._search.front.grammar import EDGE_NATS, build_grammar
 from fewterms._search.front.problem import Problem
 from fewterms._search.front.scaling import coarsen, to_standard
@@ -60,7 +61,7 @@ def search(
     rows = problem.standard.with_columns(order)
     terms = problem.most_constants - 1
     seeds = [CONSTANT_SKELETON, *linear_skeletons(rows, terms), *power_law_skeletons(rows, terms)]
-    seeds += shape_skeletons(rows)
+    seeds += shape_skeletons(rows) + wave_skeletons(rows)
     standard = (to_standard(tree, problem.columns, problem.target) for tree in known)
     seeds += [skeleton_of(tree).with_columns(np.argsort(order)) for tree in standard]
     habitat = Habitat(
@@ -70,7 +71,7 @@ def search(
         build_grammar(
             settings.operators, chances[order], problem.n_columns, problem.is_indicator[order]
         ),
-        Scoring(rows.count / 2, _PER_NAT, _PER_CONSTANT, _PER_NAT * EDGE_NATS, terms + 1),
+        Scoring(rows.count / 2, _PER_NAT, _PER_CONSTANT, EDGE_NATS, terms + 1),
         settings.max_size + _SLACK,
     )
     run = _Run(habitat, seeds, settings.children, problem.seed, clock, share)

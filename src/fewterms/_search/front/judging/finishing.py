@@ -1,23 +1,27 @@
 """From the search's trees to assessed forms in the user's units."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fewterms._expression.simplify import expand, simplify
 from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import CONSTANT
-from fewterms._model.fitting import QUICK, polish
-from fewterms._model.form import Form
+from fewterms._model.fitting import QUICK, Effort, minimise, polish
+from fewterms._model.form import Form, FormOnRows
 from fewterms._model.likelihoods import Gaussian
+from fewterms._model.priors import SpreadPrior
 from fewterms._progress import Clock
 from fewterms._search.front.breeding.seeds import linear_skeletons
 from fewterms._search.front.breeding.skeletons import written_out
 from fewterms._search.front.grammar import skeleton_operators
-from fewterms._search.front.judging.assessment import Assessment, assess
-from fewterms._search.front.judging.criteria import Criterion
+from fewterms._search.front.judging.assessment import Assessment
+from fewterms._search.front.judging.criteria import CRITERIA
+from fewterms._search.front.judging.oscillation import without_aliases
 from fewterms._search.front.judging.snapping import snap, unit_free_values
+from fewterms._search.front.judging.terms import Dictionary
 from fewterms._search.front.problem import Problem
 from fewterms._search.front.proposal import (
     CONSTANT_ORIGIN,
@@ -26,11 +30,9 @@ from fewterms._search.front.proposal import (
     Origin,
     Proposal,
 )
-from fewterms._search.front.scaling import from_origins, to_users_scales
+from fewterms._search.front.scaling import Scaling, from_origins, to_users_scales
 from fewterms._search.front.settings import SearchSettings
 
-_JUDGED_ROWS = 4096
-_FINISHED_ON_ALL_ROWS = 8
 _FINISHED_IN_A_HURRY = 5
 _SNAPPED = 6
 _SAME_LOSS = 3e-4
@@ -40,27 +42,16 @@ _SAME_LOSS = 3e-4
 class Judge:
     problem: Problem
     settings: SearchSettings
-    criterion: Criterion
 
-    def finish(
-        self, trees: Sequence[Tree], guesses: Sequence[Proposal], clock: Clock
-    ) -> list[Assessment]:
-        """The constant, the best linear model, the guesses and the search's trees, each once."""
-        few = replace(self, problem=self.problem.subsample(_JUDGED_ROWS))
-        constant = few._assessed([few._constant()])
-        linear = [each for tree in few._lines() for each in few._converted(tree, LINEAR_ORIGIN)]
-        linear = [linear[place] for place in few._best(constant, linear, 1)]
-        found = few._bred(trees, constant, clock)
-        if few.problem is self.problem:
-            return _distinct(constant + self._assessed(guesses) + linear + found)
-        found = _distinct(found)
-        kept = linear + [found[at] for at in few._best(constant, found, _FINISHED_ON_ALL_ROWS)]
-        refitted = [self._refitted(each.proposal) for each in kept]
-        return _distinct(self._assessed([self._constant(), *guesses, *refitted]))
+    @cached_property
+    def dictionary(self) -> Dictionary | None:
+        """The terms of additive formulas, if there can be any."""
+        operators = skeleton_operators(self.settings.operators)
+        has_sums = "add" in operators and self.problem.n_columns > 0
+        return Dictionary(self.problem.domain, operators) if has_sums else None
 
-    def _bred(
-        self, trees: Sequence[Tree], constant: list[Assessment], clock: Clock
-    ) -> list[Assessment]:
+    def bred(self, trees: Sequence[Tree], clock: Clock, *, tidy: bool = True) -> list[Assessment]:
+        """The search's trees, each once, best first."""
         found: list[Assessment] = []
         sources: list[Tree] = []
         with clock.interruptible():
@@ -71,39 +62,70 @@ class Judge:
                 for assessment in self._converted(polished, SEARCH_ORIGIN):
                     sources.append(polished)
                     found.append(assessment)
-            for place in self._best(constant, found, _SNAPPED):
-                tidy = self._tidied(sources[place])
-                if tidy is not sources[place]:
-                    found[place] = (self._converted(tidy, SEARCH_ORIGIN) or [found[place]])[0]
-        return found
+            for place in self.order(found)[: _SNAPPED * tidy]:
+                tidied = self._tidied(sources[place])
+                if tidied is not sources[place]:
+                    found[place] = (self._converted(tidied, SEARCH_ORIGIN) or [found[place]])[0]
+        found = distinct(found)
+        return [found[place] for place in self.order(found)]
 
-    def _assessed(self, proposals: Iterable[Proposal]) -> list[Assessment]:
-        """Without those that overflow, as a high power can in the user's units."""
-        finite = (each for each in proposals if np.isfinite(each.form.tree.values).all())
-        assessed = (assess(each, self.problem, self.settings) for each in finite)
-        return [each for each in assessed if each.is_eligible or each.proposal.origin.is_given]
+    def constant(self) -> Assessment:
+        mean = self.problem.likelihood.mean(self.problem.null_predictor[:1])[0]
+        return self.assess(
+            Proposal(Form(Tree.of([(CONSTANT, mean)]), is_mean=True), CONSTANT_ORIGIN)
+        )
 
-    def _best(self, constant: list[Assessment], rivals: list[Assessment], count: int) -> list[int]:
-        scores = self.criterion(constant + rivals, self.problem.data.count)[1:]
-        return np.argsort(scores.round(6), kind="stable")[:count].tolist()
-
-    def _constant(self) -> Proposal:
-        likelihood = self.problem.likelihood
-        mean = likelihood.mean(np.array([likelihood.constant(self.problem.data)]))[0]
-        return Proposal(Form(Tree.of([(CONSTANT, mean)]), is_mean=True), CONSTANT_ORIGIN)
-
-    def _lines(self) -> list[Tree]:
-        if "add" not in skeleton_operators(self.settings.operators):
+    def line(self) -> list[Assessment]:
+        """The best of forward selection's linear models, if there is one."""
+        if self.dictionary is None:
             return []
         order, terms = self.problem.order, max(1, self.problem.most_constants - 1)
         skeletons = linear_skeletons(self.problem.standard.with_columns(order), terms)
-        return [written_out(each).with_columns(order) for each in skeletons]
+        trees = (written_out(each).with_columns(order) for each in skeletons)
+        lines = [each for tree in trees for each in self._converted(tree, LINEAR_ORIGIN)]
+        return [lines[place] for place in self.order(lines)[:1]]
+
+    def assess(self, proposal: Proposal) -> Assessment:
+        return Assessment(proposal, self.problem, self.settings)
+
+    def admitted(self, proposals: Iterable[Proposal]) -> list[Assessment]:
+        """Those that are given or may win. A high power can overflow in the user's units."""
+        finite = (self.assess(p) for p in proposals if np.isfinite(p.form.tree.values).all())
+        return [
+            each
+            for each in finite
+            if each.proposal.origin.is_given or (each.is_eligible and each.code_length < np.inf)
+        ]
+
+    def refitted(self, proposal: Proposal, effort: Effort = QUICK) -> Proposal:
+        """Where the noise has no fitted scale, nothing but a prior stops constants running away."""
+        form, data, likelihood = proposal.form, self.problem.data, self.problem.likelihood
+        is_free = likelihood.has_scale or proposal.origin.is_given
+        prior = None if is_free else SpreadPrior(self.problem.null_information)
+        rows = FormOnRows(form, data.X, likelihood)
+        best = minimise(rows, form.parameters, data, likelihood, effort, prior)
+        return proposal._replace(
+            form=form.with_parameters(best.parameters), is_shrunken=not is_free
+        )
+
+    def order(self, rivals: Sequence[Assessment]) -> list[int]:
+        scores = CRITERIA[self.settings.criterion](rivals, self.problem.data.count)
+        return np.argsort(scores.round(6), kind="stable").tolist()
+
+    def in_users_units(self, tree: Tree, target: Scaling) -> Tree:
+        columns, operators = self.problem.columns, self.settings.operators
+        scaled = simplify(to_users_scales(tree, columns, target), operators)
+        if not columns.origins[scaled.used_columns].any():
+            return scaled
+        # Simplified again, so that (x - 4855) - 5.2 is x - 4860.2.
+        apart = from_origins(scaled, columns)
+        return min(apart, simplify(apart, operators), key=lambda each: each.size)
 
     def _polished(self, tree: Tree) -> Tree:
         """In standard units, where the fit is well conditioned."""
-        positive = np.flatnonzero(self.problem.boxes[0, 0] >= 0).tolist()
-        simple = simplify(tree, self.settings.operators, positive)
-        return polish(Form(simple), self.problem.standard, Gaussian(), QUICK)[0].tree
+        rows, positive = self.problem.standard, np.flatnonzero(self.problem.boxes[0, 0] >= 0)
+        simple = simplify(without_aliases(tree, rows.X), self.settings.operators, positive.tolist())
+        return polish(Form(simple), rows, Gaussian(), QUICK)[0].tree
 
     def _tidied(self, tree: Tree) -> Tree:
         """With zeros and exponents snapped, and multiplied out if that is shorter."""
@@ -115,22 +137,14 @@ class Judge:
 
     def _converted(self, tree: Tree, origin: Origin) -> list[Assessment]:
         """From standard units and least squares to the user's units and the likelihood."""
-        columns, target = self.problem.columns, self.problem.target
-        scaled = simplify(to_users_scales(tree, columns, target), self.settings.operators)
-        proposal = Proposal(
-            Form(from_origins(scaled, columns), is_mean=self.problem.likelihood.breeds_means),
-            origin,
-        )
-        if not self.problem.likelihood.is_least_squares(self.problem.data):
-            proposal = self._refitted(proposal)
-        return self._assessed([proposal]) if len(scaled.used_columns) else []
-
-    def _refitted(self, proposal: Proposal) -> Proposal:
-        form, _ = polish(proposal.form, self.problem.data, self.problem.likelihood, QUICK)
-        return proposal._replace(form=form)
+        likelihood, tree = self.problem.likelihood, self.in_users_units(tree, self.problem.target)
+        proposal = Proposal(Form(tree, is_mean=likelihood.breeds_means), origin)
+        if not likelihood.is_least_squares(self.problem.data):
+            proposal = self.refitted(proposal)
+        return self.admitted([proposal]) if len(tree.used_columns) else []
 
 
-def _distinct(assessments: list[Assessment]) -> list[Assessment]:
+def distinct(assessments: Iterable[Assessment]) -> list[Assessment]:
     """Of those that are one function, any that was not bred, or else the simplest."""
     kept: list[Assessment] = []
     for new in assessments:
@@ -146,9 +160,10 @@ def _distinct(assessments: list[Assessment]) -> list[Assessment]:
 
 
 def _are_twins(first: Assessment, second: Assessment) -> bool:
-    if not first.is_eligible or abs(first.loss - second.loss) > _SAME_LOSS * first.loss:
+    if abs(first.loss - second.loss) > _SAME_LOSS * first.loss or not first.is_eligible:
         return False
-    return bool(np.mean((first.nearby - second.nearby) ** 2) < 10 * _SAME_LOSS * first.loss)
+    gap = np.mean((first.eta - second.eta) ** 2) * first.problem.null_information
+    return bool(gap < 10 * _SAME_LOSS * first.loss)
 
 
 def _bulk(assessment: Assessment) -> tuple[int, float]:

@@ -1,125 +1,141 @@
 """The list that the user sees: the best candidates in their final form, the winner first."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from fewterms._arrays import Floats
-from fewterms._expression.evaluation import evaluate
-from fewterms._expression.simplify import expand
+from fewterms._model.average import Average
 from fewterms._model.candidate import Candidate
 from fewterms._model.fitted import FittedModel
-from fewterms._model.fitting import THOROUGH, Effort, polish
 from fewterms._model.form import Form
-from fewterms._model.rounding import rounded
-from fewterms._search.front.judging.assessment import Assessment, assess
-from fewterms._search.front.judging.criteria import structural_risk
+from fewterms._model.observations import Observations
+from fewterms._search.front.judging.additive import additive_models
+from fewterms._search.front.judging.assessment import Assessment
+from fewterms._search.front.judging.criteria import CRITERIA, evidence, structural_risk
+from fewterms._search.front.judging.final_form import finalised
 from fewterms._search.front.judging.finishing import Judge
-from fewterms._search.front.judging.snapping import round_values, snap, unit_free_values
+from fewterms._search.front.judging.posterior import TEMPERATURE, Posterior
+from fewterms._search.front.judging.projection import projections
+from fewterms._search.front.judging.terms import Dictionary
 from fewterms._search.front.problem import Problem
+from fewterms._search.front.proposal import AVERAGE_ORIGIN, Proposal
+from fewterms._search.front.scaling import UNSCALED
 
 _LISTED = 10
 _TIED_STANDARD_ERRORS = 2.0
 _TIED_NATS = 2.0
-_FOR_OTHERS = Effort(10, 1e-8)
-_EXACT_DIGITS = 1e-13
 
 
-def rank(assessments: list[Assessment], judge: Judge) -> list[Candidate]:
-    problem, assessments = judge.problem, list(assessments)
-    listed = _listed(assessments, _scores(assessments, judge))
-    for place in listed:
-        effort = THOROUGH if place == listed[0] else _FOR_OTHERS
-        assessments[place] = _finalised(assessments[place], judge, effort)
-    scores = _scores(assessments, judge)
-    bounds = structural_risk.bounds(assessments, problem.data.count) * problem.scale
-    listed.sort(key=lambda place: scores[place].round(6))
-    winners = _squared_misses(assessments[listed[0]].form, problem)
-    candidates = []
-    for place in listed:
-        judged = assessments[place]
-        is_tied = scores[place] - scores[listed[0]] < _TIED_NATS or (
-            judged.is_eligible
-            and _fit_alike(_squared_misses(judged.form, problem), winners, problem)
-        )
-        candidate = Candidate.of(
-            FittedModel.at(judged.form, problem.data, problem.likelihood),
-            problem.data,
-            problem.typical_points,
-            origin=judged.proposal.origin.name,
-            guess=judged.proposal.guess,
-            objection=judged.objection,
-            h=judged.h,
-            bound=float(bounds[place]),
-            score=float(scores[place]),
-            tied=bool(is_tied),
-        )
-        candidates.append(candidate)
-    return candidates
+class Ranking(NamedTuple):
+    candidates: list[Candidate]
+    average: Average
 
 
-def _scores(assessments: list[Assessment], judge: Judge) -> Floats:
-    scores = judge.criterion(assessments, judge.problem.data.count)
-    return np.where([each.is_eligible for each in assessments], scores, np.inf)
+def rank(formulas: list[Assessment], judge: Judge, data: Observations, *, shrink: bool) -> Ranking:
+    """`formulas` begin with the constant. `data` has every row at its full weight."""
+    problem, dictionary = judge.problem, judge.dictionary if shrink else None
+    criterion = CRITERIA[judge.settings.criterion]
+    scores = _eligible_only(formulas, criterion(formulas, problem.data.count))
+    for place in (listed := _listed(formulas, scores)):
+        formulas[place] = finalised(formulas[place], judge, is_leading=place == listed[0])
+    members = [each for each in formulas if each.is_eligible]
+    additive = additive_models(problem, dictionary, TEMPERATURE) if dictionary else []
+    posterior = Posterior(problem, members, additive)
+    if criterion is evidence.scores:
+        formulas = [formulas[place] for place in listed]
+        formulas += _projected(posterior, judge, dictionary) if dictionary else []
+        scores = _eligible_only(formulas, np.array([posterior.score(each) for each in formulas]))
+    else:
+        scores = _eligible_only(formulas, criterion(formulas, problem.data.count))
+    listed = _listed(formulas, scores)
+    formulas, scores = [formulas[place] for place in listed], scores[listed]
+    ties = _ties(formulas, scores, problem)
+    # A guess that ties with the winner is the winner: it was made before the data were seen.
+    guess = next((at for at, each in enumerate(formulas) if each.proposal.guess and ties[at]), 0)
+    scores[guess] = scores[0]
+    factors = structural_risk.bound_factors(formulas, problem.data.count)
+    weights = dict(zip(members, posterior.weights.tolist(), strict=False))
+    candidates = [
+        Candidate.of(
+            FittedModel.at(formulas[at].form, data, problem.likelihood),
+            data,
+            problem.domain.typical_points,
+            origin=formulas[at].proposal.origin.name,
+            guess=formulas[at].proposal.guess,
+            objection=formulas[at].objection,
+            is_shrunken=formulas[at].proposal.is_shrunken,
+            h=formulas[at].h,
+            bound=np.nan,
+            score=float(scores[at]),
+            weight=weights.get(formulas[at], 0.0),
+            tied=ties[at],
+        ).bounded_by(factors[at])
+        for at in sorted(range(len(formulas)), key=lambda at: at != guess)
+    ]
+    return Ranking(candidates, posterior.average())
 
 
-def _listed(assessments: list[Assessment], scores: Floats) -> list[int]:
+def _projected(posterior: Posterior, judge: Judge, dictionary: Dictionary) -> list[Assessment]:
+    """Sums that follow the average, for as long as each further term pays for itself."""
+    likelihood, eta, found = judge.problem.likelihood, posterior.eta, []
+    weights = judge.problem.data.weights[judge.problem.domain.nearest_rows] * posterior.precisions
+    targets = [(eta, weights, False)]
+    if likelihood.breeds_means:
+        means = likelihood.mean(eta)
+        targets.append((means, weights * (np.nanmin(means) / means) ** 2, True))
+    for target, point_weights, is_mean in targets:
+        scores = [np.inf, np.inf]
+        for tree in projections(dictionary, target, point_weights):
+            form = Form(judge.in_users_units(tree, UNSCALED), is_mean=is_mean)
+            for each in judge.admitted([Proposal(form, AVERAGE_ORIGIN, is_shrunken=True)]):
+                scores.append(posterior.score(each))
+                found += [each] * (scores[-1] < min(scores[:-1]))
+            if min(scores[-2:]) > min(scores):
+                break
+    return found
+
+
+def _eligible_only(formulas: Sequence[Assessment], scores: Floats) -> Floats:
+    return np.where([each.is_eligible for each in formulas], scores, np.inf)
+
+
+def _listed(formulas: Sequence[Assessment], scores: Floats) -> list[int]:
     """The best few, the trade-off between size and error, and all that the search did not breed."""
     order = np.argsort(scores.round(6), kind="stable").tolist()
     kept, least = set(order[:_LISTED]), np.inf
-    for at in sorted(order, key=lambda at: (assessments[at].form.tree.size, assessments[at].loss)):
-        if assessments[at].loss < least or not assessments[at].proposal.origin.is_bred:
+    for at in sorted(order, key=lambda at: (formulas[at].form.tree.size, formulas[at].loss)):
+        if formulas[at].loss < least or not formulas[at].proposal.origin.is_bred:
             kept.add(at)
-        least = min(least, assessments[at].loss)
+        least = min(least, formulas[at].loss)
     return [place for place in order if place in kept]
 
 
-def _squared_misses(form: Form, problem: Problem) -> Floats:
-    predictions = evaluate(form.mean_tree(problem.likelihood), problem.data.X)
-    return (problem.likelihood.misses(predictions, problem.data.y) / problem.scale) ** 2
+def _ties(formulas: Sequence[Assessment], scores: Floats, problem: Problem) -> list[bool]:
+    """Whether the data cannot tell each from the first. Nothing ties with "nothing found"."""
+    if formulas[0].is_constant:
+        return [each is formulas[0] for each in formulas]
+    winners = _deviances(formulas[0], formulas[0])
+    return [
+        bool(score - scores[0] < _TIED_NATS and not each.is_constant)
+        or (each.is_eligible and _fit_alike(_deviances(each, formulas[0]), winners, problem))
+        for each, score in zip(formulas, scores, strict=True)
+    ]
 
 
-def _fit_alike(squares: Floats, winners: Floats, problem: Problem) -> bool:
-    """A paired test: whether the two losses differ by less than the rows' own scatter explains."""
-    weights = problem.data.relative_weights
-    gaps = weights * (squares - winners)
-    spread = np.sqrt(np.var(gaps) * len(gaps) ** 2 / problem.data.count)
-    # One row that carries the whole gap would pass that test, however large the gap.
-    limit = min(_TIED_STANDARD_ERRORS * spread, weights @ squares, weights @ winners)
-    return bool(abs(gaps.sum()) <= limit + problem.standard.resolution**2)
-
-
-def _finalised(judged: Assessment, judge: Judge, effort: Effort) -> Assessment:
-    """Converged, with round coefficients snapped."""
-    if judged.proposal.origin.is_given:
-        return judged
-    form = _final_form(judged.form, judge, effort)
-    if np.array_equal(form.tree.values, judged.form.tree.values):
-        return judged
-    h = judged.h if np.array_equal(form.tree.codes, judged.form.tree.codes) else None
-    final = assess(judged.proposal._replace(form=form), judge.problem, judge.settings, h)
-    return final if final.is_eligible and form.tree.size <= judged.form.tree.size else judged
-
-
-def _final_form(form: Form, judge: Judge, effort: Effort) -> Form:
-    data, likelihood, operators = (
-        judge.problem.data,
-        judge.problem.likelihood,
-        judge.settings.operators,
+def _deviances(formula: Assessment, winner: Assessment) -> Floats:
+    data, rows = winner.problem.data, len(winner.problem.anchor)
+    return winner.problem.likelihood.fitted_to(winner.eta[:rows], data).deviances(
+        formula.eta[:rows], data
     )
 
-    def is_exact(form: Form) -> bool:
-        predictions = evaluate(form.mean_tree(likelihood), data.X)
-        return data.mean_squared_error(predictions) <= data.resolution**2
 
-    form, _ = polish(form, data, likelihood, effort)
-    if was_exact := is_exact(form):
-        # 3*(T - 290) + 870 is 3*T. With noise, the origin keeps the constants short and apart.
-        flat = form.with_tree(expand(form.tree, operators))
-        plain = snap(flat, data, likelihood, unit_free_values, operators)
-        if plain.tree.size < form.tree.size and is_exact(plain):
-            form = plain
-    snapped = snap(form, data, likelihood, round_values, operators)
-    if snapped is not form:
-        form, _ = polish(snapped, data, likelihood, effort)
-    if was_exact:
-        form = rounded(form, data.X, likelihood, _EXACT_DIGITS * judge.problem.scale)
-    return form
+def _fit_alike(deviances: Floats, winners: Floats, problem: Problem) -> bool:
+    """A paired test: whether the two losses differ by less than the rows' own scatter explains."""
+    weights = problem.data.weights / problem.data.count
+    gaps = weights * (deviances - winners)
+    spread = np.sqrt(np.var(gaps) * len(gaps) ** 2 / problem.data.count)
+    # One row that carries the whole gap would pass that test, however large the gap.
+    limit = min(_TIED_STANDARD_ERRORS * spread, weights @ deviances, weights @ winners)
+    return bool(abs(gaps.sum()) <= limit + 1 / problem.data.count)

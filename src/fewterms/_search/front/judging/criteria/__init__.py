@@ -7,6 +7,7 @@ from fewterms._search.front.judging.assessment import Assessment
 from fewterms._search.front.judging.criteria import (
     cross_validation,
     description_length,
+    evidence,
     information,
     structural_risk,
 )
@@ -15,6 +16,7 @@ from fewterms._search.front.judging.criteria import (
 Criterion = Callable[[Sequence[Assessment], float], Floats]
 
 CRITERIA: dict[str, Criterion] = {
+    "evidence": evidence.scores,
     "srm": structural_risk.scores,
     "mdl": description_length.scores,
     "bic": information.bayesian,

@@ -1,0 +1,183 @@
+"""Shrunken linear and additive models: for tables with many weak effects, and no short law."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from fewterms._arrays import Floats, Ints
+from fewterms._expression.tree import Tree
+from fewterms._model.curvature import weighted_gram
+from fewterms._search.front.judging.terms import Dictionary, Summand, applied, weighted_sum
+from fewterms._search.front.problem import Problem
+from fewterms._search.front.scaling import UNSCALED, from_origins, to_users_scales
+
+# The signal's variance over the noise's. Its prior makes the share that is explained uniform.
+_RATIOS = np.exp(np.arange(-4.0, 12.1, 0.5))
+_LOG_PRIOR = np.log(_RATIOS / (1 + _RATIOS) ** 2 / np.sum(_RATIOS / (1 + _RATIOS) ** 2))
+
+# Prior variances beside the straight lines' 1. Effects are mostly straight, and a column outside
+# the chosen ones matters little, but not nothing.
+_BENDS, _SECOND_ORDER, _OTHER_COLUMNS = 0.5, 0.15, 0.05
+_SUBSET_SIZES = (1, 2, 3, 4, 6, 9)
+_MOST_CURVED, _MOST_PAIRED = 12, 9
+_DEPENDENT = 1e-9
+
+
+class AdditiveModel(NamedTuple):
+    """The posterior mean of one kind of model, over its subsets of columns and its shrinkage."""
+
+    terms: list[Summand]
+    slopes: Floats
+    intercept: float
+    eta: Floats  # at the domain's points
+    evidences: Floats  # of each subset: log prior and Bayes factor against the constant
+
+    def predictor(self, problem: Problem) -> Tree:
+        tree = weighted_sum(self.terms, self.slopes, self.intercept)
+        scaled = to_users_scales(tree, problem.columns, UNSCALED)
+        return from_origins(scaled, problem.columns)
+
+
+class _Block(NamedTuple):
+    """Terms of one kind, each with the place of its last column in the order of relevance."""
+
+    terms: list[Summand]
+    places: list[int]
+    variance: float
+
+
+@dataclass(frozen=True)
+class _Ridge:
+    """Least squares on the working rows. With a scale, the noise's variance is integrated out."""
+
+    problem: Problem
+    weights: Floats
+    mean: float
+    spread: float
+    residuals: Floats
+
+    @classmethod
+    def of(cls, problem: Problem) -> "_Ridge":
+        working = problem.likelihood.working(problem.anchor, problem.data)
+        weights, spread = working.relative_weights * working.count, problem.null_information**-0.5
+        mean = float(working.relative_weights @ working.y)
+        if not problem.likelihood.has_scale:
+            weights = working.weights * problem.precisions(problem.anchor) * spread**2 + 1e-300
+        return cls(problem, weights, mean, spread, (working.y - mean) / spread)
+
+    def standardised(self, terms: list[Summand]) -> tuple[Floats, Floats, Floats]:
+        """`[point, term]`, with the centres and the sizes that were taken out."""
+        values, rows = np.array([term.values for term in terms]).T, len(self.weights)
+        centres = self.weights @ values[:rows] / self.weights.sum()
+        sizes = np.maximum(values[:rows].std(axis=0), 1e-300)
+        return (values - centres) / sizes, centres, sizes
+
+    def fit(self, gram: Floats, products: Floats) -> tuple[Floats, float]:
+        """The slopes, whose prior is standard normal times the ratio; and their Occam factor."""
+        eigenvalues, axes = np.linalg.eigh(gram)
+        rotated, ridges = products @ axes, 1 + _RATIOS[:, None] * eigenvalues.clip(0)
+        slopes = _RATIOS[:, None] * rotated / ridges
+        logs = _LOG_PRIOR + self._gain(slopes @ rotated) - np.log(ridges).sum(axis=1) / 2
+        chances = np.exp(logs - logs.max())
+        mean = chances @ slopes / chances.sum()
+        gain = self._gain(2 * mean @ rotated - mean**2 @ eigenvalues)
+        return axes @ mean, float(logs.max() + np.log(chances.sum()) - gain)
+
+    def _gain(self, explained: Floats) -> Floats:
+        if not self.problem.likelihood.has_scale:
+            return explained / 2
+        unexplained = 1 - explained / (self.weights @ self.residuals**2 + 1e-300)
+        return -(self.problem.data.count - 1) / 2 * np.log(np.maximum(unexplained, _DEPENDENT))
+
+
+def additive_models(
+    problem: Problem, dictionary: Dictionary, temperature: float, *, curved: bool = True
+) -> list[AdditiveModel]:
+    """One for each scale of the columns and kind of curve. Subsets are mixed at `temperature`."""
+    ridge, models = _Ridge.of(problem), []
+    for scale in dictionary.scales:
+        lines = ridge.standardised(scale)[0][: dictionary.rows]
+        order = relevance_order(lines, ridge.residuals, ridge.weights).tolist()
+        straight = _Block([scale[at] for at in order], list(range(len(order))), 1.0)
+        curves = [_Block([], [], 0.0), *(_curves(dictionary, scale, order) if curved else ())]
+        prior = -np.log(len(dictionary.scales) * len(curves))
+        for block in curves:
+            model = _mixture(ridge, straight, block, temperature)
+            models.append(model._replace(evidences=model.evidences + prior))
+    return [each for each in models if np.isfinite(each.evidences).any()]
+
+
+def relevance_order(columns: Floats, y: Floats, weights: Floats) -> Ints:
+    """All the standardised columns, as forward selection takes them."""
+    gram = weighted_gram(np.column_stack([columns, y]), weights)
+    order: list[int] = []
+    # A little ridge keeps a near-copy of a chosen column from coming next.
+    gram[:-1, :-1] += np.eye(len(gram) - 1) * _OTHER_COLUMNS * weights.sum() / 2
+    for _ in range(len(gram) - 1):
+        gains = (gram[-1, :-1] ** 2 / gram.diagonal()[:-1].clip(1e-300)).astype(np.float32)
+        gains[order] = -1
+        order.append(best := int(np.nan_to_num(gains).argmax()))
+        gram = gram - np.outer(gram[best], gram[best] / max(gram[best, best], 1e-300))
+    return np.array(order, dtype=np.int64)
+
+
+def _curves(dictionary: Dictionary, scale: list[Summand], order: list[int]) -> Iterator[_Block]:
+    operators = dictionary.operators
+    centred = [dictionary.centred(scale[column]) for column in order[:_MOST_CURVED]]
+    bending = [at for at in range(len(centred)) if dictionary.is_continuous[order[at]]]
+    squares = [(applied("square", centred[at]), at) for at in bending if "square" in operators]
+    bends = [
+        (applied("abs", applied("sub", scale[order[at]], knot)), at)
+        for at in (bending if "max" in operators else ())
+        for knot in dictionary.knots(scale[order[at]])
+    ]
+    products = [
+        (applied("mul", centred[other], centred[at]), at)
+        for at in range(min(len(centred), _MOST_PAIRED) if "mul" in operators else 0)
+        for other in range(at)
+    ]
+    second_order = squares + products if products else []
+    for pairs, variance in (
+        (squares, _SECOND_ORDER),
+        (second_order, _SECOND_ORDER),
+        (bends, _BENDS),
+    ):
+        if pairs:
+            yield _Block([term for term, _ in pairs], [at for _, at in pairs], variance)
+
+
+def _mixture(ridge: _Ridge, straight: _Block, curves: _Block, temperature: float) -> AdditiveModel:
+    problem, terms, count = ridge.problem, straight.terms + curves.terms, len(straight.terms)
+    values, centres, sizes = ridge.standardised(terms)
+    rows, places = values[: len(ridge.weights)], np.array(straight.places + curves.places)
+    gram, products = weighted_gram(rows, ridge.weights), (ridge.weights * ridge.residuals) @ rows
+    is_curve, fits, evidences = np.arange(len(terms)) >= count, [], []
+    subsets = [*(size for size in _SUBSET_SIZES if size < count), count]
+    for size in subsets:
+        inside = places < size
+        variances = np.where(inside, 1 / size, _OTHER_COLUMNS / max(count - size, 1))
+        variances[is_curve] = inside[is_curve] * curves.variance / max(inside[is_curve].sum(), 1)
+        used, slopes = np.flatnonzero(variances), np.zeros(len(terms))
+        roots = np.sqrt(variances[used])
+        fitted, occam = ridge.fit(
+            gram[used][:, used] * np.outer(roots, roots), products[used] * roots
+        )
+        slopes[used] = fitted * roots * ridge.spread
+        gain = problem.gain(problem.loss(ridge.mean + rows @ slopes))
+        gain *= 1 - problem.likelihood.has_scale / problem.data.count
+        fits.append(slopes)
+        evidences.append(gain + occam + _log_subset_prior(size, count, len(subsets)))
+    logs = np.nan_to_num(evidences, nan=-np.inf, neginf=-np.inf)
+    chances = np.exp((logs - logs.max()) / temperature)
+    slopes = chances @ np.array(fits) / chances.sum()
+    intercept = ridge.mean - (slopes / sizes) @ centres
+    return AdditiveModel(terms, slopes / sizes, intercept, ridge.mean + values @ slopes, logs)
+
+
+def _log_subset_prior(size: int, count: int, sizes: int) -> float:
+    """Half for all the columns, and the rest alike for each other size."""
+    subsets = gammaln(count + 1) - gammaln(size + 1) - gammaln(count - size + 1)
+    return float(-subsets - np.log(min(sizes, 2) * (1 if size == count else sizes - 1)))

@@ -1,0 +1,37 @@
+"""The Bayes factor against the constant, times the prior probability of the structure.
+
+The constants have Zellner's prior, whose scale g is integrated out under the hyper-g/n prior of
+Liang and others (2008). A family without a scale has Johnson's (2008) test-based Bayes factor.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewterms._arrays import Floats
+from fewterms._search.front.judging.assessment import Assessment
+
+# g / n, the signal's variance over the noise's: up to where errors are rounding.
+_RATIOS = np.exp(np.arange(-6.0, 40.0, 0.5))
+_LOG_PRIOR = np.log(_RATIOS / (1 + _RATIOS) ** 1.5 / np.sum(_RATIOS / (1 + _RATIOS) ** 1.5))
+
+# The bred formulas together have a prior of at most 1, and so have the additive models.
+_LOG_PRIOR_OF_NOTHING = np.log(2.0)
+
+
+def scores(candidates: Sequence[Assessment], n: float) -> Floats:
+    return -np.array([log_evidence(each) for each in candidates])
+
+
+def log_evidence(candidate: Assessment) -> float:
+    if candidate.is_constant:
+        return _LOG_PRIOR_OF_NOTHING
+    n, effects = candidate.problem.data.count, max(candidate.constants - 1, 0)
+    g = n * _RATIOS
+    if candidate.problem.likelihood.has_scale:
+        logs = (n - 1 - effects) / 2 * np.log1p(g) - (n - 1) / 2 * np.log1p(g * candidate.loss)
+    else:
+        logs = g / (1 + g) * candidate.gain - effects / 2 * np.log1p(g)
+    if candidate.gain < 0:
+        return candidate.gain - candidate.code_length - effects / 2 * np.log1p(n)
+    return float(np.logaddexp.reduce(logs + _LOG_PRIOR)) - candidate.code_length

@@ -1,0 +1,60 @@
+"""A listed formula's last touches: converged, with round coefficients snapped."""
+
+import numpy as np
+
+from fewterms._expression.evaluation import evaluate
+from fewterms._expression.simplify import expand
+from fewterms._model.fitting import THOROUGH, Effort, polish
+from fewterms._model.form import Form
+from fewterms._model.rounding import rounded
+from fewterms._search.front.judging.assessment import Assessment
+from fewterms._search.front.judging.finishing import Judge
+from fewterms._search.front.judging.snapping import round_values, snap, unit_free_values
+from fewterms._search.front.problem import Problem
+
+_FOR_OTHERS = Effort(10, 1e-8)
+_EXACT_DIGITS = 1e-13
+# Shrinkage that costs less log-likelihood than one standard error's move is not worth a caveat.
+_NEGLIGIBLE_SHRINKAGE = 0.5
+
+
+def finalised(judged: Assessment, judge: Judge, *, is_leading: bool) -> Assessment:
+    """A given formula stays as it was written."""
+    if judged.proposal.origin.is_given:
+        return judged
+    form = _final_form(judged.form, judge, THOROUGH if is_leading else _FOR_OTHERS)
+    if (
+        np.array_equal(form.tree.values, judged.form.tree.values)
+        and not judged.proposal.is_shrunken
+    ):
+        return judged
+    final = judge.assess(judged.proposal._replace(form=form, is_shrunken=False))
+    if judged.proposal.is_shrunken and not final.gain - judged.gain < _NEGLIGIBLE_SHRINKAGE:
+        return judged
+    return final if final.is_eligible and form.tree.size <= judged.form.tree.size else judged
+
+
+def is_exact(form: Form, problem: Problem) -> bool:
+    predictions = evaluate(form.mean_tree(problem.likelihood), problem.data.X)
+    is_close = (
+        problem.working.mean_square(problem.data.y - predictions) <= problem.data.resolution**2
+    )
+    return problem.likelihood.has_scale and is_close
+
+
+def _final_form(form: Form, judge: Judge, effort: Effort) -> Form:
+    problem, operators = judge.problem, judge.settings.operators
+    data, likelihood = problem.data, problem.likelihood
+    form, _ = polish(form, data, likelihood, effort)
+    if was_exact := is_exact(form, problem):
+        # 3*(T - 290) + 870 is 3*T. With noise, the origin keeps the constants short and apart.
+        flat = form.with_tree(expand(form.tree, operators))
+        plain = snap(flat, data, likelihood, unit_free_values, operators)
+        if plain.tree.size < form.tree.size and is_exact(plain, problem):
+            form = plain
+    snapped = snap(form, data, likelihood, round_values, operators)
+    if snapped is not form:
+        form, _ = polish(snapped, data, likelihood, effort)
+    if was_exact:
+        form = rounded(form, data.X, likelihood, _EXACT_DIGITS * problem.null_information**-0.5)
+    return form

@@ -1,0 +1,133 @@
+"""All the candidates as one distribution, and what each loses against its average."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fewterms._arrays import Floats
+from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
+from fewterms._kernels.trees.operators import CODES, CONSTANT
+from fewterms._model.average import Average, winsorised_moments
+from fewterms._model.reference import reference_row
+from fewterms._search.front.judging.additive import AdditiveModel
+from fewterms._search.front.judging.assessment import Assessment
+from fewterms._search.front.judging.criteria.evidence import log_evidence
+from fewterms._search.front.problem import Problem
+
+# No candidate is exactly right, and each stands for many like it that were not listed. Weights
+# that are flatter than the evidence then predict better.
+TEMPERATURE = 3.0
+_LEAST_WEIGHT = 0.002
+
+# A formula is established unless the odds against it are decisive, as Jeffreys has it.
+_DECISIVE = np.log(100.0)
+# What a node of the printed formula must save: a term of four or five nodes, over half a nat.
+_NATS_A_NODE = 0.15
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """`formulas` are eligible, and begin with the constant."""
+
+    problem: Problem
+    formulas: Sequence[Assessment]
+    additive: Sequence[AdditiveModel]
+
+    @cached_property
+    def log_odds_of_nothing(self) -> float:
+        return float(self._evidences[0] - _log_sum([*self._evidences[1:], self._additive_evidence]))
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Of the formulas, and then of the additive models."""
+        tempered = [_log_sum(each.evidences / TEMPERATURE) for each in self.additive]
+        logs = np.r_[self._evidences / TEMPERATURE, tempered]
+        weights = np.exp(logs - _log_sum(logs))
+        weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
+        return weights / weights.sum()
+
+    @cached_property
+    def eta(self) -> Floats:
+        """The average's predictor at the domain's points."""
+        kept = self.weights > 0
+        return winsorised_moments(self._members[kept], self.weights[kept], self._noise)[0]
+
+    @cached_property
+    def precisions(self) -> Floats:
+        """What an observation at each of the domain's points would tell of its predictor."""
+        return self._precisions(self.eta)
+
+    def average(self) -> Average:
+        likelihood, count, kept = self.problem.likelihood, len(self.formulas), self.weights > 0
+        trees = [
+            self.formulas[at].form.predictor_tree(likelihood)
+            if at < count
+            else self.additive[at - count].predictor(self.problem)
+            for at in np.flatnonzero(kept).tolist()
+        ]
+        if not likelihood.has_intercept:
+            trees = [_zero_at(reference_row(self.problem.data), tree) for tree in trees]
+        return Average(tuple(trees), self.weights[kept], self._noise)
+
+    def divergence(self, candidate: Assessment) -> float:
+        """The nats that it would lose against the average, on as many new rows as there are."""
+        gaps, precisions = self._aligned(candidate.eta) - self.eta, self.precisions
+        if not self.problem.likelihood.has_scale:
+            precisions = (precisions + self._precisions(candidate.eta)) / 2
+        weights = self.problem.data.weights[self.problem.domain.nearest_rows]
+        distance = np.nan_to_num(precisions * gaps**2, nan=self.problem.data.count)
+        return float(self.problem.data.count / 2 * np.log1p(weights @ distance / weights.sum()))
+
+    def score(self, candidate: Assessment) -> float:
+        """Below zero for an established formula. Otherwise its loss, and a price for its size."""
+        if candidate.is_constant and self.log_odds_of_nothing > 0:
+            return -self.log_odds_of_nothing
+        divergence = self.divergence(candidate)
+        if candidate.proposal.origin.has_evidence and not candidate.is_constant:
+            rivals = np.logaddexp(self._additive_evidence - _DECISIVE, self._evidences[0])
+            deficit = float(rivals - log_evidence(candidate) + divergence)
+            if deficit < 0 and self.log_odds_of_nothing < 0:
+                return deficit
+        return divergence + _NATS_A_NODE * candidate.form.mean_tree(self.problem.likelihood).size
+
+    @cached_property
+    def _evidences(self) -> Floats:
+        return np.array([log_evidence(each) for each in self.formulas])
+
+    @cached_property
+    def _additive_evidence(self) -> float:
+        return _log_sum([_log_sum(each.evidences) for each in self.additive])
+
+    @cached_property
+    def _members(self) -> Floats:
+        members: list[Assessment | AdditiveModel] = [*self.formulas, *self.additive]
+        return np.array([self._aligned(each.eta) for each in members])
+
+    @cached_property
+    def _noise(self) -> float:
+        best, data = (
+            self._members[self.weights.argmax(), : len(self.problem.anchor)],
+            self.problem.data,
+        )
+        return float((data.weights @ self.problem.precisions(best) / data.count) ** -0.5)
+
+    def _precisions(self, eta: Floats) -> Floats:
+        at_rows = self.problem.precisions(eta[: len(self.problem.anchor)])
+        return at_rows[self.problem.domain.nearest_rows]
+
+    def _aligned(self, eta: Floats) -> Floats:
+        """Where only differences between rows matter, the rows' mean is zero."""
+        rows = len(self.problem.anchor)
+        return eta if self.problem.likelihood.has_intercept else eta - eta[:rows].mean()
+
+
+def _log_sum(logs: Sequence[float] | Floats) -> float:
+    return float(np.logaddexp.reduce(logs, initial=-np.inf))
+
+
+def _zero_at(row: Floats, tree: Tree) -> Tree:
+    there = float(numpy_values(tree, row[None])[0])
+    return Tree.of([*zip(*tree, strict=True), (CONSTANT, there), (CODES["sub"], 0.0)])
