@@ -14,6 +14,7 @@ from fewterms._search.front.breeding.archipelago import row_block
 from fewterms._search.front.breeding.island import Habitat, Island
 from fewterms._search.front.breeding.seeds import CONSTANT_SKELETON, skeleton_of
 from fewterms._search.front.breeding.skeletons import written_out
+from fewterms._search.front.domain import Domain
 from fewterms._search.front.grammar import DEFAULT_OPERATORS, build_grammar
 from fewterms._search.front.problem import Problem
 
@@ -25,7 +26,8 @@ def bred():
     rng = np.random.default_rng(0)
     X = rng.uniform([-2, 0.5], [2, 3], (300, 2))
     y = np.sin(2 * X[:, 0]) / X[:, 1] + rng.normal(0, 0.1, 300)
-    problem = Problem.of(Observations(X, y, rng.uniform(1, 3, 300)), Gaussian(), y, 2, seed=0)
+    data = Observations(X, y, rng.uniform(1, 3, 300))
+    problem = Problem.of(data, Gaussian(), y, Domain.of(X, seed=0), 2)
     grammar = build_grammar(DEFAULT_OPERATORS, np.ones(2), 2, np.zeros(2, bool))
     sample, scoring = row_block(problem.standard), Scoring(150.0, 0.7, 1.0, 5.0, 20)
     island = Island(Habitat(sample, problem.boxes, problem.largest_value, grammar, scoring, 30), 1)

@@ -1,23 +1,22 @@
 import numpy as np
 import pytest
-from scipy import stats
 
 from fewterms import Expression, SymbolicRegressor
 from fewterms._model.fitting import polish
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Gaussian
 from fewterms._model.observations import Observations
-from fewterms._search.front.domain import widened_boxes
+from fewterms._search.front.domain import Domain, widened_boxes
 from fewterms._search.front.grammar import DEFAULT_OPERATORS, code_length, node_costs
-from fewterms._search.front.judging.assessment import assess
-from fewterms._search.front.judging.noise import Residuals, noise_loss
+from fewterms._search.front.judging.assessment import Assessment
 from fewterms._search.front.problem import Problem
 from fewterms._search.front.proposal import SEARCH_ORIGIN, Proposal
 from fewterms._search.front.settings import SearchSettings
 
 
 def problem_of(x, y):
-    return Problem.of(Observations(x[:, None], y, np.ones(len(y))), Gaussian(), y, 1, seed=0)
+    data = Observations(x[:, None], y, np.ones(len(y)))
+    return Problem.of(data, Gaussian(), y, Domain.of(data.X, seed=0), 1)
 
 
 def test_the_left_out_loss_of_a_linear_model_is_that_of_real_refits():
@@ -25,22 +24,12 @@ def test_the_left_out_loss_of_a_linear_model_is_that_of_real_refits():
     x, y = rng.normal(size=(2, 15))
     problem, form = problem_of(x, y), Form(Expression.parse("a*x**2 + b*x + c", ["x"])._tree)
     proposal = Proposal(polish(form, problem.data, Gaussian())[0], SEARCH_ORIGIN)
-    judged = assess(proposal, problem, SearchSettings(DEFAULT_OPERATORS, 50, 1, 1))
+    judged = Assessment(proposal, problem, SearchSettings(DEFAULT_OPERATORS, 50, 1, 1))
     refits = [np.polyfit(np.delete(x, row), np.delete(y, row), 2) for row in range(15)]
     errors = y - [np.polyval(refit, at) for refit, at in zip(refits, x, strict=True)]
     assert judged.left_out_loss * y.var() == pytest.approx(np.mean(errors**2), rel=1e-5)
     assert judged.constants == 3
     assert judged.h == pytest.approx(3, abs=0.8)
-
-
-def test_the_heavy_tailed_loss_is_students_likelihood():
-    residuals = np.random.default_rng(0).standard_t(3, 500)
-    _, _, scale = stats.t.fit(residuals, fdf=4, floc=0)
-    nats = 1.5 - stats.t.logpdf(residuals, 4, scale=scale).sum()
-    loss = noise_loss(
-        Residuals(residuals / 500**0.5, np.zeros((500, 0)), np.ones(500)), residuals, np.zeros(500)
-    )
-    assert 500 * stats.norm.entropy(scale=np.sqrt(loss)) == pytest.approx(nats, abs=0.05)
 
 
 def test_a_structure_costs_more_among_more_columns():
@@ -59,7 +48,7 @@ def test_a_positive_column_crosses_zero_only_in_the_outer_box():
 def test_nearby_points_reach_past_a_long_tail(least):
     x = np.r_[least, np.geomspace(1, 1000, 40)]
     with np.errstate(all="ignore"):
-        points = problem_of(x, x).nearby_points
+        points = problem_of(x, x).domain.points
     assert points.min() >= 0
     assert points.max() > 1500
 
