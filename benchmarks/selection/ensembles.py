@@ -110,7 +110,7 @@ def _means(runs: pd.DataFrame) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=11)
     parser.add_argument("--results", type=Path, default=RESULTS / "ensembles", help="a folder")
     options = parser.parse_args()
     options.results.mkdir(parents=True, exist_ok=True)

@@ -15,7 +15,8 @@ from fewterms._settings import check_count
 class PGASelector(PrunedSelector):
     """Select the columns that spread in many short runs of a genetic algorithm.
 
-    With the gap rule, nothing is selected if the gap is within the members' own randomness.
+    With the gap rule, nothing is selected if the gap is within the members' own randomness. Even
+    so it nearly always selects something from pure noise. `EnsembleSelector` is better in practice.
 
     Parameters
     ----------
