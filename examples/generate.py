@@ -30,6 +30,23 @@ def lab_table() -> pd.DataFrame:
     return pd.DataFrame({"substrate": substrate, "rate": rate, "rate_error": error})
 
 
+def assay_tables() -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Standards in duplicate, and five unknowns: 2.4 + (0.08 - 2.4) / (1 + (dose / 12)**1.3)."""
+    rng = np.random.default_rng(4)
+    dose = np.r_[np.repeat([0, 1, 2, 4, 8, 16, 32, 64, 128], 2), 3, 9, 20, 75, 5000]
+    signal = rng.normal(2.4 + (0.08 - 2.4) / (1 + (dose / 12) ** 1.3), 0.025).round(3)
+    standards = pd.DataFrame({"dose": dose[:-5], "signal": signal[:-5]})
+    return standards, pd.DataFrame({"sample": list("ABCDE"), "signal": signal[-5:]})
+
+
+def subjects_table() -> pd.DataFrame:
+    """8 subjects at 6 times: top * exp(-0.25 * hours), with each one's top near 20."""
+    rng = np.random.default_rng(5)
+    subject, hours = np.repeat(np.arange(1, 9), 6), np.tile([0.5, 1, 2, 4, 6, 10], 8)
+    level = rng.normal(rng.normal(20, 4, 9)[subject] * np.exp(-0.25 * hours), 0.6)
+    return pd.DataFrame({"subject": subject, "hours": hours, "level": level.round(2)})
+
+
 def patients_table() -> pd.DataFrame:
     """180 patients. Relapse depends on the marker, on smoking and a little on age; not on sex."""
     rng = np.random.default_rng(2)
@@ -107,6 +124,9 @@ def main(folder: Path) -> None:
     lab_table().to_csv(folder / "lab.csv", index=False, float_format="%.4g", lineterminator="\n")
     patients_table().to_csv(folder / "patients.csv", index=False, lineterminator="\n")
     trial_table().to_csv(folder / "trial.csv", index=False, lineterminator="\n")
+    tables = *assay_tables(), subjects_table()
+    for name, table in zip(("standards", "unknowns", "subjects"), tables, strict=True):
+        table.to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
     plant_workbook().save(folder / "plant.xlsx")
 
 
