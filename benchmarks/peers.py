@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -77,9 +78,10 @@ def forest(sample: Sample, seed: int) -> list[Record]:
     return _score(RandomForestRegressor(random_state=seed), sample)
 
 
-def gaussian_process(sample: Sample, seed: int) -> list[Record]:
-    """One length scale for each column, so that it can ignore idle ones, and fitted noise."""
-    signal = ConstantKernel(1.0, (1e-3, 1e5)) * RBF(np.ones(len(sample.columns)), (1e-2, 1e4))
+def gaussian_process(sample: Sample, seed: int, *, isotropic: bool = False) -> list[Record]:
+    """Fitted noise, and one length scale, or one for each column so that it can ignore some."""
+    lengths = 1.0 if isotropic else np.ones(len(sample.columns))
+    signal = ConstantKernel(1.0, (1e-3, 1e5)) * RBF(lengths, (1e-2, 1e4))
     process = GaussianProcessRegressor(
         signal + WhiteKernel(0.1, (1e-8, 10.0)), n_restarts_optimizer=2, random_state=seed
     )
@@ -104,5 +106,6 @@ PEERS: dict[str, Method] = {
     "ridge": ridge,
     "forest": forest,
     "gaussian_process": gaussian_process,
+    "isotropic_process": partial(gaussian_process, isotropic=True),
     "mean": training_mean,
 }
