@@ -21,7 +21,7 @@ _SAMPLED_ROWS = 512
 _DRAWS_A_CONSTANT, _MOST_DRAWS = 60, 240
 # Successive halving: the share of the draws that goes on, and the steps that it then takes.
 _HEATS = ((0.2, 4), (0.06, 8), (0.02, 25))
-_MOST_ROUNDS = 8
+_MOST_ROUNDS, _MOST_IDLE_ROUNDS = 12, 5
 _PARENTS = 3
 _PROGRESS = 1e-4  # of the error
 _FINALISTS = 4
@@ -78,7 +78,7 @@ def _search(
         return projection.improved(only, _FOLLOWING_STEPS)
     count = min(_DRAWS_A_CONSTANT * (1 + len(drawn)), _MOST_DRAWS)
     best = _race(projection, draw_starts(form, rows, given, count, rng))
-    patience = misses = min(len(drawn) // 2 + 1, 2)
+    patience = misses = min(len(drawn) // 2 + 1, _MOST_IDLE_ROUNDS)
     for _ in range(_MOST_ROUNDS):
         starts = draw_starts(form, rows, given, count, rng)
         is_kept = _kept(drawn, starts.shape, rng)

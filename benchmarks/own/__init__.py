@@ -1,0 +1,1 @@
+"""Fits of a known formula: accuracy, the coverage of intervals, and time."""
