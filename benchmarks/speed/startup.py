@@ -1,6 +1,7 @@
-"""How long a command takes, from start to exit: python -m benchmarks.speed.startup
+"""How long a command takes, from start to exit: python -m benchmarks.speed.startup [predict]
 
-The runs share a compile cache that starts empty, so the first of each command compiles.
+The runs share a compile cache that starts empty, so the first of each command compiles. With
+`predict`, only the commands that read a saved model are timed, each with an empty cache.
 """
 
 import os
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
@@ -32,10 +34,10 @@ RUNS = [
 ]
 
 
-def seconds(words: list[str], cache: str) -> float:
+def seconds(words: list[str], cache: str, program: Sequence[str] = ("-m", "fewterms")) -> float:
     start = time.perf_counter()
     subprocess.run(
-        [sys.executable, "-m", "fewterms", *words],
+        [sys.executable, *program, *words],
         env=os.environ | {"NUMBA_CACHE_DIR": cache},
         stdout=subprocess.DEVNULL,
         check=True,
@@ -53,8 +55,29 @@ def time_limited_fit(folder: str) -> tuple[str, list[str], int]:
     return "`fit --time 5` on 50,000 rows and 10 columns", words, 3
 
 
+def saved_model_commands(folder: str) -> str:
+    model, table = str(Path(folder, "model.json")), FIT[1]
+    seconds([*FIT, QUICK, "--save", model], os.environ.get("NUMBA_CACHE_DIR", ""))
+    empty = str(Path(folder, "empty"))
+    commands = {
+        "Importing pandas and scikit-learn": ([], empty, ("-c", "import pandas, sklearn")),
+        "A first `predict`": (["predict", model, table], empty),
+        "The same, with a band": (["predict", model, table, "--interval", "0.9"], empty),
+        "A first `export`": (["export", model], empty),
+    }
+    times = np.median([[seconds(*each) for each in commands.values()] for _ in range(5)], axis=0)
+    assert not Path(empty).exists(), "Something was compiled."
+    rows = [
+        (label, f"{t:.2f}", f"{t / times[0]:.2f}") for label, t in zip(commands, times, strict=True)
+    ]
+    return markdown_table(("Command", "Seconds", "Ratio"), rows)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as cache:
+        print(saved_model_commands(cache))
+        if sys.argv[1:] == ["predict"]:
+            return
         rows = [
             (label, f"{median(seconds(words, cache) for _ in range(repeats)):.2f}")
             for label, words, repeats in [*RUNS, time_limited_fit(cache)]

@@ -1,16 +1,18 @@
 """`--choose` and `--derive`, for a model that was just fitted or was saved."""
 
 from argparse import Namespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fewterms._cli.console import print_data, print_json
 from fewterms._cli.parser import UsageError
 from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._files import write_atomically
 from fewterms._model.derived import Estimate
-from fewterms._summary.analysis import Analysis
 from fewterms._summary.constants import derived_quantities
 from fewterms._tables.writing import format_table
+
+if TYPE_CHECKING:  # It would import scikit-learn.
+    from fewterms._summary.analysis import Analysis
 
 
 def check_has_candidates(model: Any, flag: str) -> None:
@@ -35,7 +37,7 @@ def choose(model: Any, row: int | None) -> None:
     model.choose(row)
 
 
-def answered(analysis: Analysis, arguments: Namespace) -> Analysis:
+def answered(analysis: "Analysis", arguments: Namespace) -> "Analysis":
     """A mistake in these flags is reported beside a search's result, which it must not cost."""
     model, analysis.level = analysis.fitted.model, arguments.level
     try:

@@ -32,7 +32,7 @@ def save_model(model: Any, path: str, target: str, legend: TableLegend) -> None:
 def load_model(path: str) -> SavedModel:
     from fewterms._saving import load_with_notes
 
-    model, notes = load_with_notes(path)
+    model, notes = load_with_notes(path, can_fit=False)
     target, cells = notes.get("target"), notes.get("cells")
     units, spellings = notes.get("units", {}), notes.get("spellings", {})
     if not (

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fewterms._arrays import Floats
-from fewterms._cli.answers import choose
+from fewterms._cli.answers import check_has_candidates, choose
 from fewterms._cli.console import print_data, print_json, warn
 from fewterms._cli.inputs import load_table
 from fewterms._cli.invert import check_inversion_flags, invert_rows, signal_name
@@ -38,8 +38,8 @@ def run(arguments: Namespace) -> None:
     model, target, legend = saved
     choose(model, arguments.choose)
     check_inversion_flags(model, arguments)
-    if arguments.interval and not hasattr(model, "predict_interval"):
-        raise UsageError(f"--interval does not apply to a {type(model).__name__}.")
+    if arguments.interval:
+        check_has_candidates(model, "--interval")
     used = used_columns(model)
     expected = [signal_name(saved, arguments)] if arguments.invert else used
     table = load_table(arguments, expected, keep_every_row=True)

@@ -11,7 +11,7 @@ from fewterms._arrays import Bools, Floats
 from fewterms._cli.parser import UsageError
 from fewterms._estimators.fitted import outputs_of
 from fewterms._estimators.survival import PredictsSurvival
-from fewterms._summary.reporters import reporter_for
+from fewterms._model.likelihoods import LIKELIHOODS
 
 
 class Asked(NamedTuple):
@@ -25,7 +25,7 @@ def predictions(
     model: Any, table: pd.DataFrame, values: list[Floats], asked: Asked
 ) -> dict[str, NDArray[Any]]:
     """`table` holds the columns that the model uses, and `values` those of its formulas."""
-    likelihood, labels = reporter_for(model).likelihood, list(outputs_of(model))
+    likelihood, labels = LIKELIHOODS[model.family_], list(outputs_of(model))
     given = {"sigma": asked.sigma, "exposure": asked.exposure}
     extras = {name: each for name, each in given.items() if each is not None}
     for name in extras.keys() - set(likelihood.takes):

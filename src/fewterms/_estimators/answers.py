@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from fewterms._arrays import Floats
-from fewterms._estimators.base import FormulaEstimator
+from fewterms._estimators.fitted import FittedFormula, check_is_fitted
 from fewterms._estimators.inputs import check_row_values
 from fewterms._estimators.observations import check_sigma
 from fewterms._expression.parsing import parse, suggestion
@@ -32,7 +31,7 @@ def constants_table(model: FittedModel, level: float = 0.9) -> pd.DataFrame:
     return pd.DataFrame(table, index=list(model.form.parameter_names))
 
 
-class GivesAnswers(FormulaEstimator):
+class GivesAnswers(FittedFormula):
     """None of these needs the training rows, so a saved model gives the same."""
 
     @property

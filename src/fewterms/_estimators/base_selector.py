@@ -17,7 +17,7 @@ from fewterms._estimators.column_groups import column_positions, column_terms
 from fewterms._estimators.frame_transform import TransformsFrames
 from fewterms._estimators.inputs import TrainingData, check_training_data, draw_seed
 from fewterms._estimators.observations import check_observations, stated_order
-from fewterms._formula import Expression
+from fewterms._estimators.one_formula import FittedSelector
 from fewterms._model.likelihoods import LIKELIHOODS, Multinomial
 from fewterms._model.observations import Observations
 from fewterms._model.targets import usual_likelihood
@@ -60,7 +60,7 @@ class Task(NamedTuple):
         return replace(data, weights=discounted(data.weights, groups, alike))
 
 
-class BaseSelector(TransformsFrames, FormulaEstimator):
+class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
     family: str
     n_estimators: int
     threshold: str | float
@@ -107,10 +107,6 @@ class BaseSelector(TransformsFrames, FormulaEstimator):
         return self
 
     @property
-    def family_(self) -> str:
-        return self.model_.family
-
-    @property
     def notes_(self) -> tuple[str, ...]:
         selected = set(self._names(self.support_))
         alike = (names for names in self.interchangeable_ if selected.intersection(names))
@@ -119,15 +115,6 @@ class BaseSelector(TransformsFrames, FormulaEstimator):
             *map(notes.interchangeable, alike),
             *(self._final_model.notes if selected else ()),
         )
-
-    @property
-    def _final_model(self) -> RefittedModel:
-        """The one that is printed, exported and predicted with."""
-        return self.model_
-
-    @property
-    def _formula(self) -> Expression:
-        return self._final_model.expression
 
     def _names(self, columns: Bools) -> list[str]:
         """The most important first."""

@@ -7,13 +7,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from fewterms._arrays import Floats
 from fewterms._estimators import notes
 from fewterms._estimators.answers import GivesAnswers, constants_table
+from fewterms._estimators.fitted import check_is_fitted
 from fewterms._estimators.inputs import check_new_data
-from fewterms._estimators.notebook import ShowsFormula
 from fewterms._estimators.observations import check_exposure, check_sigma, check_taken
 from fewterms._formula import Expression
 from fewterms._model.average import Average
@@ -21,7 +20,7 @@ from fewterms._model.candidate import Candidate
 from fewterms._settings import check_count, check_number
 
 
-class CandidateEstimator(GivesAnswers, ShowsFormula):
+class CandidateEstimator(GivesAnswers):
     n_features_in_: int
     _average: Average | None = None
 

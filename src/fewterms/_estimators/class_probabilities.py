@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, logit, ndtri
-from sklearn.utils.validation import check_is_fitted
 
 from fewterms._arrays import Floats, Ints
 from fewterms._estimators import notes
+from fewterms._estimators.candidates import CandidateEstimator
+from fewterms._estimators.fitted import check_is_fitted
 from fewterms._estimators.inputs import check_new_data
-from fewterms._estimators.symbolic_search import SymbolicSearch
 from fewterms._formula import Expression
 from fewterms._model.candidate import Candidate
 from fewterms._model.dichotomies import Dichotomy, answers, product
@@ -26,7 +26,7 @@ class _SplitsError(ValueError, AttributeError):
         return "Each split of the classes has its own formula. Ask one of the model's splits_."
 
 
-class ClassProbabilities(SymbolicSearch):
+class ClassProbabilities(CandidateEstimator):
     """Inside, classes are numbered from 0: in their order, if they have one."""
 
     _dichotomies: tuple[Dichotomy, ...]  # none for ordered classes
@@ -126,9 +126,10 @@ class ClassProbabilities(SymbolicSearch):
         self.order_ = np.array(labels) if is_ordered else None
 
     def _new_part(self) -> Self:
-        part = type(self)(**self.get_params())
-        for name in _SHARED_WITH_PARTS & vars(self).keys():
-            setattr(part, name, vars(self)[name])
+        part = type(self)()
+        for name, value in vars(self).items():
+            if name in _SHARED_WITH_PARTS or "_" not in (name[0], name[-1]):  # or is a setting
+                setattr(part, name, value)
         part._name_classes((False, True), is_ordered=False)
         part._dichotomies, part._parts, part._class_notes = (Dichotomy((0,), (1,)),), (), ()
         return part

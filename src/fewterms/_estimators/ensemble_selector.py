@@ -7,6 +7,7 @@ import numpy as np
 from fewterms._arrays import Bools, Floats, Ints
 from fewterms._estimators import notes
 from fewterms._estimators.base_selector import BaseSelector, Task
+from fewterms._estimators.one_formula import FittedEnsemble
 from fewterms._model.observations import Observations
 from fewterms._selection.anchoring import allow_for_dispersion
 from fewterms._selection.averaging import averaged_model
@@ -25,7 +26,7 @@ from fewterms._settings import SettingError, check_choice, check_number
 _SURELY_SOMETHING = 0.05
 
 
-class EnsembleSelector(BaseSelector):
+class EnsembleSelector(BaseSelector, FittedEnsemble):
     """Select the columns that matter, if any do, with a probability for each.
 
     Stochastic stepwise members search for the most probable models. The best of them then walk at
@@ -127,10 +128,6 @@ class EnsembleSelector(BaseSelector):
     @property
     def expected_false_(self) -> float:
         return float(np.sum(1 - self.feature_importances_[self.support_]))
-
-    @property
-    def _final_model(self) -> RefittedModel:
-        return (self.refit == "averaged" and self.averaged_model_) or self.model_
 
     def _on_selection(self) -> list[str]:
         is_found = self.support_ & ~self.forced_

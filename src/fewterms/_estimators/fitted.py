@@ -1,14 +1,60 @@
-"""What regressors and selectors have in common, once they are fitted."""
+"""What regressors and selectors have in common, once they are fitted.
 
+`fewterms predict` and `export` read a saved model into a subclass of `FittedFormula` that cannot
+fit. So no such class may import scikit-learn or numba, which would double their time.
+"""
+
+from abc import ABC, abstractmethod
 from itertools import chain
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from fewterms._arrays import Floats
+from fewterms._encoding import Encoding
 from fewterms._expression.named import Input
 from fewterms._formula import Expression
+
+
+class FittedFormula(ABC):
+    """A regressor with its formula, or a selector with the one refitted on its columns."""
+
+    encoding_: Encoding
+    data_min_: Floats
+    data_max_: Floats
+    stopped_: str | None
+
+    _settings_after_fit: ClassVar[tuple[str, ...]] = ()  # those that predictions depend on
+
+    @property
+    @abstractmethod
+    def family_(self) -> str:
+        """The name of the likelihood that was used."""
+
+    @property
+    @abstractmethod
+    def _formula(self) -> Expression: ...
+
+    @property
+    def _short_formula(self) -> Expression:
+        return self._formula
+
+    def _outputs(self, *, short: bool = False) -> dict[Any, Expression]:
+        """What it predicts: each class's probability by its label, or one formula under None."""
+        return {None: self._short_formula if short else self._formula}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "data_min_" in vars(self)
+
+
+def check_is_fitted(model: FittedFormula, attribute: str = "data_min_") -> None:
+    """As scikit-learn's, which is imported only to raise its error."""
+    if attribute not in vars(model):
+        from sklearn.utils import validation
+
+        validation.check_is_fitted(model, attribute)
 
 
 def formula_of(model: Any) -> Expression:

@@ -11,11 +11,12 @@ from sklearn.utils import Tags
 
 from fewterms._estimators import own_notes
 from fewterms._estimators.inputs import check_training_data, draw_seed
+from fewterms._estimators.notebook import ShowsFormula
 from fewterms._estimators.observations import check_observations
 from fewterms._estimators.own_fits import fit_own_forms
-from fewterms._estimators.own_settings import check_start, read_forms
+from fewterms._estimators.own_settings import check_start, guess_text, read_forms
 from fewterms._estimators.survival import PredictsSurvival
-from fewterms._estimators.symbolic_settings import check_target_size, guess_text
+from fewterms._estimators.symbolic_settings import check_target_size
 from fewterms._expression.own_formulas import named_columns, read_definitions
 from fewterms._formula import Expression
 from fewterms._limits import MAX_FORMULAS
@@ -25,7 +26,7 @@ from fewterms._settings import SettingError, check_choice, must_be
 _FAMILIES = [name for name, kind in LIKELIHOODS.items() if kind.is_binary or not kind.has_classes]
 
 
-class FormulaRegressor(RegressorMixin, PredictsSurvival):
+class FormulaRegressor(RegressorMixin, PredictsSurvival, ShowsFormula):
     """Fit the constants of your own formula. No starting values are needed.
 
     Parameters

@@ -16,9 +16,9 @@ from fewterms._estimators import notes
 from fewterms._estimators.gpsrm_settings import check_settings, nursery_for
 from fewterms._estimators.inputs import check_new_data, check_training_data, draw_seed
 from fewterms._estimators.notebook import ShowsFormula
+from fewterms._estimators.one_formula import FittedGPSRM
 from fewterms._expression.evaluation import evaluate
 from fewterms._formula import Expression
-from fewterms._model.likelihoods import Gaussian
 from fewterms._progress import Clock, progress_bar
 from fewterms._search.generational.evolution import Champion, evolve
 from fewterms._search.generational.fitness import FITNESS
@@ -28,7 +28,7 @@ from fewterms._search.generational.training_set import TrainingSet, rmse
 from fewterms._threads import team
 
 
-class GPSRMRegressor(RegressorMixin, ShowsFormula):
+class GPSRMRegressor(RegressorMixin, FittedGPSRM, ShowsFormula):
     """The genetic programming of Chen, Xue, Shang and Zhang (GECCO 2016), with their settings.
 
     In each generation the trees with the lowest training RMSE have their VC dimension h measured,
@@ -161,17 +161,8 @@ class GPSRMRegressor(RegressorMixin, ShowsFormula):
         return self.expression_.evaluate(table)
 
     @property
-    def family_(self) -> str:
-        check_is_fitted(self)
-        return Gaussian.name
-
-    @property
     def notes_(self) -> tuple[str, ...]:
         return (*notes.on_search(self.expression_, self.stopped_), *self._column_notes)
-
-    @property
-    def _formula(self) -> Expression:
-        return self.expression_
 
     def _run(self, context: Context, clock: Clock) -> list[Champion]:
         nursery = nursery_for(self.get_params(), context.data.X.shape[1], context.seed)

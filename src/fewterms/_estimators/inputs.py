@@ -1,4 +1,7 @@
-"""Checking what users pass to `fit` and `predict`. Rows in messages count from 0."""
+"""Checking what users pass to `fit` and `predict`. Rows in messages count from 0.
+
+scikit-learn is imported on first use: a DataFrame of the training columns is read without it.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -6,9 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
-from sklearn.utils import check_array, check_random_state, column_or_1d
-from sklearn.utils.validation import validate_data
 
 from fewterms._arrays import Floats
 from fewterms._encoding import Column, Encoding, learn_encoding
@@ -26,7 +26,7 @@ class TrainingData(NamedTuple):
 
 
 def check_training_data(
-    estimator: BaseEstimator,
+    estimator: Any,
     X: ArrayLike,
     y: ArrayLike | None,
     sample_weight: ArrayLike | None = None,
@@ -49,7 +49,7 @@ def check_training_data(
         X = pd.DataFrame(X).infer_objects()
     if isinstance(X, pd.DataFrame) and X.size:
         encoding = learn_encoding(X, _frame_names(X), groups(_frame_names(X)))
-        validate_data(estimator, X, skip_check_array=True)
+        _validated(estimator, X, skip_check_array=True)
         matrix = encoding.encode(X)
     else:
         matrix = _numeric_matrix(estimator, X, reset=True)
@@ -69,7 +69,7 @@ def check_training_data(
 
 
 def check_new_data(
-    estimator: BaseEstimator,
+    estimator: Any,
     X: ArrayLike,
     encoding: Encoding,
     used: Collection[str] | None = None,
@@ -83,10 +83,14 @@ def check_new_data(
     if not isinstance(X, pd.DataFrame) and not any(column.levels for column in encoding.columns):
         matrix = _numeric_matrix(estimator, X, reset=False)
     else:
-        validate_data(estimator, X, reset=False, skip_check_array=True)
+        names = vars(estimator).get("feature_names_in_")
+        if not isinstance(X, pd.DataFrame) or names is None or list(X) != list(names):
+            _validated(estimator, X, reset=False, skip_check_array=True)
         if not isinstance(X, pd.DataFrame):
+            from sklearn.utils import check_array
+
             X = pd.DataFrame(check_array(X, dtype=object, ensure_all_finite=False))
-        elif not hasattr(estimator, "feature_names_in_"):
+        elif names is None:
             _check_numbered_columns(X, encoding)
         matrix = encoding.encode(X, None if used is None else pd.Index(encoding.names).isin(used))
     _check_finite_matrix(matrix, encoding)
@@ -109,9 +113,17 @@ def check_row_values(values: ArrayLike, rows: int, name: str) -> Floats:
 
 def draw_seed(random_state: int | np.random.RandomState | np.random.Generator | None) -> int:
     """The one integer from which all of a fit's random streams derive."""
+    from sklearn.utils import check_random_state
+
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31 - 1))
     return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def _validated(estimator: Any, X: Any, **options: Any) -> Any:
+    from sklearn.utils.validation import validate_data
+
+    return validate_data(estimator, X, **options)
 
 
 def _checked_container(X: Any) -> Any:
@@ -136,8 +148,8 @@ def _check_numbered_columns(frame: pd.DataFrame, encoding: Encoding) -> None:
         raise ValueError("The columns must be in the same order as they were in fit.")
 
 
-def _numeric_matrix(estimator: BaseEstimator, X: ArrayLike, *, reset: bool) -> Floats:
-    matrix = validate_data(
+def _numeric_matrix(estimator: Any, X: ArrayLike, *, reset: bool) -> Floats:
+    matrix = _validated(
         estimator, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False
     )
     return np.require(matrix, requirements=["C", "W", "A", "E"])
@@ -157,6 +169,8 @@ def _check_finite_matrix(matrix: Floats, encoding: Encoding) -> None:
 
 
 def _check_target(y: ArrayLike, rows: int, allow_labels: bool) -> NDArray[Any]:
+    from sklearn.utils import column_or_1d
+
     target = column_or_1d(np.asarray(plain_table(y)), warn=True)
     if len(target) != rows:
         raise ValueError(f"y has {len(target):,} values, but X has {rows:,} rows.")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from fewterms._encoding import Encoding
 from fewterms._expression.own_formulas import Definition, FormulaReader
 from fewterms._expression.parsing import suggestion
+from fewterms._formula import Expression
 from fewterms._limits import MAX_CONSTANTS
 from fewterms._model.form import Form
 from fewterms._settings import SettingError, must_be
@@ -42,6 +43,11 @@ def read_forms(
         )
         for text, form, by in forms
     ]
+
+
+def guess_text(guess: str | Expression) -> str:
+    """A fitted formula stands for its form: its constants go by name, to be fitted again."""
+    return guess if isinstance(guess, str) else str(guess._of(replace(guess._named, free=True)))
 
 
 def constant_names(forms: Sequence[OwnForm]) -> list[str]:

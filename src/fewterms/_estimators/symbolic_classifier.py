@@ -12,6 +12,7 @@ from fewterms._estimators.class_probabilities import ClassProbabilities
 from fewterms._estimators.inputs import check_training_data
 from fewterms._estimators.observations import check_observations, stated_order
 from fewterms._estimators.outcome_notes import on_classes
+from fewterms._estimators.symbolic_search import SymbolicSearch
 from fewterms._formula import Expression
 from fewterms._model.dichotomies import Dichotomy, choose_dichotomies
 from fewterms._model.likelihoods import Binomial, Ordinal
@@ -22,7 +23,7 @@ from fewterms._search.front.grammar import DEFAULT_OPERATORS
 from fewterms._settings import SettingError, must_be
 
 
-class SymbolicClassifier(ClassifierMixin, ClassProbabilities):
+class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
     """Find a formula for the probability of each class, or the bare shares if there is none.
 
     Two classes get a formula for their log odds. Ordered classes share one formula, and differ by

@@ -11,6 +11,7 @@ from fewterms._estimators import notes
 from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._estimators.fit_notes import RowNames, on_fit, on_outliers
 from fewterms._estimators.inputs import draw_seed
+from fewterms._estimators.notebook import ShowsFormula
 from fewterms._estimators.outcome_notes import on_outcome
 from fewterms._estimators.own_fits import with_profiles
 from fewterms._estimators.symbolic_settings import parse_guesses, search_settings
@@ -24,7 +25,7 @@ from fewterms._search.front.finding import find_formulas
 from fewterms._selection.posterior import inclusion_probabilities
 
 
-class SymbolicSearch(CandidateEstimator):
+class SymbolicSearch(CandidateEstimator, ShowsFormula):
     criterion: str
     max_time: float | None
     guesses: Sequence[str | Expression] | None

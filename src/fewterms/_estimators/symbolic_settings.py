@@ -1,14 +1,13 @@
 """Checking SymbolicRegressor's parameters and arguments, and turning them into the search's."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fewterms._arrays import Floats
 from fewterms._encoding import Encoding
-from fewterms._estimators.own_settings import read_forms
+from fewterms._estimators.own_settings import guess_text, read_forms
 from fewterms._expression.own_formulas import read_definitions
 from fewterms._expression.tree import check_operator_names
 from fewterms._formula import Expression
@@ -72,11 +71,6 @@ def parse_guesses(
                 each.text,
             )
     return [Proposal(each.form, GUESS_ORIGIN, each.text) for each in forms]
-
-
-def guess_text(guess: str | Expression) -> str:
-    """A fitted formula stands for its form: its constants go by name, to be fitted again."""
-    return guess if isinstance(guess, str) else str(guess._of(replace(guess._named, free=True)))
 
 
 def _checked_text(guess: object) -> str:

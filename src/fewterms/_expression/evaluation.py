@@ -1,4 +1,7 @@
-"""Running a tree in the kernels, as the searches do: values, derivatives and bounds."""
+"""Running a tree in the kernels, as the searches do: values, derivatives and bounds.
+
+The kernels are imported on first use, so that a saved model is read and applied without numba.
+"""
 
 import numpy as np
 
@@ -6,10 +9,6 @@ from fewterms._arrays import Floats, Ints
 from fewterms._expression.tree import Tree, check_tree, fold
 from fewterms._expression.values import leaf_values as leaf_values
 from fewterms._expression.values import numpy_values
-from fewterms._kernels.lanes import LANES
-from fewterms._kernels.rows import aligned_zeros
-from fewterms._kernels.trees.interpreter import PLAN_WIDTH, differentiate_tree, evaluate_trees
-from fewterms._kernels.trees.intervals import enclose_tree
 from fewterms._kernels.trees.operators import Operator
 
 # A block's scratch rows stay in the first-level cache.
@@ -21,12 +20,16 @@ _PERIODIC = {"sin", "cos"}
 
 def block_shape(rows: int) -> tuple[int, int]:
     """The count and the width of the blocks that hold these rows with the least padding."""
+    from fewterms._kernels.lanes import LANES
+
     count = max(1, -(-rows // _BLOCK_ROWS))
     return count, max(1, -(-rows // (count * LANES))) * LANES
 
 
 def block_table(X: Floats, columns: Ints | None = None) -> Floats:
     """A table's columns as `[block, column, row]`, padded with copies of its last row."""
+    from fewterms._kernels.rows import aligned_zeros
+
     chosen = range(X.shape[1]) if columns is None else columns.tolist()
     count, width = block_shape(len(X))
     full, rest = divmod(len(X), width)
@@ -40,6 +43,8 @@ def block_table(X: Floats, columns: Ints | None = None) -> Floats:
 
 
 def empty_plan(size: int) -> Ints:
+    from fewterms._kernels.trees.interpreter import PLAN_WIDTH
+
     return np.zeros((size, PLAN_WIDTH), dtype=np.int64)
 
 
@@ -65,6 +70,9 @@ def _magnifies_rounding(tree: Tree) -> bool:
 
 def evaluate(tree: Tree, X: Floats) -> Floats:
     """The tree's value on each row of X."""
+    from fewterms._kernels.rows import aligned_zeros
+    from fewterms._kernels.trees.interpreter import evaluate_trees
+
     compact, used = _compact(tree, X.shape[1])
     if _magnifies_rounding(tree):
         # In sin(exp(30)) the last bit of exp shows in the third digit, so only NumPy's own
@@ -83,6 +91,10 @@ class Linearisation:
     """A tree on a table, ready to be differentiated for one set of constants after another."""
 
     def __init__(self, tree: Tree, X: Floats, nodes: Ints | None = None) -> None:
+        from fewterms._kernels.rows import aligned_zeros
+        from fewterms._kernels.trees.interpreter import differentiate_tree
+
+        self._differentiate = differentiate_tree
         self._tree, used = _compact(tree, X.shape[1])
         self._constants = tree.constant_nodes
         self._nodes = self._constants if nodes is None else np.arange(tree.size)[nodes]
@@ -98,7 +110,7 @@ class Linearisation:
         count, _, width = self._blocks.shape
         outputs = np.empty((len(self._nodes) + 1, count, width))
         codes, values = self._tree
-        differentiate_tree(codes, values, self._nodes, self._blocks, *self._room, outputs)
+        self._differentiate(codes, values, self._nodes, self._blocks, *self._room, outputs)
         rows = outputs.reshape(len(outputs), count * width)[:, : self._rows]
         return rows[-1], rows[:-1].T
 
@@ -110,6 +122,9 @@ def jacobian(tree: Tree, X: Floats, nodes: Ints | None = None) -> Floats:
 
 def enclose(tree: Tree, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
     """Bounds on the tree in each box `[box, column]`; not finite where it may be undefined."""
+    from fewterms._kernels.lanes import LANES
+    from fewterms._kernels.trees.intervals import enclose_tree
+
     compact, used = _compact(tree, lows.shape[1])
     count = len(lows)
     width = -(-count // LANES) * LANES

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._arrays import Floats
-from fewterms._expression.evaluation import Linearisation, enclose
 from fewterms._expression.tree import Tree
-from fewterms._expression.values import numpy_values
+from fewterms._expression.values import numpy_bounds, numpy_slopes, numpy_values
 from fewterms._kernels.trees.operators import VARIABLE
 from fewterms._model.fitted import FittedModel
 
@@ -32,7 +31,7 @@ def derived(model: FittedModel, quantity: Tree, level: float) -> Estimate:
     """
     parameters, reads = model.form.parameters, np.flatnonzero(quantity.codes >= VARIABLE)
     value = float(numpy_values(quantity, parameters[None])[0])
-    slopes = Linearisation(quantity, parameters[None], reads).at()[1][0]
+    slopes = numpy_slopes(quantity, parameters[None], reads)[1][0]
     gradient = np.bincount(quantity.codes[reads] - VARIABLE, slopes, len(parameters))
     error = float(np.hypot.reduce(gradient @ model.covariance_root, initial=0.0))
     flat, ends = model.flat_directions, model.parameter_intervals(level)
@@ -46,7 +45,7 @@ def derived(model: FittedModel, quantity: Tree, level: float) -> Estimate:
             value, error, float(np.min(np.r_[*reached])), float(np.max(np.r_[*reached]))
         )
     half = float(model.quantile(level) * error)
-    least, most = enclose(quantity, ends[:1], ends[1:])
+    least, most = numpy_bounds(quantity, ends[:1], ends[1:])
     if least[0] > 0 or most[0] < 0:
         lower, upper = sorted((value * np.exp(np.array([-half, half]) / value)).tolist())
         return Estimate(value, error, lower, upper)
@@ -61,7 +60,7 @@ def _image(quantity: Tree, parameters: Floats, number: int, end: float, reach: f
     else:
         points[1:, number] += np.sign(end) * np.geomspace(reach / _FAR / _SLICES, reach, _SLICES)
     corners = np.sort([points[:-1], points[1:]], axis=0)
-    is_finite = np.isfinite(enclose(quantity, corners[0], corners[1])).all(axis=0)
+    is_finite = np.isfinite(numpy_bounds(quantity, corners[0], corners[1])).all(axis=0)
     values = numpy_values(quantity, points)
     if not is_finite.all():
         last = int(is_finite.argmin())

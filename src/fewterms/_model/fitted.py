@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from fewterms._arrays import Floats, Ints
-from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._model.average import Average
 from fewterms._model.curvature import Curvature, standard_errors
 from fewterms._model.fitting import THOROUGH, Effort, polish
@@ -88,11 +88,11 @@ class FittedModel:
         return standard_errors(self.covariance_root)
 
     def predict(self, X: Floats) -> Floats:
-        return evaluate(self.tree, X)
+        return numpy_values(self.tree, X)
 
     def linear(self, X: Floats) -> tuple[Floats, Floats]:
         """Each row's predictor, and its moves `[row, k]` with k independent standard errors."""
-        eta, slopes = FormOnRows(self.form, X, self.likelihood).at()
+        eta, slopes = self.form.linearised(X, self.likelihood)
         if not self.spreads:
             return eta, slopes @ self.covariance_root
         # Only a new group's rows depend on a mean, and such a group lies somewhere around it.

@@ -10,6 +10,7 @@ import numpy as np
 from fewterms._arrays import Floats, Ints
 from fewterms._expression.evaluation import Linearisation
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_slopes
 from fewterms._kernels.trees.operators import NUMBER
 from fewterms._model.likelihoods import Likelihood
 
@@ -79,6 +80,18 @@ class Form:
     def predictor_tree(self, likelihood: Likelihood) -> Tree:
         return likelihood.predictor_tree(self.tree) if self.is_mean else self.tree
 
+    def linearised(self, X: Floats, likelihood: Likelihood) -> tuple[Floats, Floats]:
+        """As `FormOnRows.at`, but only once, and so without the kernels."""
+        tree = self.predictor_tree(likelihood)
+        values, slopes = numpy_slopes(tree, X, tree.constant_nodes)
+        return values, self.by_parameter(slopes)
+
+    def by_parameter(self, slopes: Floats) -> Floats:
+        """From derivatives `[row, constant node]`."""
+        # A root has no slope at zero; such a row tells nothing about the parameter.
+        slopes = np.where(np.isfinite(slopes), slopes, 0.0)
+        return slopes if self.names is None else slopes @ self.ties
+
 
 class FormOnRows:
     """A form's predictor on a table, for one set of parameters after another."""
@@ -91,6 +104,4 @@ class FormOnRows:
         """The values, and their derivatives `[row, parameter]`."""
         form = self._form
         values, slopes = self._tree.at(None if parameters is None else parameters[form.owners])
-        # A root has no slope at zero; such a row tells nothing about the parameter.
-        slopes = np.where(np.isfinite(slopes), slopes, 0.0)
-        return values, slopes if form.names is None else slopes @ form.ties
+        return values, form.by_parameter(slopes)

@@ -3,10 +3,12 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 import fewterms
+from fewterms._estimators.class_probabilities import ClassProbabilities
+from fewterms._estimators.fitted import check_is_fitted
+from fewterms._estimators.one_formula import FittedEnsemble, FittedGPSRM, FittedSelector
+from fewterms._estimators.survival import PredictsSurvival
 from fewterms._saving.formulas import COLUMNS
 from fewterms._saving.kinds import (
     FLAG,
@@ -28,9 +30,17 @@ _FIELDS = (
     *("format", "version", "written_by", "estimator", "notes"),
     *("parameters", "columns", "named_columns", "fitted"),
 )
+# The base class that predicts for each estimator. The other selectors have FittedSelector.
+_FITTED_PARTS = {
+    "SymbolicRegressor": PredictsSurvival,
+    "FormulaRegressor": PredictsSurvival,
+    "SymbolicClassifier": ClassProbabilities,
+    "GPSRMRegressor": FittedGPSRM,
+    "EnsembleSelector": FittedEnsemble,
+}
 
 
-def to_document(model: BaseEstimator, notes: dict[str, Any]) -> dict[str, Any]:
+def to_document(model: Any, notes: dict[str, Any]) -> dict[str, Any]:
     name = type(model).__name__
     if name not in SCHEMAS or type(model) is not getattr(fewterms, name):
         raise TypeError(
@@ -51,7 +61,7 @@ def to_document(model: BaseEstimator, notes: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def from_document(document: Any) -> tuple[BaseEstimator, dict[str, Any]]:
+def from_document(document: Any, can_fit: bool = True) -> tuple[Any, dict[str, Any]]:
     if not isinstance(document, dict) or document.get("format") != _FORMAT:
         refuse("is JSON, but not a saved fewterms model")
     document = migrated(document)
@@ -63,18 +73,29 @@ def from_document(document: Any) -> tuple[BaseEstimator, dict[str, Any]]:
 
     read("written_by", TEXT)
     name = read("estimator", OneOf(*SCHEMAS))
-    model = getattr(fewterms, name)()
-    # A parameter that the file lacks was added later, and keeps its default.
-    parameters = read("parameters", PARAMETERS)
-    for unknown in parameters.keys() - model.get_params().keys():
-        refuse(f"has the unknown parameter {unknown[:60]!r}")
-    vars(model).update(parameters)
+    model = (_estimator if can_fit else _fitted_part)(name, read("parameters", PARAMETERS))
 
     model.encoding_ = read("columns", COLUMNS)
     names = [column.name for column in model.encoding_.columns]
     model.n_features_in_ = len(names)
-    if read("named_columns", FLAG):
+    if read("named_columns", FLAG) or not can_fit:  # The commands find columns by name.
         model.feature_names_in_ = np.array(names, dtype=object)
     vars(model).update(read("fitted", SCHEMAS[name]))
     SCHEMAS[name].complete(model)
     return model, read("notes", OBJECT)
+
+
+def _estimator(name: str, parameters: dict[str, Any]) -> Any:
+    """A parameter that the file lacks was added later, and keeps its default."""
+    model = getattr(fewterms, name)()
+    for unknown in parameters.keys() - model.get_params().keys():
+        refuse(f"has the unknown parameter {unknown[:60]!r}")
+    vars(model).update(parameters)
+    return model
+
+
+def _fitted_part(name: str, parameters: dict[str, Any]) -> Any:
+    """It has the estimator's name, for messages."""
+    model = type(name, (_FITTED_PARTS.get(name, FittedSelector),), {})()
+    vars(model).update({k: parameters[k] for k in model._settings_after_fit if k in parameters})
+    return model

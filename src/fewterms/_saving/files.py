@@ -5,8 +5,6 @@ import os
 from pathlib import Path
 from typing import Any, NoReturn
 
-from sklearn.base import BaseEstimator
-
 from fewterms._files import write_atomically
 from fewterms._saving.documents import from_document, to_document
 from fewterms._saving.kinds import DamageError
@@ -16,7 +14,7 @@ MAX_BYTES = 100_000_000
 Location = str | os.PathLike[str]
 
 
-def save(model: BaseEstimator, path: Location) -> None:
+def save(model: Any, path: Location) -> None:
     """Write a fitted fewterms estimator to a JSON file.
 
     An existing file is replaced in one step, so a crash or a full disk cannot damage it.
@@ -32,7 +30,7 @@ def load(path: Location) -> Any:
     return load_with_notes(path)[0]
 
 
-def save_with_notes(model: BaseEstimator, path: Location, notes: dict[str, Any]) -> None:
+def save_with_notes(model: Any, path: Location, notes: dict[str, Any]) -> None:
     """`notes` is plain JSON that the command line keeps beside the model."""
     text = _lines(to_document(model, notes), levels=2) + "\n"
     try:
@@ -42,20 +40,21 @@ def save_with_notes(model: BaseEstimator, path: Location, notes: dict[str, Any])
     write_atomically(Path(path).expanduser(), text)
 
 
-def load_with_notes(path: Location) -> tuple[Any, dict[str, Any]]:
+def load_with_notes(path: Location, *, can_fit: bool = True) -> tuple[Any, dict[str, Any]]:
+    """A model that need not fit again is read without importing scikit-learn or numba."""
     with Path(path).expanduser().open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     try:
-        return _parse(content)
+        return _parse(content, can_fit)
     except DamageError as error:
         raise ValueError(f"Cannot load {os.fspath(path)!r}: {error}.") from None
 
 
-def _parse(content: bytes) -> tuple[Any, dict[str, Any]]:
+def _parse(content: bytes, can_fit: bool = True) -> tuple[Any, dict[str, Any]]:
     if len(content) > MAX_BYTES:
         raise DamageError(f"is larger than the limit of {MAX_BYTES:,} bytes")
     try:
-        return from_document(_json(content))
+        return from_document(_json(content), can_fit)
     except RecursionError:
         raise DamageError("is nested too deeply to be a fewterms model") from None
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._arrays import Bools, Floats, Ints
-from fewterms._kernels.selection.cumulants import cumulants
+from fewterms._kernels.selection.cumulants import EXPONENTIAL, SOFTPLUS, cumulants
 from fewterms._kernels.selection.factor import Cholesky
 from fewterms._kernels.selection.model import Model
 from fewterms._kernels.selection.ownership import Ownership
@@ -82,7 +82,8 @@ def writable(array: Floats) -> Floats:
 
 def first_problem(design: Design) -> GramProblem:
     """Expanded at the intercept alone. It has the rows if the kernels can refit the likelihood."""
-    code, y, weights = design.likelihood.cumulant, design.y, design.weights
+    code = {"softplus": SOFTPLUS, "exponential": EXPONENTIAL}.get(design.likelihood.cumulant or "")
+    y, weights = design.y, design.weights
     if design.is_least_squares:
         gram = np.vstack([weighted_gram(design.columns.T, weights), design.columns @ (weights * y)])
         return _problem(design, design.starts, gram, float(weights @ y**2))

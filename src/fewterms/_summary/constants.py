@@ -13,8 +13,7 @@ from fewterms._expression.tokens import quote
 from fewterms._formula import Expression
 from fewterms._model.candidate import Candidate
 from fewterms._model.derived import Estimate
-from fewterms._model.groups.layout import Spread, member_name
-from fewterms._model.groups.pooling import FEWEST_POOLED
+from fewterms._model.groups.layout import FEWEST_POOLED, Spread, member_name
 from fewterms._summary.content import Equation, Section
 from fewterms._summary.numbers import Figures, figures, resolving
 

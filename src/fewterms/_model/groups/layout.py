@@ -16,6 +16,8 @@ from fewterms._limits import check_group_sizes
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Likelihood
 
+FEWEST_POOLED = 4  # Stein: pulling fewer groups toward their mean gains nothing.
+
 _ADD, _SUB, _MUL = ((CODES[name], 0.0) for name in ("add", "sub", "mul"))
 _NODES_A_GROUP = 6
 

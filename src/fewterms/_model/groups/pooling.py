@@ -17,12 +17,16 @@ from fewterms._arrays import Floats
 from fewterms._model.curvature import Curvature
 from fewterms._model.fitted import FittedModel
 from fewterms._model.fitting import THOROUGH, Effort, Optimum, minimise
-from fewterms._model.groups.layout import GroupedForm, GroupsOnRows, GroupSummary, Spread
+from fewterms._model.groups.layout import (
+    FEWEST_POOLED,
+    GroupedForm,
+    GroupsOnRows,
+    GroupSummary,
+    Spread,
+)
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.profiles import LEVELS, Profile, profile
-
-FEWEST_POOLED = 4  # Stein: pulling fewer groups toward their mean gains nothing.
 
 _ROUND = Effort(8, 1e-6)
 _MOST_ROUNDS, _SPREAD_UPDATES = 25, 4

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit, ndtri
 
 from fewterms._arrays import Floats
-from fewterms._kernels.selection.cumulants import SOFTPLUS
 from fewterms._model.curvature import Quadratic
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
@@ -26,7 +25,7 @@ class Binomial(Likelihood):
     ratio = "odds_ratio"
     error_name = "Brier score"
     has_classes = is_binary = True
-    cumulant = SOFTPLUS
+    cumulant = "softplus"
 
     def encode(self, values: NDArray[Any], weights: Floats) -> tuple[Floats, tuple[Any, ...]]:
         classes = np.sort(pd.unique(values[weights > 0])).tolist()

@@ -46,7 +46,7 @@ class Likelihood(ABC):
     has_scale: ClassVar[bool] = False  # whether the size of the noise is fitted
     may_be_overdispersed: ClassVar[bool] = False  # if its variance follows from its mean alone
     breeds_means: ClassVar[bool] = False  # whether the search breeds the mean, not eta
-    cumulant: ClassVar[int | None] = None  # if the selection kernels can refit it exactly
+    cumulant: ClassVar[str | None] = None  # if the selection kernels can refit it exactly
 
     @abstractmethod
     def constant(self, data: Observations) -> float:

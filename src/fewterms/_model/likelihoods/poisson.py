@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy.special import gammaln, kl_div, xlogy
 
 from fewterms._arrays import Bools, Floats
-from fewterms._kernels.selection.cumulants import EXPONENTIAL
 from fewterms._model.curvature import Quadratic
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
@@ -30,7 +29,7 @@ class Poisson(Likelihood):
     error_name = "Poisson deviance"
     takes = ("exposure",)
     may_be_overdispersed = True
-    cumulant: ClassVar[int | None] = EXPONENTIAL
+    cumulant: ClassVar[str | None] = "exponential"
 
     def admits(self, y: Floats) -> Bools:
         return y >= 0
