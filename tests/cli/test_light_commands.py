@@ -1,4 +1,4 @@
-"""`predict` and `export` import neither numba nor scikit-learn, and answer as the estimator does."""
+"""`predict` and `export` import neither numba nor scikit-learn, and answer as estimators do."""
 
 import json
 import subprocess

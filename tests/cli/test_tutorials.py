@@ -58,7 +58,7 @@ def test_patients():
 
 def test_the_example_tables_are_what_their_script_writes():
     runpy.run_path(str(ROOT / "examples/generate.py"))["main"](Path())
-    for name in ("lab.csv", "patients.csv", "trial.csv", "plant.xlsx"):
+    for name in (path.name for path in (ROOT / "examples").glob("*.[cx]*")):
         read = partial(pd.read_excel, engine="calamine") if name.endswith("xlsx") else pd.read_csv
         pd.testing.assert_frame_equal(read(name), read(ROOT / "examples" / name))
 

@@ -10,8 +10,10 @@ def test_a_fitted_regressor_shows_its_formula(name):
     shown = model._repr_mimebundle_(include=None, exclude=None)
     assert "<math" in shown["text/html"]
     assert name in shown["text/html"]
-    assert (
-        shown["text/latex"] == getattr(model, "short_expression_", model.expression_)._repr_latex_()
-    )
+    if name == "FormulaRegressor":  # Its groups are not written out.
+        assert shown["text/latex"].endswith(r"+ \mathrm{b[site]}$")
+    else:
+        short = getattr(model, "short_expression_", model.expression_)
+        assert shown["text/latex"] == short._repr_latex_()
     with config_context(display="text"):
         assert clone(model)._repr_mimebundle_() == {"text/plain": repr(model)}

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from fewterms._expression import evaluation
 from fewterms._expression.evaluation import enclose, evaluate, jacobian
 from fewterms._expression.tree import Tree
-from fewterms._expression.values import numpy_values
+from fewterms._expression.values import numpy_bounds, numpy_slopes, numpy_values
 from fewterms._kernels.trees.operators import CODES, CONSTANT, OPERATORS, VARIABLE
 from tests.reference_trees import plain_values, random_tree, single_operator
 
@@ -106,6 +106,17 @@ def test_jacobians_of_random_trees_match_finite_differences():
             assert_allclose(slope[smooth], fine[smooth], rtol=1e-4)
             compared += smooth.sum()
     assert compared > 10_000
+
+
+def test_numpy_gives_the_kernels_slopes_and_bounds():
+    rng = np.random.default_rng(3)
+    X = rng.uniform(0.3, 2, size=(40, 2))
+    for tree in (random_tree(rng, 2, 3) for _ in range(200)):
+        values, slopes = numpy_slopes(tree, X, tree.constant_nodes)
+        assert_allclose(values, numpy_values(tree, X), rtol=0)
+        tame = np.abs(values) < 1e3
+        assert_allclose(slopes[tame], jacobian(tree, X)[tame], rtol=1e-6, atol=1e-9)
+        assert_allclose(numpy_bounds(tree, X, X + 0.3), enclose(tree, X, X + 0.3), 1e-6, 1e-9)
 
 
 def assert_enclosed(tree, rng, scale=1.0):

@@ -61,9 +61,12 @@ def export_formula(model: Any, format: str, legend: TableLegend, label: Any = No
     Several classes each stand under a heading, unless `label` names one.
     """
     options: dict[str, Any] = {"cells": legend.cells} if format == "excel" else {}
+    formulas = outputs_of(model, short=format == "latex")
+    if format == "latex" and len(formulas) == 1:
+        formulas = {None: model._shown_formula}
     texts = {
         own: formula.export(format, spellings=legend.spellings, **options)
-        for own, formula in outputs_of(model, short=format == "latex").items()
+        for own, formula in formulas.items()
         if label is None or own == label
     }
     if len(texts) == 1:

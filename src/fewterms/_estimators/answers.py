@@ -3,6 +3,7 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,11 @@ from fewterms._estimators.inputs import check_row_values
 from fewterms._estimators.observations import check_sigma
 from fewterms._expression.parsing import parse, suggestion
 from fewterms._expression.reading import read_inputs
+from fewterms._formula import Expression
 from fewterms._model.candidate import Candidate
 from fewterms._model.derived import Estimate, derived
 from fewterms._model.fitted import FittedModel
+from fewterms._model.groups.layout import member_name
 from fewterms._model.inversion import Curve
 from fewterms._settings import SettingError, check_number, must_be
 from fewterms._wording import first_few
@@ -31,12 +34,31 @@ def constants_table(model: FittedModel, level: float = 0.9) -> pd.DataFrame:
     return pd.DataFrame(table, index=list(model.form.parameter_names))
 
 
+def with_names(model: Any, candidate: Candidate, *, only_groups: bool = False) -> Expression:
+    """The formula with its constants by name, and with `top[Subject]` not written out."""
+    fitted = candidate.model
+    form = fitted.form if fitted.groups is None else fitted.groups.form
+    by = {each.constant: member_name(each.constant, each.column) for each in fitted.spreads}
+    if only_groups:
+        short = zip(fitted.form.parameter_names, candidate.short_parameters, strict=True)
+        form = form.holding({name: value for name, value in short if name not in by})
+    names = [by.get(name, name) for name in form.names or ()]
+    formula = Expression._from_tree(form.mean_tree(fitted.likelihood), model.encoding_, names)
+    return Expression._of(replace(formula._named, free=True))
+
+
 class GivesAnswers(FittedFormula):
     """None of these needs the training rows, so a saved model gives the same."""
 
     @property
     @abstractmethod
     def _chosen(self) -> Candidate: ...
+
+    @property
+    def _shown_formula(self) -> Expression:
+        if not self._chosen.model.spreads:
+            return self._short_formula
+        return with_names(self, self._chosen, only_groups=True)
 
     @property
     def covariance_(self) -> pd.DataFrame:

@@ -107,6 +107,10 @@ class ClassProbabilities(CandidateEstimator):
         return super()._chosen
 
     @property
+    def _shown_formula(self) -> Expression:
+        return self._short_formula
+
+    @property
     def _labels(self) -> NDArray[Any]:
         """By their numbers."""
         return self.classes_ if self.order_ is None else self.order_

@@ -41,6 +41,11 @@ class FittedFormula(ABC):
     def _short_formula(self) -> Expression:
         return self._formula
 
+    @property
+    def _shown_formula(self) -> Expression:
+        """For reading only: a constant that differs between groups stands as `top[Subject]`."""
+        return self._short_formula
+
     def _outputs(self, *, short: bool = False) -> dict[Any, Expression]:
         """What it predicts: each class's probability by its label, or one formula under None."""
         return {None: self._short_formula if short else self._formula}

@@ -16,7 +16,7 @@ class ShowsFormula(FormulaEstimator):
         bundle = {"text/plain": repr(self)}
         page = estimator_html_repr(self) if get_config()["display"] == "diagram" else ""
         if self.__sklearn_is_fitted__():
-            formula = self._short_formula
+            formula = self._shown_formula
             bundle["text/latex"] = formula._repr_latex_()
             typeset = mathml.element(formula._named)
             page = f'<div style="font-size: 1.3em; padding: 0.5em 0">{typeset}</div>{page}'

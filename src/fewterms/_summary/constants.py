@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fewterms._estimators.answers import constants_table
+from fewterms._estimators.answers import constants_table, with_names
 from fewterms._expression.tokens import quote
-from fewterms._formula import Expression
 from fewterms._model.candidate import Candidate
 from fewterms._model.derived import Estimate
 from fewterms._model.groups.layout import FEWEST_POOLED, Spread, member_name
@@ -32,19 +30,6 @@ def constants_section(
     equation = Equation(target, with_names(model, candidate))
     sentence = "The standard errors and intervals assume that this is the right form."
     return Section(title, [sentence], _written(table.rename(index=means), level), equation)
-
-
-def with_names(model: Any, candidate: Candidate, *, only_groups: bool = False) -> Expression:
-    """The formula with its constants by name, and with `top[Subject]` not written out."""
-    fitted = candidate.model
-    form = fitted.form if fitted.groups is None else fitted.groups.form
-    by = {each.constant: member_name(each.constant, each.column) for each in fitted.spreads}
-    if only_groups:
-        short = zip(fitted.form.parameter_names, candidate.short_parameters, strict=True)
-        form = form.holding({name: value for name, value in short if name not in by})
-    names = [by.get(name, name) for name in form.names or ()]
-    formula = Expression._from_tree(form.mean_tree(fitted.likelihood), model.encoding_, names)
-    return Expression._of(replace(formula._named, free=True))
 
 
 def group_sections(model: Any, level: float) -> Iterator[Section]:

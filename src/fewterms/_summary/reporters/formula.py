@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fewterms._summary.analysis import Analysis
-from fewterms._summary.constants import group_sections, with_names
+from fewterms._summary.constants import group_sections
 from fewterms._summary.content import Account, Equation, Section
 from fewterms._summary.numbers import Figures, figures
 from fewterms._summary.reporters.symbolic import SymbolicReporter
@@ -25,7 +25,7 @@ class FormulaReporter(SymbolicReporter):
         )
         if model.groups_.empty:
             return account
-        formula = Equation(analysis.target, with_names(model, model._chosen, only_groups=True))
+        formula = Equation(analysis.target, model._shown_formula)
         return replace(account, formula=formula, typeset=[formula])
 
     def _alternatives(self) -> Section:
