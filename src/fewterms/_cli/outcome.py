@@ -38,9 +38,8 @@ def read_outcome(arguments: Namespace) -> Outcome:
     family, named = arguments.family, LIKELIHOODS.get(arguments.family)
     limits = "censored" in named.takes if named else not arguments.exposure
     dataset = load_dataset(arguments, limits=limits and arguments.method != "gpsrm", classes=True)
-    sample = Sample(
-        dataset.X, dataset.y, dataset.sigma, dataset.groups, dataset.exposure, dataset.censored
-    )
+    X = dataset.X.set_axis(dataset.rows)  # Notes name a row by its index.
+    sample = Sample(X, dataset.y, dataset.sigma, dataset.groups, dataset.exposure, dataset.censored)
     is_open = family in (None, "auto")
     is_plain = is_open and not (sample.extras or arguments.formula or arguments.method == "gpsrm")
     has_two = is_plain and len(pd.unique(dataset.y)) == 2

@@ -10,6 +10,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from fewterms._estimators import own_notes
+from fewterms._estimators.fit_notes import RowNames, reviewed
 from fewterms._estimators.inputs import check_training_data, draw_seed
 from fewterms._estimators.notebook import ShowsFormula
 from fewterms._estimators.observations import check_observations
@@ -103,7 +104,7 @@ class FormulaRegressor(RegressorMixin, PredictsSurvival, ShowsFormula):
         table = check_training_data(
             self, X, y, sample_weight, groups=lambda names: named_columns(written, names)[1]
         )
-        data, likelihood, classes, _ = check_observations(
+        data, likelihood, classes, rows = check_observations(
             table, self.family, sigma, row_groups, exposure, censored
         )
         if classes not in ((), (0, 1)):
@@ -114,7 +115,7 @@ class FormulaRegressor(RegressorMixin, PredictsSurvival, ShowsFormula):
         candidates = fit_own_forms(forms, data, likelihood, table.encoding, start, seed)
         self.encoding_, self.stopped_ = table.encoding, None
         self.data_min_, self.data_max_ = data.X.min(axis=0), data.X.max(axis=0)
-        self._keep(candidates)
+        self._keep(reviewed(candidates, data, RowNames.of(X, rows)))
         for note in own_notes.on_inseparable(candidates[0].model):
             warnings.warn(note, stacklevel=2)
         return self.choose(0)
@@ -132,7 +133,6 @@ class FormulaRegressor(RegressorMixin, PredictsSurvival, ShowsFormula):
             *own_notes.on_rivals(chosen, self._candidates),
             *own_notes.on_inseparable(chosen.model),
             *own_notes.on_limits(chosen.model),
-            *filter(None, [chosen.model.likelihood.describe_noise()]),
         )
 
 

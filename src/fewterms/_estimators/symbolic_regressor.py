@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
@@ -150,8 +149,7 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
             rivals = (kind() for kind in LIKELIHOODS.values() if kind.has_scale)
             likelihoods += [e for e in rivals if e.name != family and e.suits(checked.data)]
         self._row_count = len(table.y)
-        names = X.index if isinstance(X, pd.DataFrame) else range(len(table.y))
-        return self._search(checked.data, likelihoods, clock, RowNames(checked.rows, names))
+        return self._search(checked.data, likelihoods, clock, RowNames.of(X, checked.rows))
 
     def predict_average(self, X: ArrayLike, exposure: ArrayLike | None = None) -> Floats:
         """The weighted average of all the formulas that were weighed, for each row.

@@ -9,14 +9,13 @@ import numpy as np
 
 from fewterms._estimators import notes
 from fewterms._estimators.candidates import CandidateEstimator
-from fewterms._estimators.fit_notes import RowNames, on_fit, on_outliers
+from fewterms._estimators.fit_notes import RowNames, reviewed
 from fewterms._estimators.inputs import draw_seed
 from fewterms._estimators.notebook import ShowsFormula
 from fewterms._estimators.outcome_notes import on_outcome
 from fewterms._estimators.own_fits import with_profiles
 from fewterms._estimators.symbolic_settings import parse_guesses, search_settings
 from fewterms._formula import Expression
-from fewterms._model.candidate import Candidate
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.repeats import discounted, intraclass_correlation
@@ -68,27 +67,9 @@ class SymbolicSearch(CandidateEstimator, ShowsFormula):
         alike = notes.stand_ins(data.X, self.encoding_, [each.model.tree for each in found])
         self.stopped_ = clock.stopped
         self.data_min_, self.data_max_ = data.X.min(axis=0), data.X.max(axis=0)
-        self._keep(
-            [
-                self._annotated(each, rows, row_names, said)
-                for each, said in zip(found, alike, strict=True)
-            ]
-        )
+        found = [
+            replace(each, notes=(*on_outcome(each.model, rows, self.encoding_), *said))
+            for each, said in zip(found, alike, strict=True)
+        ]
+        self._keep(reviewed(found, rows, row_names))
         return self.choose(0)
-
-    def _annotated(
-        self,
-        candidate: Candidate,
-        data: Observations,
-        row_names: RowNames | None,
-        rest: Sequence[str],
-    ) -> Candidate:
-        if row_names is not None:
-            places = row_names.positions[list(candidate.outliers)]
-            candidate = replace(candidate, outliers=tuple(places.tolist()))
-        said = (
-            *on_fit(candidate, data),
-            *(on_outliers(candidate, row_names) if row_names else ()),
-            *on_outcome(candidate.model, data, self.encoding_),
-        )
-        return replace(candidate, notes=(*said, *rest))

@@ -17,6 +17,12 @@ from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.profiles import LEVELS, Profile, profile, quantile
 from fewterms._model.reference import anchored
+from fewterms._model.repeats import (
+    clustered_root,
+    discounted,
+    intraclass_correlation,
+    pearson_residuals,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +63,26 @@ class FittedModel:
         rows = FormOnRows(form, data.X, likelihood)
         found = profile(rows, form.parameters, form.limits, data, likelihood, self.freedom)
         return replace(self, profile=found)
+
+    def among_groups(self, data: Observations) -> Self:
+        """With errors that allow for `data.row_groups`. Every row there has its full weight."""
+        groups = data.row_groups
+        if groups is None or self.groups is not None or not self.likelihood.has_intercept:
+            return self
+        alone = type(self).at(self.form, data, self.likelihood)
+        eta, slopes = FormOnRows(self.form, data.X, self.likelihood).at()
+        quadratic, rank = alone.likelihood.expand(eta, data), data.count - alone.freedom
+        likeness = intraclass_correlation(pearson_residuals(quadratic, data), data.weights, groups)
+        freedom = max(float(discounted(data.weights, groups, likeness).sum()) - rank, 1.0)
+        root = clustered_root(
+            alone.covariance_root, slopes, quadratic.weights * data.weights, groups, likeness
+        )
+        traced = self.profile
+        if traced is not None:
+            factors = np.nan_to_num(standard_errors(root) / self.standard_errors, nan=1.0)
+            levels = quantile(LEVELS, self.likelihood, freedom) / self.quantile(LEVELS)
+            traced = traced._replace(reaches=traced.reaches * factors[:, None, None] * levels)
+        return replace(alone, covariance_root=root, freedom=freedom, profile=traced)
 
     def quantile(self, level: Floats | float) -> Floats:
         return quantile(level, self.likelihood, self.freedom)

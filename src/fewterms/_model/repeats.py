@@ -1,16 +1,37 @@
 """Rows that repeat one another carry less evidence than their number."""
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy.special import fdtrc
 
 from fewterms._arrays import Floats, Ints
+from fewterms._model.curvature import Quadratic
 from fewterms._model.observations import Observations
 
 # With fewer different rows, as in a designed experiment, the repeats are all that shows the noise.
 _FEWEST_DISTINCT_ROWS = 8
 # Of the rows, so that a stray tie in a long table costs no sorting and changes nothing.
 _CHECKED_ROWS = 4096
+_FEWEST_REPEATS = 3
+_COPIES = 1e-20  # of the sum of squares: replicates that differ by less were pasted
 # A lag-1 correlation of residuals that matters, and that chance hardly gives (in standard errors).
 _SERIAL_CORRELATION, _SERIAL_ERRORS = 0.5, 3.0
+
+
+class LackOfFit(NamedTuple):
+    ratio: float  # the mean square of the replicates' common misses over that of their scatter
+    p_value: float
+
+
+def replicates(X: Floats) -> Ints:
+    """One number for the rows that have the same inputs, among the first few thousand."""
+    X = X[:_CHECKED_ROWS]
+    return np.unique(X, axis=0, return_inverse=True)[1] if X.size else np.zeros(len(X), np.int64)
+
+
+def pearson_residuals(quadratic: Quadratic, data: Observations) -> Floats:
+    return np.nan_to_num(quadratic.scores / np.sqrt(quadratic.weights * data.weights))
 
 
 def independent_share(data: Observations, residuals: Floats) -> float:
@@ -18,12 +39,38 @@ def independent_share(data: Observations, residuals: Floats) -> float:
 
     Rows with the same inputs count once, as far as their residuals are the same too.
     """
-    X, weights = data.X[:_CHECKED_ROWS], data.weights[:_CHECKED_ROWS]
-    groups = np.unique(X, axis=0, return_inverse=True)[1] if X.size else np.zeros(len(X), np.int64)
+    groups = replicates(data.X)
     if groups.max() + 1 < _FEWEST_DISTINCT_ROWS:
         return 1.0
-    likeness = intraclass_correlation(residuals[:_CHECKED_ROWS], weights, groups)
+    weights = data.weights[: len(groups)]
+    likeness = intraclass_correlation(residuals[: len(groups)], weights, groups)
     return float(discounted(weights, groups, likeness).sum() / weights.sum())
+
+
+def lack_of_fit(residuals: Floats, groups: Ints, constants: int) -> LackOfFit | None:
+    """Fisher's test of whether replicates miss the formula by more than they scatter."""
+    residuals, sizes = residuals[: len(groups)], np.bincount(groups)
+    means = np.bincount(groups, residuals) / sizes
+    between, within = len(sizes) - constants, len(groups) - len(sizes)
+    scatter = float(np.sum((residuals - means[groups]) ** 2))
+    if between < 1 or within < _FEWEST_REPEATS or not scatter > _COPIES * (residuals @ residuals):
+        return None
+    ratio = float(sizes @ means**2) / between / (scatter / within)
+    return LackOfFit(ratio, float(fdtrc(between, within, ratio)))
+
+
+def clustered_root(
+    root: Floats, slopes: Floats, precisions: Floats, groups: Ints, correlation: float
+) -> Floats:
+    """The covariance's root if each group's errors have this correlation, by the sandwich formula.
+
+    An effect between groups gets a wider error, and one within them a narrower one.
+    """
+    sums = np.zeros((groups.max() + 1, root.shape[1]))
+    np.add.at(sums, groups, np.sqrt(precisions)[:, None] * slopes @ root)
+    meat = (1 - correlation) * np.eye(root.shape[1]) + correlation * sums.T @ sums
+    variances, axes = np.linalg.eigh(meat)
+    return root @ axes * np.sqrt(variances.clip(0))
 
 
 def run_in_row_order(residuals: Floats) -> bool:

@@ -11,7 +11,7 @@ from fewterms._expression.evaluation import evaluate
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.repeats import independent_share
+from fewterms._model.repeats import independent_share, pearson_residuals
 from fewterms._search.front.domain import Domain
 from fewterms._search.front.judging.additive import additive_models
 from fewterms._search.front.judging.criteria.evidence import log_evidence
@@ -113,7 +113,7 @@ class FamilyContest:
         """With rows that repeat one another counted once, and overdispersion allowed for."""
         data, likelihood = problem.data, problem.likelihood
         quadratic = likelihood.fitted_to(problem.anchor, data).expand(problem.anchor, data)
-        residuals = np.nan_to_num(quadratic.scores / np.sqrt(quadratic.weights * data.weights))
+        residuals = pearson_residuals(quadratic, data)
         if (share := independent_share(data, residuals)) < 1:
             problem = _anchored(replace(problem, data=replace(data, weights=share * data.weights)))
         if not likelihood.may_be_overdispersed:
