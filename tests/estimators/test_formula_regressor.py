@@ -226,3 +226,17 @@ def test_a_saved_model_gives_the_same_answers(tmp_path):
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_checks():
     check_estimator(FormulaRegressor("a + b*x0"))
+
+
+def test_a_misspelt_curve_is_not_fitted_as_a_constant():
+    X = pd.DataFrame({"x": np.arange(8.0)})
+    with pytest.raises(ValueError, match="Did you mean 'michaelis_menten'"):
+        FormulaRegressor("michaelis_menton").fit(X, X.x)
+    assert len(FormulaRegressor(["c", "line"]).fit(X, X.x).candidates_) == 2
+
+
+def test_dividing_by_a_zero_dose_is_no_pole_but_one_beside_it_is():
+    X = pd.DataFrame({"x": np.repeat([0.0, 1, 2, 4, 8, 16], 2)})
+    y = np.random.default_rng(0).normal(5 * X.x**2 / (9 + X.x**2), 0.1)
+    assert not FormulaRegressor("top/(1 + (ec50/x)^hill)", random_state=0).fit(X, y).notes_
+    assert "blow up" in FormulaRegressor("a*x + b/(x - 0.01)").fit(X, y).notes_[-1]

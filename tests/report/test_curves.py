@@ -4,6 +4,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from fewterms import FormulaRegressor, plots
+from fewterms._report.dose_axis import scale_along
 
 
 def drawn(plot, formula, X, y, *arguments):
@@ -36,3 +37,13 @@ def test_partial_residuals_show_what_the_formula_lacks():
     curve, dots = ax.lines[:2]
     assert np.ptp(curve.get_ydata()) < 0.1
     np.testing.assert_allclose(dots.get_ydata(), X["u"] ** 2 + X["v"].median(), atol=0.15)
+
+
+@pytest.mark.parametrize(
+    ("values", "scale"),
+    [([1, 2, 5, 10, 20], "log"), ([1, 4, 8, 16, 32], "log"), ([0.5, 1, 2, 4, 6, 10], "linear")],
+)
+def test_dilutions_get_a_log_axis_and_sampling_times_do_not(values, scale):
+    ax = Figure().add_subplot()
+    scale_along(ax, np.array(values, dtype=float))
+    assert ax.get_xscale() == scale

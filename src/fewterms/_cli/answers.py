@@ -8,6 +8,7 @@ from fewterms._cli.parser import UsageError
 from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._files import write_atomically
 from fewterms._model.derived import Estimate
+from fewterms._settings import SettingError
 from fewterms._summary.constants import derived_quantities
 from fewterms._tables.writing import format_table
 
@@ -32,9 +33,11 @@ def choose(model: Any, row: int | None) -> None:
     if row is None:
         return
     check_has_candidates(model, "--choose")
-    if 0 < (count := len(vars(model).get("candidates_", ()))) <= row:
-        raise ValueError(f"--choose {row} is past the last candidate, which is {count - 1}.")
-    model.choose(row)
+    try:
+        model.choose(row)
+    except SettingError:
+        last = len(model.candidates_) - 1
+        raise ValueError(f"--choose {row} is past the last candidate, which is {last}.") from None
 
 
 def answered(analysis: "Analysis", arguments: Namespace) -> "Analysis":

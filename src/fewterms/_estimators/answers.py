@@ -141,6 +141,8 @@ class GivesAnswers(FittedFormula):
         """The table, and for each signal without a value the reason."""
         check_is_fitted(self)
         check_number("level", level, above=0, most=0.999999)
+        if np.ndim(y) > 1:
+            raise ValueError(f"y must be one signal or a list of them, not of shape {np.shape(y)}.")
         signals = check_row_values(y, np.size(y), "y")
         name = self._unknown_column(column, () if X is None else _labels(X))
         place, bars = self.encoding_.names.index(name), check_sigma(sigma, len(signals))

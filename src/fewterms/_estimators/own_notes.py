@@ -23,6 +23,7 @@ POOR_START = "Without your starting values, this formula finds constants that fi
 
 _TRADED_OFF = 0.99  # the correlation of two estimates
 _MOST_BOXES = 500
+_NEAR_ZERO = 1e-6  # of the lowest dose
 
 
 def on_inseparable(model: FittedModel) -> list[str]:
@@ -80,7 +81,11 @@ def on_poles(model: FittedModel, data: Observations, encoding: Encoding) -> list
     kinds = np.unique(data.X[:, labelled], axis=0, return_inverse=True)[1] if labelled else 0 * rows
     for kind in range(min(kinds.max() + 1, _MOST_BOXES)):
         X = data.X[kinds == kind]
-        lows, highs = slices(np.array([X.min(axis=0), X.max(axis=0)]), numeric)
+        box = np.array([X.min(axis=0), X.max(axis=0)])
+        # At a zero dose, 1/(1 + ec50/x) passes through infinity to its limit, as that row showed.
+        doses = np.where(X > 0, X, box[1]).min(axis=0)
+        box[0] = np.where((box[0] == 0) & (doses < box[1]), _NEAR_ZERO * doses, box[0])
+        lows, highs = slices(box, numeric)
         if not np.isfinite(enclose(tree, lows, highs)).all():
             return [
                 "With these constants the formula may be undefined or blow up between the rows."

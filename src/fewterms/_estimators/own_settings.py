@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from fewterms._encoding import Encoding
+from fewterms._expression.curves import CURVES
 from fewterms._expression.own_formulas import Definition, FormulaReader
 from fewterms._expression.parsing import suggestion
 from fewterms._formula import Expression
@@ -29,9 +30,8 @@ def read_forms(
     reader, forms = FormulaReader(encoding, definitions), []
     for text in dict.fromkeys(texts):
         tree, names, by = reader.read(text)
-        if not len(tree.used_columns) and not by and len(set(names)) > 1:
-            columns = first_few(encoding.names, 10)
-            raise ValueError(f"The formula {text!r} uses no column. They are named {columns}.")
+        if not len(tree.used_columns) and not by:
+            _check_meant_as_constant(text, names, encoding)
         if len(set(names)) > MAX_CONSTANTS:
             raise ValueError(f"A formula may have at most {MAX_CONSTANTS} free constants.")
         forms.append(OwnForm(text, Form(tree, names, is_mean=True), by))
@@ -65,6 +65,15 @@ def check_start(start: object, forms: Sequence[OwnForm]) -> dict[str, float]:
                 template = "{start} puts {} at {}, outside its {bounds} of {:g} to {:g}."
                 raise SettingError(template, name, value, lower, upper)
     return {name: float(value) for name, value in values.items()}
+
+
+def _check_meant_as_constant(text: str, names: Sequence[str], encoding: Encoding) -> None:
+    """A lone `c` is a fair rival to other formulas. A misspelt curve or column is not."""
+    if len(set(names)) > 1:
+        columns = first_few([column.name for column in encoding.columns], 10)
+        raise ValueError(f"The formula {text!r} uses no column. They are named {columns}.")
+    if [text.strip()] == list(names) and (hint := suggestion(names[0], CURVES)):
+        raise ValueError(f"No curve is named {names[0]!r}.{hint}")
 
 
 def _bounded(form: Form, limits: Mapping[str, tuple[float, float]]) -> Form:

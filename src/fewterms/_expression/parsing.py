@@ -87,7 +87,8 @@ def _unreserved_calls(formula: str) -> int:
 
 def suggestion(name: str, known: Collection[str]) -> str:
     """A sentence that offers the nearest known name, or nothing."""
-    close = difflib.get_close_matches(name, known, n=1)
+    close = [each for each in known if each != name and each.casefold() == name.casefold()]
+    close = close or difflib.get_close_matches(name, known, n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
 
 

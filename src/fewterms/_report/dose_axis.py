@@ -50,10 +50,13 @@ def scale_along(ax: Axes, values: Floats) -> Floats:
 
 
 def _are_dilutions(doses: Floats) -> bool:
-    """Whether each is about the same multiple of the one before."""
+    """Whether each is about the same multiple of the one before, as 1, 2, 5, 10 are.
+
+    One may be skipped. Sampling times such as 1, 2, 4, 6, 10 slow down, and are no dilutions.
+    """
     steps = np.diff(np.log10(doses))
     is_long = len(doses) >= _FEWEST_DILUTIONS and steps.sum() >= _LEAST_DECADES
-    return bool(is_long and steps.max() <= 2.1 * steps.min())
+    return bool(is_long and max(steps.max() / 2.1, 0.7 * np.median(steps)) <= steps.min())
 
 
 def _ticks(low: float, high: float) -> list[float]:

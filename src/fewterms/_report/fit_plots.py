@@ -31,6 +31,14 @@ from fewterms._validation.calibration import pooled_shares
 
 _MOST_BANDS, _MOST_NAMED, _MOST_CURVES = 3, 12, 36
 _MARKS = {0: "o", 1: "^", -1: "v"}
+# A long legend would hide rows.
+_BELOW: dict[str, Any] = {
+    "loc": "upper left",
+    "bbox_to_anchor": (0, -0.2),
+    "fontsize": "small",
+    "ncols": 2,
+}
+_BESIDE = _BELOW | {"bbox_to_anchor": (1, 1), "handlelength": 1, "ncols": 1}
 
 
 class _Points(NamedTuple):
@@ -95,18 +103,13 @@ def plot_fit(
         ax.plot(line.along, curve, color=colours[number], linewidth=width, label=name)
     _draw_series(ax, points, points.observed, points.sigma)
     label(ax, points.along_name, shortened(getattr(y, "name", None) or "observed"))
-    if points.column is not None and len(lines) == 1:
-        _draw_guesses(ax, reporter, lines[0].table, lines[0].along)
+    is_one_curve = points.column is not None and len(lines) == 1
+    has_rivals = is_one_curve and _draw_guesses(ax, reporter, lines[0].table, lines[0].along)
     if len(lines) < len(points.series):
         ax.set_title(f"{len(lines)} of {len(points.series):,} curves", loc="left", fontsize="small")
     if len(lines) <= _MOST_NAMED:
-        beside: dict[str, Any] = {
-            "loc": "upper left",
-            "bbox_to_anchor": (1, 1),
-            "fontsize": "small",
-            "handlelength": 1,
-        }
-        for text in ax.legend(edgecolor="none", **(beside if len(lines) > 1 else {})).get_texts():
+        place = _BESIDE if len(lines) > 1 else _BELOW if has_rivals else {}
+        for text in ax.legend(edgecolor="none", **place).get_texts():
             text.update(AS_TEXT)
     return ax
 
@@ -133,15 +136,16 @@ def plot_residuals(
     return ax
 
 
-def _draw_guesses(ax: Axes, reporter: Reporter, table: Any, along: Floats) -> None:
-    """The best guesses that were not chosen, of those that are curves on these axes."""
+def _draw_guesses(ax: Axes, reporter: Reporter, table: Any, along: Floats) -> bool:
+    """The best guesses that were not chosen, of those that are curves on these axes, if any."""
     drawn = set(formula_of(reporter.model).variables or reporter.model.encoding_.names)
     guesses = reporter.losing_guesses()
-    curves = (text for text, guess in guesses.items() if set(guess.variables) <= drawn)
+    curves = [text for text, guess in guesses.items() if set(guess.variables) <= drawn]
     for style, text in zip(("--", ":", "-."), curves, strict=False):
         ax.set_ylim(ax.get_ylim())  # A poor guess must not squeeze the data.
-        name = shortened(f"guess: {text}")
+        name = shortened(f"{reporter.rival}: {text}")
         ax.plot(along, guesses[text].evaluate(table), style, color=ORANGE, label=name, zorder=1.5)
+    return bool(curves)
 
 
 def _draw_calibration(ax: Axes, points: _Points) -> None:

@@ -105,7 +105,7 @@ def _valid_range(model: Any) -> Section:
     if not rows:
         return Section("Valid range")
     sentences = ["The formula was fitted on these values. Beyond them it is an extrapolation."]
-    if categories:
+    if any(column.levels[0] != NEW_GROUP for column in categories):
         sentences.append("In the formula, column=level is 1 for rows of that level, and else 0.")
     table = pd.DataFrame(rows, columns=["column", "training values"])
     return Section("Valid range", sentences, table)

@@ -54,7 +54,7 @@ def next_measurement(model: Any, X: pd.DataFrame) -> Advice:
     where = ", ".join(f"{name} = {_figures(value, model, name)}" for name, value in place.items())
     sentence = (
         f"To tell the tied formulas apart, measure at {where}. They predict from {low} to {high} "
-        f"there, and one measurement scatters by +/- {figures(scatter, 2)}"
+        f"there, and nine in ten measurements fall within +/- {figures(scatter, 2)}"
         + (", so take replicates." if gap < 2 * scatter else ".")
     )
     record = {"at": place, "predictions": predictions, "scatter": scatter}

@@ -23,7 +23,9 @@ def constants_section(
 ) -> Section:
     """Those of single groups have a section of their own."""
     table = constants_table(candidate.model, level)
-    table = table[[not name.endswith("]") for name in table.index]]
+    # Two or three groups are no sample of many, so their mean is of no interest.
+    few = {each.constant for each in candidate.model.spreads if not each.is_pooled}
+    table = table[[not name.endswith("]") and name not in few for name in table.index]]
     if table.empty:
         return Section(title)
     means = {each.constant: f"{each.constant} (mean)" for each in candidate.model.spreads}
@@ -94,10 +96,8 @@ def _on_spread(spread: Spread) -> str:
     p_text = "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.2g}"
     if p_value >= _CONVENTIONAL_P:
         return f"One {name} for all groups fits as well, as far as the data can tell ({p_text})."
-    return (
-        f"{name} differs between the groups ({p_text}), with a standard deviation of "
-        f"{spread.deviation:.2g}."
-    )
+    size = f", with a standard deviation of {spread.deviation:.2g}" * spread.is_pooled
+    return f"{name} differs between the groups ({p_text}){size}."
 
 
 def _on_pooling(spread: Spread) -> str:

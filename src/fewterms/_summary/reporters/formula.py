@@ -35,7 +35,9 @@ class FormulaReporter(SymbolicReporter):
         odds = np.exp(rows["score"].min() - rows["score"])
         table = {
             "row": rows.index,
-            "status": np.select([rows["chosen"], rows["tied"]], ["chosen", "tied"], ""),
+            "status": np.select(
+                [rows["chosen"], rows.index == 0, rows["tied"]], ["chosen", "best", "tied"], ""
+            ),
             "constants": [Figures(f"{count:.3g}") for count in rows["h"]],
             "error": [figures(error, 3) for error in rows["error"]],
             "probability": [Figures(f"{share:.2f}") for share in odds / odds.sum()],

@@ -21,6 +21,7 @@ _MOST_BARS = 20
 
 class Reporter(ABC):
     has_band = False  # Whether the model has `predict_interval`.
+    rival = "guess"  # What a formula of the user's own is called.
 
     def __init__(self, model: Any) -> None:
         self.model, self.likelihood = model, LIKELIHOODS[model.family_]

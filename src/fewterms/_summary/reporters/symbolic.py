@@ -22,7 +22,6 @@ _FIELDS = ["formula", "size", "error", "h", "bound", "score", "tied", "chosen", 
 
 class SymbolicReporter(Reporter):
     has_band = True
-    rival = "guess"  # What a formula of the user's own is called.
 
     def account(self, analysis: Analysis) -> Account:
         model, target = self.model, analysis.target
