@@ -88,3 +88,57 @@ def test_repeated_subjects_give_no_claim_of_skill(command):
     assert "Nothing reliable found" in text
     assert "better than predicting the mean" in text
     assert "each 'subject' kept together" in text
+
+
+def outcomes(rows=150):
+    rng, X = np.random.default_rng(0), noise(rows, 4, seed=3)
+    grades = np.digitize(rng.logistic(2 * X.x1), [-1, 1])
+    times, ends = rng.exponential(np.exp(-X.x1)), rng.exponential(3, rows)
+    years, level = rng.uniform(1, 9, rows), rng.normal(5 + X.x1)
+    return {
+        "multinomial": (X.assign(y=np.take(["low", "mid", "high"], grades)), []),
+        "ordinal": (
+            X.assign(y=np.take(["low", "mid", "high"], grades)),
+            ["--order", "low,mid,high"],
+        ),
+        "poisson": (
+            X.assign(y=rng.poisson(years * np.exp(X.x1)), years=years),
+            ["--exposure", "years"],
+        ),
+        "cox": (X.assign(y=np.minimum(times, ends), died=times < ends), ["--event", "died"]),
+        "gaussian": (X.assign(y=[f"{v:.2f}" if v > 4.5 else "<4.5" for v in level]), []),
+    }
+
+
+@pytest.mark.parametrize("family", outcomes())
+def test_every_kind_of_outcome_is_selected_for_validated_and_predicted(family):
+    frame, flags = outcomes()[family]
+    table, more = write(frame), ["--folds", 2, "--members", 8, "--save", "model.json"]
+    result = record("select", table, "-t", "y", *flags, *more)
+    assert (result["family"], result["selected"], result["rows_used"]) == (family, ["x1"], 150)
+    validation = result["validation"]
+    assert validation["beats_mean"] and validation["alternatives"]["averaged"]["beats_mean"]
+    assert len(record("predict", "model.json", table)["predictions"]) == 150
+    if family == "cox":
+        lasting = record("predict", "model.json", table, "--times", 1)["survival at 1"]
+        assert lasting == pytest.approx(np.exp(-np.exp(frame.x1)).tolist(), abs=0.1)
+    if family != "multinomial":
+        slope = 2 if family == "ordinal" else 1
+        assert result["coefficients"][-1]["coefficient"] == pytest.approx(slope, rel=0.25)
+
+
+def test_the_two_refits_trade_places_in_the_validation():
+    X = noise(60, 5)
+    table = write(X.assign(y=X.x0 + 0.3 * X.x1 + noise(60, 1, seed=1).x0))
+    words = ["select", table, "-t", "y", "--folds", 3, "--members", 8]
+    ordinary, averaged = (record(*words, "--refit", name) for name in ("ordinary", "averaged"))
+    assert averaged["formula"] == ordinary["averaged_formula"] != ordinary["formula"]
+    first, second = ordinary["validation"], averaged["validation"]
+    assert first["alternatives"]["averaged"]["error"] == second["error"]
+    assert second["alternatives"]["ordinary"]["error"] == first["error"] != second["error"]
+    assert "with --refit averaged" in output(*words)
+
+
+def test_a_target_of_codes_gets_a_note_that_names_the_flag():
+    table = write(noise(60, 3).assign(y=np.resize([1, 2, 3], 60)))
+    assert "--family multinomial" in prose(output("select", table, "-t", "y", *QUICK_SELECT))

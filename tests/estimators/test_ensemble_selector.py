@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 
 from fewterms import EnsembleSelector
@@ -97,3 +98,14 @@ def test_verbose_shows_progress_on_standard_error(capsys):
     printed = capsys.readouterr()
     assert not printed.out
     assert "Members" in printed.err
+
+
+def test_row_groups_may_be_a_frame_or_masked():
+    (X, y), groups = simulate(), np.arange(120) // 4
+    fits = [
+        EnsembleSelector(random_state=0).fit(X, y, row_groups=each).feature_importances_
+        for each in (groups, np.ma.array(groups), pl.DataFrame({"id": groups.astype(str)}))
+    ]
+    assert np.ptp(fits, axis=0).max() == 0
+    with pytest.raises(ValueError, match="row_groups has a missing value in row 8"):
+        EnsembleSelector().fit(X, y, row_groups=np.ma.masked_equal(groups, 2))

@@ -76,3 +76,19 @@ def test_a_forced_copy_of_a_column_gets_a_note_and_no_term():
     model = fit(named(X).assign(copy=2 * X[:, 0]), y, always_include=["c0", "copy"]).model_
     assert model.coefficients.index.tolist() == ["(intercept)", "c0", "c2"]
     assert "'copy'" in model.notes[1]
+
+
+def test_firths_interval_is_the_profiles():
+    X = pd.DataFrame({"exposed": [1] * 6 + [0] * 40})
+    model = fit(X, [1] * 24 + [0] * 22, always_include=["exposed"]).model_
+    interval = model.coefficients.loc["exposed", ["odds_ratio_lower", "odds_ratio_upper"]]
+    assert interval.tolist() == pytest.approx([1.68, 2113], rel=2e-3)
+
+
+def test_near_separation_is_named_and_tamed():
+    X, y = simulate("binomial", rows=150, effects=(5, -5, 5, -5, 5), seed=3)
+    plain = oracle("binomial", X[:, :5], y)
+    assert plain.converged and np.abs(plain.params).max() < 50
+    model = fit(X[:, :5], y, effects="linear").model_
+    assert model.notes[1].startswith("Near-separation by")
+    assert (model.coefficients["coefficient"][1:].abs() < np.abs(plain.params[1:])).all()

@@ -100,7 +100,8 @@ def _select(parser: Parser) -> None:
     """Rank the columns of a table, and say which of them matter."""
     add = add_columns(parser)
     add("--always-include", "COLUMNS", "stay in the model whatever their effect", **REPEATED)
-    add("--positive", "LABEL", "the class that counts as yes (default: the last in sort order)")
+    add_outcome(parser)
+    parser.set_defaults(formula=None)
     add = parser.section("selection")
     add(
         "--method",

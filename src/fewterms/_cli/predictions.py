@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fewterms._arrays import Bools, Floats
 from fewterms._cli.parser import UsageError
 from fewterms._estimators.fitted import outputs_of
+from fewterms._estimators.one_formula import FittedSelector
 from fewterms._estimators.survival import PredictsSurvival
 from fewterms._model.likelihoods import LIKELIHOODS
 
@@ -57,8 +58,10 @@ def predictions(
 def _survival(
     model: Any, X: pd.DataFrame, known: Bools, times: list[float], level: float | None
 ) -> dict[str, Floats]:
-    if not isinstance(model, PredictsSurvival):
-        raise UsageError("--times is for a model from 'fewterms fit --event'.")
+    if isinstance(model, FittedSelector) and model.model_.baseline is not None:
+        model = model._final_model
+    elif not isinstance(model, PredictsSurvival):
+        raise UsageError("--times is for a model that was fitted with --event.")
     names = [f"survival at {time:.15g}" for time in times]
     results = _spread(names, known, lambda: [model.predict_survival(X, times)])
     if level:

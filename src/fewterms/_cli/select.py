@@ -2,19 +2,15 @@
 
 from argparse import Namespace
 
-import numpy as np
-
-from fewterms._arrays import Floats
 from fewterms._cli.analysis import analyse
-from fewterms._cli.inputs import load_dataset
+from fewterms._cli.outcome import Outcome, read_outcome
 from fewterms._cli.outputs import deliver
-from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
-from fewterms._cli.settings import build_estimator, named_likelihood
-from fewterms._model.targets import usual_likelihood
+from fewterms._cli.settings import build_estimator
+from fewterms._estimators.selection_task import usual_family
+from fewterms._model.likelihoods import Binomial
 from fewterms._tables.dataset import Dataset
-from fewterms._tables.names import find_name, find_names
-from fewterms._validation.sample import Sample
+from fewterms._tables.names import find_names
 
 _METHODS = {
     "ensemble": "EnsembleSelector",
@@ -30,30 +26,22 @@ _SETTINGS = ["max_features", "threshold", "n_estimators", "effects", "fdr", "ref
 
 def run(arguments: Namespace) -> None:
     check_outputs([arguments.save, arguments.report], [arguments.table])
-    dataset = load_dataset(arguments)
-    # The family is settled here, so that every fold has the same one.
-    likelihood = named_likelihood(arguments.family, dataset) or usual_likelihood(dataset.y)
-    y, target = dataset.y, dataset.target
-    if likelihood.is_binary:
-        y, target = _yes_or_no(dataset, likelihood.name, arguments.positive)
-    elif arguments.positive:
-        raise UsageError("--positive is for a target with two classes.")
+    outcome = read_outcome(arguments)
+    dataset, sample = outcome.dataset, outcome.sample
     selector = build_estimator(_METHODS[arguments.method], _SETTINGS, arguments)
     forced = _forced(dataset, arguments.always_include)
-    selector.set_params(family=likelihood.name, always_include=forced)
-    sample = Sample(dataset.X, y, groups=dataset.groups)
-    deliver(analyse(selector, dataset, sample, arguments, target=target), arguments)
+    selector.set_params(family=_family(outcome, arguments.family), always_include=forced)
+    deliver(analyse(selector, dataset, sample, arguments, target=outcome.name), arguments)
 
 
-def _yes_or_no(dataset: Dataset, family: str, positive: str | None) -> tuple[Floats, str]:
-    """The target as 1 and 0, and a name for the probability of a 1."""
-    classes = {str(value).removesuffix(".0"): value for value in np.unique(dataset.y).tolist()}
-    if len(classes) != 2:
-        raise ValueError(
-            f"--family {family} needs two classes, but {dataset.target!r} has {len(classes):,}."
-        )
-    label = find_name(positive, classes, "label") if positive else list(classes)[1]
-    return (dataset.y == classes[label]).astype(np.float64), f"P({dataset.target} = {label})"
+def _family(outcome: Outcome, named: str | None) -> str:
+    """It is settled here, so that every fold has the same one."""
+    sample = outcome.sample
+    if outcome.is_classes and not sample.classes:
+        return Binomial.name
+    if named and named != "auto":
+        return named
+    return usual_family(sample.target, sample.exposure, sample.censored)
 
 
 def _forced(dataset: Dataset, wanted: list[str]) -> list[str] | None:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -13,51 +13,24 @@ from sklearn.utils.validation import check_is_fitted
 from fewterms._arrays import Bools, Floats, Ints
 from fewterms._estimators import notes
 from fewterms._estimators.base import FormulaEstimator
-from fewterms._estimators.column_groups import column_positions, column_terms
 from fewterms._estimators.frame_transform import TransformsFrames
-from fewterms._estimators.inputs import TrainingData, check_training_data, draw_seed
-from fewterms._estimators.observations import check_observations, stated_order
+from fewterms._estimators.inputs import draw_seed
 from fewterms._estimators.one_formula import FittedSelector
-from fewterms._model.likelihoods import LIKELIHOODS, Multinomial
+from fewterms._estimators.selection_task import Task, check_task
+from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._model.observations import Observations
-from fewterms._model.targets import usual_likelihood
 from fewterms._selection.anchoring import allow_for_dispersion
 from fewterms._selection.design import Design, build_design, column_ranges, varying_columns
 from fewterms._selection.interchangeable import find_interchangeable, pool_votes
 from fewterms._selection.linear_model import RefittedModel
-from fewterms._selection.problem import MAX_MODEL_COLUMNS
-from fewterms._selection.refit import Outcome, Refit, refit
-from fewterms._selection.regression import null_scores
-from fewterms._selection.row_groups import discounted, intraclass_correlation, varies_within_groups
+from fewterms._selection.refit import Refit, refit
 from fewterms._selection.tasks import Runner
 from fewterms._selection.terms import Terms
 from fewterms._selection.thresholds import SURE, automatic_cut, gap_cut, mean_cut, within_budget
 from fewterms._selection.votes import Votes
-from fewterms._settings import SettingError, check_choice, check_count, check_number
+from fewterms._settings import check_choice, check_count, check_number
 
 _MAX_MEMBERS = 100_000
-_MAX_TOTAL_WEIGHT = 1e12
-
-
-class Task(NamedTuple):
-    """The checked arguments of one fit, without the rows that count for nothing."""
-
-    outcome: Outcome
-    terms: Ints  # of each column of the user's table
-    forced: Ints  # terms
-
-    @property
-    def input_terms(self) -> Ints:
-        """Of each encoded column."""
-        return self.terms[self.outcome.encoding.sources]
-
-    def discounted_rows(self, scores: Floats | None = None) -> Observations:
-        """Without their groups, but counting for less as far as a group's scores are alike."""
-        data, groups = replace(self.outcome.data, row_groups=None), self.outcome.data.row_groups
-        assert groups is not None
-        scores = null_scores(data, self.outcome.likelihood)[-1] if scores is None else scores
-        alike = intraclass_correlation(scores, data.weights, groups)
-        return replace(data, weights=discounted(data.weights, groups, alike))
 
 
 class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
@@ -94,11 +67,11 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
         which a count was taken. `censored` is 1 where the true value is above `y`, and -1 below.
         """
         self._check_parameters()
-        task = self._task(X, y, sample_weight, row_groups, exposure, censored)
+        task = check_task(self, X, y, sample_weight, row_groups, exposure, censored)
         data, runner = task.outcome.data, self._runner()
         if data.row_groups is None:
             self._fit(task, data, data, runner)
-        elif not varies_within_groups(data.y, data.row_groups):
+        elif not task.varies_within_groups:
             self._fit_discounted(task, runner, is_mixed=False)
         elif self._models_row_groups:
             self._fit_mixed(task, runner)
@@ -109,7 +82,12 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
     @property
     def notes_(self) -> tuple[str, ...]:
         selected = set(self._names(self.support_))
-        alike = (names for names in self.interchangeable_ if selected.intersection(names))
+        sure = set(self._names(self.feature_importances_ >= SURE))
+        alike = (
+            names
+            for names in self.interchangeable_
+            if selected.intersection(names) and not (sure & selected).issuperset(names)
+        )
         return (
             *self._on_selection(),
             *map(notes.interchangeable, alike),
@@ -146,40 +124,6 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
 
     def _runner(self) -> Runner:
         return Runner(draw_seed(self.random_state), self.n_jobs, bool(self.verbose))
-
-    def _task(
-        self, X: Any, y: Any, sample_weight: Any, row_groups: Any, exposure: Any, censored: Any
-    ) -> Task:
-        table = check_training_data(self, X, y, sample_weight, allow_labels=True)
-        weights, encoding = table.weights, table.encoding
-        if not 3 <= weights.sum() + 1e-9 <= _MAX_TOTAL_WEIGHT:
-            raise ValueError(
-                f"sample_weight adds up to {weights.sum():g}, but a weight is a repeat count, and "
-                f"the total must be from 3 to {_MAX_TOTAL_WEIGHT:g}. Rescale it to a mean of 1."
-            )
-        names = [column.name for column in encoding.columns]
-        terms = column_terms(self.groups, names)
-        forced = np.unique(terms[column_positions(self.always_include, names, "always_include")])
-        is_forced = np.isin(terms, forced)
-        if self.max_features is not None and is_forced.sum() > self.max_features:
-            raise SettingError(
-                "{always_include} keeps {} columns, but {max_features} is {}.",
-                is_forced.sum(),
-                self.max_features,
-            )
-        widths = np.bincount(np.where(is_forced, len(terms), terms)[encoding.sources])
-        if widths.max() > MAX_MODEL_COLUMNS:
-            raise SettingError(
-                "A category, a group or {always_include} spans {:,} columns; the limit is {}.",
-                widths.max(),
-                MAX_MODEL_COLUMNS,
-            )
-        family = _usual_family(table) if self.family == "auto" else self.family
-        data, likelihood, classes, _ = check_observations(
-            table, family, None, row_groups, exposure, censored, stated_order(y)
-        )
-        data = replace(data, row_groups=_group_numbers(data.row_groups))
-        return Task(Outcome(data, likelihood, classes, encoding), terms, forced)
 
     def _design(self, task: Task, rows: Observations) -> Design:
         return build_design(
@@ -246,7 +190,7 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
             chosen = within_budget(chosen, ranking, sizes, budget)
         chosen[task.forced] = True
 
-        names = _term_names(task)
+        names = task.term_names
         self.feature_importances_ = importances[task.terms]
         self.interchangeable_ = tuple(sum((names[term] for term in terms), ()) for terms in sets)
         self.members_ = _member_table(votes, names)
@@ -275,30 +219,6 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _usual_family(table: TrainingData) -> str:
-    """More than two labels are classes without an order."""
-    values = table.y[table.weights > 0]
-    likelihood = usual_likelihood(values)
-    return (Multinomial if likelihood.is_binary and len(pd.unique(values)) > 2 else likelihood).name
-
-
-def _group_numbers(row_groups: Ints | None) -> Ints | None:
-    """From 0 without gaps. None if no two rows share a group."""
-    if row_groups is None:
-        return None
-    numbers, found = pd.factorize(row_groups)
-    if len(found) < 3:
-        raise ValueError(f"row_groups needs at least 3 groups, and has {len(found)}.")
-    return numbers if len(found) < len(numbers) else None
-
-
-def _term_names(task: Task) -> list[tuple[str, ...]]:
-    names: list[tuple[str, ...]] = [()] * (task.terms.max() + 1)
-    for term, column in zip(task.terms.tolist(), task.outcome.encoding.columns, strict=True):
-        names[term] += (column.name,)
-    return names
 
 
 def _member_table(votes: Votes, names: list[tuple[str, ...]]) -> pd.DataFrame:

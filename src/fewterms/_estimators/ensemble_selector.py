@@ -6,14 +6,14 @@ import numpy as np
 
 from fewterms._arrays import Bools, Floats, Ints
 from fewterms._estimators import notes
-from fewterms._estimators.base_selector import BaseSelector, Task
+from fewterms._estimators.base_selector import BaseSelector
 from fewterms._estimators.one_formula import FittedEnsemble
+from fewterms._estimators.selection_task import Task
 from fewterms._model.observations import Observations
 from fewterms._selection.anchoring import allow_for_dispersion
 from fewterms._selection.averaging import averaged_model
 from fewterms._selection.design import Design, RawColumns
 from fewterms._selection.effects import clear_shapes, describe_effects
-from fewterms._selection.linear_model import RefittedModel
 from fewterms._selection.posterior import DEFAULT_KEEP, DEFAULT_MEMBERS, posterior_votes
 from fewterms._selection.refit import Refit, refit
 from fewterms._selection.tasks import Runner
@@ -24,6 +24,7 @@ from fewterms._settings import SettingError, check_choice, check_number
 
 # Below this probability that no column matters, the answer is never "nothing reliable found".
 _SURELY_SOMETHING = 0.05
+_REPRESENTATIVES = 5
 
 
 class EnsembleSelector(BaseSelector, FittedEnsemble):
@@ -37,7 +38,7 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
     family : str
         "gaussian", "lognormal", "student", "binomial", "multinomial", "ordinal", "poisson",
         "negative_binomial" or "cox". "auto" takes a target with two values as binomial, more text
-        labels as multinomial, and any other numbers as Gaussian.
+        labels as multinomial, numbers with an exposure as Poisson, and any others as Gaussian.
     effects : "auto" or "linear"
         With "auto" a column also matters if it acts through a bend, a power, a U or a product.
     fdr : float, optional
@@ -92,8 +93,6 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
     _threshold_rules = ("auto", "mean", "gap")
     _models_row_groups = True
 
-    averaged_model_: RefittedModel | None  # None if it was saved before there was one
-
     def __init__(
         self,
         *,
@@ -130,21 +129,15 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
         return float(np.sum(1 - self.feature_importances_[self.support_]))
 
     def _on_selection(self) -> list[str]:
-        is_found = self.support_ & ~self.forced_
-        count = int(is_found.sum())
-        said = [notes.expected_false(self.expected_false_, count)] if count else []
+        found = self._names(self.support_ & ~self.forced_)
+        said = [notes.expected_false(self.expected_false_, len(found))] if found else []
         if self.null_probability_ >= _SURELY_SOMETHING:
             return said or [notes.NO_COLUMN_FOUND]
         likely = self._names((self.feature_importances_ > 0.5) & ~self.forced_)
-        if count and (
-            likely
-            or any(set(self._names(is_found)) & set(alike) for alike in self.interchangeable_)
-        ):
-            return said
         if likely:
-            return [notes.likely_but_not_selected(likely)]
-        best = self.members_["selected"][self.members_["criterion"].idxmin()]
-        return [notes.shared_signal(self.null_probability_, self._names(is_found) or best), *said]
+            return said or [notes.likely_but_not_selected(likely)]
+        leaders = dict.fromkeys(found + self._names(~self.forced_)[:_REPRESENTATIVES])
+        return [notes.shared_signal(self.null_probability_, list(leaders)), *said]
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

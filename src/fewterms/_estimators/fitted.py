@@ -50,6 +50,11 @@ class FittedFormula(ABC):
         """What it predicts: each class's probability by its label, or one formula under None."""
         return {None: self._short_formula if short else self._formula}
 
+    @property
+    def _alternatives(self) -> dict[str, dict[Any, Expression]]:
+        """By name, the outputs of other models that are validated beside the printed one."""
+        return {}
+
     def __sklearn_is_fitted__(self) -> bool:
         return "data_min_" in vars(self)
 

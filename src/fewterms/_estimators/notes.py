@@ -63,7 +63,7 @@ def shared_signal(nothing: float, representatives: Sequence[str]) -> str:
     chance = "below 0.01" if nothing < 0.01 else f"{nothing:.2f}"
     return (
         f"The signal is strong and shared: the probability that no column matters is {chance}, but "
-        "too many columns carry it to tell which. Representatives, for which others could stand "
+        "no one column is more likely in than out. Representatives, for which others could stand "
         f"in: {first_few(representatives)}."
     )
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from fewterms._arrays import Floats, Ints
 from fewterms._estimators.inputs import TrainingData, check_row_values
+from fewterms._frames import plain_table
 from fewterms._model.likelihoods import LIKELIHOODS, Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.targets import read_target
@@ -107,7 +108,8 @@ def _check_censored(censored: ArrayLike | None, weights: Floats) -> Ints | None:
 def _check_row_groups(row_groups: ArrayLike | None, rows: int) -> Ints | None:
     if row_groups is None:
         return None
-    labels = np.asarray(row_groups, dtype=object)
+    labels = np.asarray(plain_table(row_groups), dtype=object)
+    labels = labels[:, 0] if labels.shape == (rows, 1) else labels
     if labels.shape != (rows,):
         raise ValueError(f"row_groups has shape {labels.shape}, but X has {rows:,} rows.")
     numbers = pd.factorize(labels)[0]

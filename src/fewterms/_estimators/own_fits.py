@@ -19,8 +19,8 @@ from fewterms._model.groups.layout import GroupedForm, Grouping
 from fewterms._model.groups.starting import fit_groups
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._model.repeats import discounted, intraclass_correlation
 from fewterms._model.starts import fit_from_scratch
-from fewterms._selection.row_groups import discounted, intraclass_correlation
 from fewterms._settings import SettingError
 
 _TIED_NATS = 2.0  # odds of about 7 to 1

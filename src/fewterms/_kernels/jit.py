@@ -94,7 +94,7 @@ class _Announcer(event.Listener):
 
     def on_start(self, started: event.Event) -> None:
         dispatcher = started.data["dispatcher"]
-        if self.is_due and dispatcher.py_func.__module__.startswith("fewterms."):
+        if self.is_due and str(dispatcher.py_func.__module__).startswith("fewterms."):
             self.is_due = False
             logging.getLogger("fewterms").warning(
                 "Compiling for this processor, which can take a minute. %s",

@@ -17,14 +17,15 @@ from fewterms._selection.criteria import entry_cost, log_posterior
 from fewterms._selection.design import Design
 from fewterms._selection.members import FOCUSED, grow_members
 from fewterms._selection.overdispersion import dispersion_of, widened
-from fewterms._selection.problem import GramProblem, Owners, expanded_at, first_problem
-from fewterms._selection.regression import ROUGH, fit_columns, fit_null, within_groups
+from fewterms._selection.problem import GramProblem, Owners, expanded_at, first_problem, is_flat
+from fewterms._selection.regression import ROUGH, fit_columns, fit_null, weak_ridge, within_groups
 from fewterms._selection.screening import screen_for_posterior
 from fewterms._selection.tasks import Runner
 
 MAX_REFITTED_ROWS = 5_000
 _ROUNDS = 4
 _PILOT_MEMBERS = 20
+_LENIENCY = 0.5
 _DECISIVE_WALD = 100.0
 _BEYOND_DOUBT = 2 * math.log(4)  # odds of 4 to 1
 # Over a smaller change of the linear predictor a quadratic stays close enough.
@@ -60,12 +61,17 @@ def _anchored(
     design: Design, criterion: Criterion, runner: Runner, owners: Owners | None
 ) -> tuple[GramProblem, Optimum]:
     proposed = anchor = np.arange(len(design.widths)) == 0
-    fit = _fit(design, anchor, design.likelihood)
+    fit = null = _fit(design, anchor, design.likelihood)
+    # A score statistic can fall short of the likelihood ratio, which has the last word.
+    lenient = criterion._replace(size_cost=criterion.size_cost * _LENIENCY)
+    proposing = lenient if len(design.y) <= MAX_REFITTED_ROWS else criterion
     for rounds_left in range(_ROUNDS, -1, -1):
-        problem = expanded_at(design, fit, anchor.repeat(design.widths))._replace(owners=owners)
+        gain = 2 * (_loss(null, fit, design) - _loss(fit, fit, design)) * _is_ridged(design)
+        problem = expanded_at(design, fit, anchor.repeat(design.widths), gain)
+        problem = problem._replace(owners=owners)
         if not rounds_left:
             break
-        pilots = grow_members(problem, criterion, FOCUSED, _PILOT_MEMBERS, Runner(runner.seed))
+        pilots = grow_members(problem, proposing, FOCUSED, _PILOT_MEMBERS, Runner(runner.seed))
         best = pilots.held[pilots.criterion.round(6).argmin()]
         if np.array_equal(best, proposed):
             break
@@ -80,10 +86,10 @@ def _anchored(
 def _sure_terms(
     design: Design, held: Bools, criterion: Criterion, owners: Owners | None
 ) -> tuple[Bools, Optimum]:
-    """These terms and their fit, without the doubtful ones and those that (nearly) separate rows.
+    """These terms and their fit, without the doubtful ones.
 
     The likelihood is flat at a separating term's estimate, so a quadratic taken there would drop
-    it. From outside the model its score statistic shows it clearly.
+    it. A long table leaves it out too: from outside, its score statistic shows it clearly.
     """
     fit, each = _fit(design, held, design.likelihood), design.likelihood.contrasts(design.data)
     sizes, proposed = design.widths * each.shape[1], held
@@ -96,7 +102,8 @@ def _sure_terms(
         ratio = 2 * (_loss(smaller, fit, design) - _loss(fit, fit, design))
         cost = sizes[term] * math.log(design.observations) + _BEYOND_DOUBT
         cost += entry_cost(criterion, int(others.sum()) - 1) + (owners.costs[term] if owners else 0)
-        if ratio < cost or (effects[term] > _LARGE_EFFECT and ratio > 1.5 * walds[term] + 1):
+        separates = effects[term] > _LARGE_EFFECT and is_flat(walds[term], ratio)
+        if ratio < cost or (separates and len(design.y) > MAX_REFITTED_ROWS):
             held, fit = others, smaller
             walds, effects = _walds_and_effects(design, held, fit, sizes)
     return held, fit if held is proposed else _fit(design, held, design.likelihood)
@@ -126,4 +133,10 @@ def _walds_and_effects(
 
 def _fit(design: Design, held: Bools, likelihood: Likelihood) -> Optimum:
     columns = design.restricted_to(np.flatnonzero(held)).columns
-    return fit_columns(columns.T, design.data, likelihood, ROUGH)
+    prior = weak_ridge(len(columns), design.data, likelihood) if _is_ridged(design) else None
+    return fit_columns(columns.T, design.data, likelihood, ROUGH, prior)
+
+
+def _is_ridged(design: Design) -> bool:
+    """Whether a separating term stays in the anchor, at a finite size."""
+    return not design.likelihood.has_scale and len(design.y) <= MAX_REFITTED_ROWS

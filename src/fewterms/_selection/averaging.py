@@ -37,8 +37,8 @@ def averaged_model(
     # This undoes the design's rotations and rounds its knots, and folds in what is left out.
     projection = _projection(model.data, design.columns)
     values = model.in_users_units((projection @ means).ravel())
-    projected = (projection @ draws.reshape(len(draws), -1)).reshape(len(values), -1)
-    samples = model.in_users_units(projected)
+    projected = _own_parts(projection, model, posterior, owners) @ draws.reshape(len(draws), -1)
+    samples = model.in_users_units(projected.reshape(len(values), -1))
     sizes = np.abs(samples).max(axis=1, keepdims=True, initial=1e-300)
     lower, upper = np.quantile(samples, [1 - UPPER_TAIL, UPPER_TAIL], axis=1)
     errors = (samples / sizes).std(axis=1) * sizes[:, 0]
@@ -78,6 +78,26 @@ def _worth_printing(
     inputs = np.union1d(selected, np.flatnonzero(np.isin(owners, falling[falling < straight])))
     inputs = np.union1d(inputs, [at for shape in kept for at in shape.inputs])
     return Terms(inputs.astype(np.int64), kept)
+
+
+def _own_parts(
+    projection: Floats, model: StandardModel, posterior: Posterior, owners: Ints
+) -> Floats:
+    """The projection for intervals, in which a term takes nothing from other columns.
+
+    A model that lacks a column then gives it exactly zero.
+    """
+    design, terms = posterior.design, model.terms
+    straight = len(design.widths) - len(posterior.shapes)
+    column_terms = np.arange(len(design.widths)).repeat(design.widths)
+    is_own = np.r_[0, owners[terms.inputs], np.full(len(terms.shapes), -1)][:, None] == column_terms
+    own = projection * is_own
+    reads = [set(), *({at} for at in terms.inputs), *(set(shape.inputs) for shape in terms.shapes)]
+    for column, shape in enumerate(posterior.shapes, start=design.starts[straight]):
+        places = np.flatnonzero([read <= set(shape.inputs) for read in reads])
+        values = design.columns[column : column + 1]
+        own[places, column] = _projection(model.data.with_columns(places), values)[:, 0]
+    return own
 
 
 def _projection(data: Observations, columns: Floats) -> Floats:

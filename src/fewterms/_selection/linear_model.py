@@ -39,6 +39,11 @@ class RefittedModel:
     # For the cox family: at each `time`, the `cumulative_hazard` where the relative hazard is 1.
     baseline: pd.DataFrame | None = None
 
+    @property
+    def _outputs(self) -> dict[Any, Expression]:
+        by_class = dict(zip(self.classes, self.expressions, strict=False))
+        return by_class if len(by_class) > 2 else {None: self.expression}
+
     def predict(self, X: ArrayLike) -> Floats:
         """The value of `expression` for each row of a table with the training table's columns."""
         return self.expression.evaluate(X)

@@ -10,20 +10,20 @@ from fewterms._model.curvature import row_chunks
 from fewterms._model.likelihoods import Gaussian
 from fewterms._selection.anchoring import search_problem
 from fewterms._selection.criteria import log_posterior
-from fewterms._selection.design import Design, build_design, standardise
+from fewterms._selection.design import Design, build_design
 from fewterms._selection.members import FOCUSED, Members, first_share, grow_members
 from fewterms._selection.problem import Owners
 from fewterms._selection.prospecting import find_prospects, input_terms
 from fewterms._selection.screening import screen_for_posterior
-from fewterms._selection.shapes import Shape, shape_values
+from fewterms._selection.shapes import Shape, bent_parts
 from fewterms._selection.tasks import Runner
 from fewterms._selection.votes import Votes, kept_mask
 from fewterms._selection.walks import Posterior, walk_from
 
 DEFAULT_MEMBERS = 32
 DEFAULT_KEEP = 0.25
-# Before the data are seen, this share of the columns that matter act along a straight line alone.
-_STRAIGHT_SHARE = 0.8
+# Shapes give a column this many times the prior odds, which must not make the empty model rarer.
+_MORE_WAYS = 1.4
 
 
 def inclusion_probabilities(X: Floats, y: Floats, weights: Floats, seed: int) -> Floats:
@@ -46,11 +46,11 @@ def posterior_votes(
     visits = walk_from(_starting_points(members, kept), problem, criterion, runner, draws=draws)
     straight = len(design.widths) - len(shapes)
     owning = np.arange(straight)[:, None] if owners is None else owners.terms
-    held = [np.setdiff1d(owning[member], 0) for member in members.held]
+    held = [sorted(set(owning[member].ravel().tolist()) - {0}) for member in members.held]
     return Votes(
         design.labels[: straight - 1],
         visits.owners[1:straight],
-        [design.labels[terms - 1] for terms in held],
+        [design.labels[np.array(terms, dtype=np.int64) - 1] for terms in held],
         {"criterion": members.criterion, "kept": kept_mask(kept, members)},
         float(visits.terms[0]),
         Posterior(design, shapes, visits, problem.intercept),
@@ -64,10 +64,9 @@ def _search_space(
     criterion = log_posterior(design, len(design.labels))
     if design.raw is None:
         return screen_for_posterior(design), criterion, [], None
-    sizes = np.arange(len(criterion.size_cost))
-    criterion = criterion._replace(
-        size_cost=criterion.size_cost - 2 * math.log(_STRAIGHT_SHARE) * sizes
-    )
+    is_something = np.arange(len(criterion.size_cost)) > 0
+    surcharge = 2 * math.log(_MORE_WAYS) * is_something
+    criterion = criterion._replace(size_cost=criterion.size_cost + surcharge)
     shapes, wanted = find_prospects(design, criterion, runner)
     design = screen_for_posterior(design, also=wanted)
     if not shapes:
@@ -89,9 +88,8 @@ def _with_shapes(design: Design, shapes: list[Shape]) -> Design:
         units[column] = np.abs(X[:, column]).max()
     columns = np.empty((width + len(shapes), len(X)))
     columns[:width] = design.columns
-    for chunk in row_chunks(len(X), len(shapes)):
-        columns[width:, chunk] = shape_values(shapes, X[chunk], units)
-    standardise(columns[width:], design.weights)
+    for some in row_chunks(len(shapes), len(X)):
+        columns[width:][some] = bent_parts(shapes[some], X, design.weights, units)
     return design._replace(
         columns=columns,
         starts=np.r_[design.starts, width + 1 + np.arange(len(shapes))],

@@ -100,27 +100,55 @@ def first_problem(design: Design) -> GramProblem:
     return _problem(design, design.starts, gram, total)._replace(rows=rows)
 
 
-def expanded_at(design: Design, fit: Optimum, fitted: Bools) -> GramProblem:
-    """The true loss to second order, near a fit of the `fitted` columns."""
+def expanded_at(design: Design, fit: Optimum, fitted: Bools, gain: float = 0.0) -> GramProblem:
+    """The true loss to second order, near a fit of the `fitted` columns.
+
+    `gain` is the fit's fall in deviance from term 0 alone, which the quadratic must not lose.
+    """
     data = design.data
     contrasts = design.likelihood.contrasts(data)
     each = contrasts.shape[1]
     slopes, quadratic = stacked(data.X, contrasts), fit.likelihood.expand(fit.eta, data)
-    gram, scores = quadratic.information(slopes), quadratic.scores @ slopes
+    scores, left = quadratic.scores @ slopes, max(data.count - len(fit.parameters), 1)
+    if design.likelihood.has_scale and design.is_plain:
+        # Huber's pseudo-observations: wild rows' own weights would let chance columns fit the rest.
+        each_row = quadratic.information(slopes[:, :1])[0, 0] / data.count
+        gram = weighted_gram(slopes, each_row * data.weights)
+        left = max(float(quadratic.scores**2 @ (1 / data.weights)) / each_row, 1)
+    else:
+        gram = quadratic.information(slopes)
     if not gram[0, 0] > _NO_INFORMATION * gram.diagonal().max():
         gram[0] = gram[:, 0] = scores[0] = 0
         gram[0, 0] = gram.diagonal().max() or 1.0
     anchor = np.zeros(len(gram))
     anchor[fitted.repeat(each)] = fit.parameters
     intercept, anchor[0] = anchor[0], 0.0  # A large one would cost the sums their digits.
+    gram += _stiffening(gram, anchor, design.starts[1] * each, gain)
     response = gram @ anchor + scores
     total = float(anchor @ (response + scores))
     gram = np.vstack([gram, response])
     if design.likelihood.has_scale:
-        # As least squares, with the noise unknown: the anchor leaves one scale for each freedom.
+        # As least squares, with the noise unknown.
         unit = row_information(fit, data)
-        gram, total = gram / unit, (total + max(data.count - len(fit.parameters), 1)) / unit
+        gram, total = gram / unit, (total + left) / unit
     return _problem(design, design.starts * each, gram, total)._replace(intercept=intercept)
+
+
+def _stiffening(gram: Floats, anchor: Floats, fixed: int, gain: float) -> Floats | float:
+    """Curvature along the fit's own predictor, where separation has flattened the likelihood.
+
+    It depends on the predictor alone, so it favours no column over a near-duplicate.
+    """
+    direction = anchor.copy()
+    direction[:fixed] -= np.linalg.lstsq(gram[:fixed, :fixed], gram[:fixed] @ anchor)[0]
+    pull = gram @ direction
+    wald = float(direction @ pull)
+    return np.outer(pull, pull) * ((gain - wald) / wald**2) if is_flat(wald, gain) else 0.0
+
+
+def is_flat(wald: float, gain: float) -> bool:
+    """Whether Wald's statistic falls far short of the likelihood ratio."""
+    return gain > 1.5 * wald + 1 > 1
 
 
 def _problem(design: Design, starts: Ints, gram: Floats, total: float) -> GramProblem:

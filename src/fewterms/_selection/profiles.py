@@ -12,7 +12,7 @@ from fewterms._model.observations import Observations
 
 _EFFORT = Effort(40, 1e-7)
 _MOST_TRIES = 25
-_CLOSE = 2e-3  # of the root of the deviance
+_CLOSE = 0.01  # of the root of the deviance; one more secant step is then all but exact
 
 
 class _Slice(NamedTuple):
@@ -68,11 +68,11 @@ def _distance(
         part = whole._replace(origin=whole.origin + distance * line)
         trial = minimise(part, free, data, fit.likelihood, _EFFORT, part)
         height = math.sqrt(2 * max(trial.loss - best, 0))
-        if abs(height - reach) < _CLOSE:
-            break
         inside, outside = (distance, outside) if height < reach else (inside, distance)
         slope = (height - last[1]) / (distance - last[0])
         ahead = min(distance + (reach - height) / slope, 2 * distance) if slope > 0 else math.nan
+        if abs(height - reach) < _CLOSE:
+            return ahead if slope > 0 else distance
         if not inside < ahead < outside:
             ahead = min((inside + outside) / 2, 2 * distance)
         last, free = (distance, height), trial.parameters * (ahead / distance)

@@ -15,10 +15,10 @@ from fewterms._kernels.selection.model import Criterion
 from fewterms._model.fitting import Optimum
 from fewterms._model.priors import NormalPrior
 from fewterms._selection.criteria import EFFECT_VARIANCE, entry_cost
-from fewterms._selection.design import Design, standardise
+from fewterms._selection.design import Design
 from fewterms._selection.gains import Residuals
 from fewterms._selection.regression import ROUGH, fit_columns, within_groups
-from fewterms._selection.shapes import PRODUCT, Shape, curves_of, shape_values
+from fewterms._selection.shapes import PRODUCT, Shape, bent_parts, curves_of
 from fewterms._selection.shortlist import Shortlist
 from fewterms._selection.tasks import Runner
 
@@ -97,8 +97,7 @@ class _Path:
         centres = self._shortlist.centres.tolist()
         shapes = [curve for column in picks.curved for curve in self._curves(column)]
         shapes += [Shape(PRODUCT, (x, z), (centres[x], centres[z])) for x, z in picks.pairs]
-        shaped = shape_values(shapes, self._X, self._shortlist.units)
-        standardise(shaped, self._data.weights)
+        shaped = bent_parts(shapes, self._X, self._data.weights, self._shortlist.units)
         values = np.vstack([self._shortlist.columns[picks.straight], shaped])
         moves: list[Shape | int] = [*picks.straight, *shapes]
         evidence, without_one = residuals.evidence(values)

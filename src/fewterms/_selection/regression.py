@@ -8,10 +8,13 @@ from fewterms._arrays import Floats
 from fewterms._model.fitting import THOROUGH, Effort, Linear, Optimum, Prior, minimise
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._model.priors import NormalPrior
 from fewterms._selection.random_intercept import RandomIntercept, fit_mixed
 
 # Enough to compare models and to expand the likelihood, though not to print a coefficient.
 ROUGH = Effort(30, 1e-5)
+# Of a standardised coefficient inside a link: it all but rules out a change of more than 5.
+_WEAK_DEVIATION = 2.5
 
 
 def stacked(columns: Floats, contrasts: Floats) -> Floats:
@@ -42,6 +45,12 @@ def fit_columns(
     fit = minimise(Linear(slopes), start, data, likelihood, effort, prior)
     freedom = max(data.count - columns.shape[1], 1e-9)
     return fit._replace(likelihood=fit.likelihood.calibrated(fit.eta, data, freedom))
+
+
+def weak_ridge(columns: int, data: Observations, likelihood: Likelihood) -> NormalPrior:
+    """For this many standardised columns, of which the first is the intercept."""
+    is_slope = np.arange(columns).repeat(likelihood.contrasts(data).shape[1]) > 0
+    return NormalPrior(is_slope / _WEAK_DEVIATION**2)
 
 
 def fit_null(data: Observations, likelihood: Likelihood) -> Optimum:

@@ -9,8 +9,8 @@ from fewterms._model.curvature import Curvature, standard_errors
 from fewterms._model.fitting import Optimum, Prior
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.priors import JeffreysPrior, NormalPrior
-from fewterms._selection.regression import fit_columns, within_groups
+from fewterms._model.priors import JeffreysPrior
+from fewterms._selection.regression import fit_columns, weak_ridge, within_groups
 
 # Under separation the loss levels off, but Newton's steps go on moving some predictors by about 1.
 _STILL_MOVING = 0.1
@@ -18,8 +18,6 @@ _STILL_MOVING = 0.1
 _LARGE_BIAS = 0.5
 # Rows whose predictors lie this far apart differ in their odds by a factor of 20,000.
 _WIDE_APART = 10.0
-# Of a standardised coefficient: Gelman and others' (2008) weakly informative scale.
-_WEAK_DEVIATION = 2.5
 
 
 class Separation(NamedTuple):
@@ -33,8 +31,7 @@ def remedy(likelihood: Likelihood, fit: Optimum, data: Observations) -> Prior | 
         return None
     if likelihood.cumulant is not None and data.row_groups is None:
         return JeffreysPrior()
-    is_slope = np.arange(len(fit.parameters)) >= len(fit.parameters) // data.X.shape[1]
-    return NormalPrior(is_slope / _WEAK_DEVIATION**2)
+    return weak_ridge(data.X.shape[1], data, likelihood)
 
 
 def diagnose(fit: Optimum, data: Observations, sources: Ints, prior: Prior) -> Separation | None:

@@ -11,6 +11,7 @@ from fewterms._arrays import Floats, Ints
 from fewterms._expression.parsing import parse
 from fewterms._expression.tree import Node, Tree, fold
 from fewterms._kernels.trees.operators import CODES, NUMBER, VARIABLE
+from fewterms._selection.design import REDUNDANT, standardise
 
 
 class ShapeKind(NamedTuple):
@@ -99,6 +100,24 @@ def shape_values(shapes: Sequence[Shape], X: Floats, units: Floats | None = None
         columns = [X.T[inputs[:, side]] / sizes[:, [side]] for side in range(2)]
         values[places] = _evaluate(kind, [*columns, *(knots / sizes).T[:, :, None]])
     return values
+
+
+def bent_parts(shapes: Sequence[Shape], X: Floats, weights: Floats, units: Floats) -> Floats:
+    """Shapes by rows, standardised, less what straight lines in their own columns explain.
+
+    So a shape is never a rival of its straight term, and shows a U wherever its bottom lies.
+    """
+    values, shares = shape_values(shapes, X, units), weights / weights.sum()
+    if not shapes:
+        return values
+    first, second = (X.T[[shape.inputs[side] for shape in shapes]] for side in (0, -1))
+    for each in (values, first, second):
+        standardise(each, weights)
+    for target, line in ((second, first), (values, first), (values, second)):
+        sizes = np.maximum(line**2 @ shares, REDUNDANT)
+        target -= ((target * line) @ shares / sizes)[:, None] * line
+    sizes = values**2 @ shares
+    return values * np.where(sizes > REDUNDANT, np.maximum(sizes, REDUNDANT) ** -0.5, 0)[:, None]
 
 
 def _evaluate(kind: ShapeKind, arguments: list[Floats]) -> Floats:

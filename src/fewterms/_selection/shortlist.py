@@ -8,9 +8,10 @@ from fewterms._arrays import Floats, Ints
 from fewterms._selection.design import REDUNDANT, standardise
 from fewterms._selection.gains import Residuals
 
-_STRAIGHT, _CURVED, _PAIRS = 20, 8, 20
+_STRAIGHT, _CURVED, _PAIRS = 20, 12, 20
 # All pairs of this many columns are tried, and each column of the model with every other.
 _MOST_PAIRED = 600
+_FAR = 2.5  # standard deviations; the tail of a skewed column would hide a bend in its bulk
 
 
 class Picks(NamedTuple):
@@ -28,9 +29,9 @@ class Shortlist:
         self._singles = self.columns.astype(np.float32)
         self._squares = self._singles**2
         # Any simple curve shows in a straight line or in the part of a parabola that is not one.
-        bows = self.columns**2
-        self._varies = bows @ shares > 0.5
-        bows -= 1 + ((bows * self.columns) @ shares)[:, None] * self.columns
+        self._varies = self._squares @ shares > 0.5
+        bows = np.minimum(self.columns**2, _FAR**2)
+        bows -= (bows @ shares)[:, None] + ((bows * self.columns) @ shares)[:, None] * self.columns
         self._can_curve = self._varies & (np.einsum("ji,ji,i->j", bows, bows, shares) > REDUNDANT)
         self._bows = (bows * self._can_curve[:, None]).astype(np.float32)
         self._bow_squares = self._bows**2

@@ -27,6 +27,15 @@ def held_out_error(analysis: Analysis) -> Section:
 
 
 def _table(result: Validation) -> pd.DataFrame:
+    table = _figures(result)
+    others = (
+        _figures(other)[:1].assign(model=f"with --refit {name}")
+        for name, other in result.alternatives.items()
+    )
+    return pd.concat([table[:1], *others, table[1:]], ignore_index=True)
+
+
+def _figures(result: Validation) -> pd.DataFrame:
     columns = {
         "model": ["this one", "linear, all columns", "the mean"],
         result.metric: [result.error, result.linear_error, result.mean_error],

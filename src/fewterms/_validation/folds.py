@@ -1,20 +1,23 @@
 """Cross-validation of a whole search or selection."""
 
 import warnings
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed, parallel_config
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
-from fewterms._arrays import Ints
+from fewterms._arrays import Floats, Ints
 from fewterms._estimators.fitted import formula_of, outputs_of, stopped, used_columns
+from fewterms._formula import Expression
 from fewterms._model.likelihoods import Cox, Likelihood
 from fewterms._progress import progress_bar
 from fewterms._validation.baselines import linear_predictions, mean_predictions
 from fewterms._validation.procedure import fit_around_blanks
-from fewterms._validation.sample import FEWEST_UNITS, Sample
+from fewterms._validation.sample import FEWEST_UNITS, Sample, typical_values
 from fewterms._validation.scores import HeldOut, Validation, score
 
 
@@ -36,7 +39,11 @@ def cross_validate(
         for result in Parallel(batch_size=1, return_as="generator")(tasks):
             results.append(result)
             advance(f"fold {len(results)} of {len(tests)}")
-    return score(sample, results, likelihood)
+    alternatives = {}
+    for name in results[0].alternatives:
+        own = [fold._replace(model=fold.alternatives[name], risks=None) for fold in results]
+        alternatives[name] = score(sample, own, likelihood)
+    return replace(score(sample, results, likelihood), alternatives=alternatives)
 
 
 def split(sample: Sample, folds: int, seed: int, *, binary: bool) -> list[Ints]:
@@ -78,15 +85,22 @@ def _predict_held_out(
         rows = rows[sample.X.iloc[rows][used_columns(model)].notna().all(axis=1).to_numpy(bool)]
         mean = mean_predictions(train, len(rows), likelihood)
         if not len(rows):
-            return HeldOut(rows, mean, mean, mean)
-        test, outputs = sample.take(rows), outputs_of(model)
+            return HeldOut(rows, mean, mean, mean, None, dict.fromkeys(model._alternatives, mean))
+        test = sample.take(rows)
         linear = linear_predictions(train, test, likelihood)
-        if sample.classes:
-            chances = [outputs[label].evaluate(test.X) for label in sample.classes]
-            return HeldOut(rows, np.column_stack(chances), linear, mean)
-        values, risks = formula_of(model).evaluate(test.X), None
+        values, risks = _evaluate(outputs_of(model), test.X, sample.classes), None
         if isinstance(likelihood, Cox):
             seen = np.log(formula_of(model).evaluate(fitted.sample.X))
             cox = likelihood.calibrated(seen, fitted.sample.observations(seen[:, None]), 1.0)
             risks = 1 - cox.survival(np.log(values), np.array([sample.horizon]))[:, 0]
-        return HeldOut(rows, values, linear, mean, risks)
+        # An alternative may read more columns, and must be scored on the same rows.
+        filled = test.X.fillna(typical_values(train.X, test.X.columns[test.X.isna().any()]))
+        others = model._alternatives.items()
+        alternatives = {name: _evaluate(each, filled, sample.classes) for name, each in others}
+        return HeldOut(rows, values, linear, mean, risks, alternatives)
+
+
+def _evaluate(outputs: dict[Any, Expression], X: pd.DataFrame, classes: tuple[Any, ...]) -> Floats:
+    if not classes:
+        return outputs[None].evaluate(X)
+    return np.column_stack([outputs[label].evaluate(X) for label in classes])

@@ -17,7 +17,7 @@ from sklearn.utils.validation import has_fit_parameter
 from fewterms._arrays import Bools
 from fewterms._estimators.fitted import stopped, used_columns
 from fewterms._estimators.notes import near_duplicates
-from fewterms._selection.row_groups import discounted, intraclass_correlation
+from fewterms._model.repeats import discounted, intraclass_correlation
 from fewterms._validation.sample import FEWEST_UNITS, Sample, typical_values
 
 _MOST_PASSES = 3
@@ -70,7 +70,9 @@ def _fit(estimator: Any, sample: Sample, drop_for: tuple[str, ...]) -> Fitted:
     blanks = blanks[blanks > 0]
     if len(blanks):
         sample = replace(sample, X=sample.X.fillna(typical_values(sample.X, blanks.index)))
-    model = clone(estimator).fit(sample.X, sample.target, **_fit_arguments(estimator, sample))
+    # A Categorical tells an ordinal model the order of the classes.
+    y = pd.Categorical(sample.target, sample.classes, ordered=True) if sample.classes else sample.y
+    model = clone(estimator).fit(sample.X, y, **_fit_arguments(estimator, sample))
     return Fitted(model, kept, sample, blanks.to_dict(), drop_for)
 
 

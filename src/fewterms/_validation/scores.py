@@ -1,6 +1,7 @@
 """From held-out predictions to figures, and to a verdict in words."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ class HeldOut(NamedTuple):
     linear: Floats
     mean: Floats
     risks: Floats | None = None  # the model's, of an event by the sample's horizon
+    alternatives: Mapping[str, Floats] = {}  # of the same fit's other models, by name
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Validation:
     calibration_slope: float | None = None
     calibration: list[dict[str, Any]] | None = None  # For each pool of rows of like risk.
     calibration_time: float | None = None  # By which the event is to happen.
+    alternatives: dict[str, "Validation"] = field(default_factory=dict)  # On the same rows.
 
     @property
     def verdict(self) -> str:

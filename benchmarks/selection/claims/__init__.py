@@ -1,0 +1,1 @@
+"""Whether what `EnsembleSelector` says of a table is true, and how it compares with its peers."""
