@@ -1,6 +1,7 @@
 """The recommended method from end to end: steer, breed and judge."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,17 +48,23 @@ def find_formulas(
     varying = int(np.count_nonzero(np.ptp(data.X, axis=0)))
     places, data = np.searchsorted(columns, np.arange(data.X.shape[1])), data.with_columns(columns)
     contest = FamilyContest(data, likelihoods, Domain.of(data.X, seed), varying, settings)
-    problem, *others = contest.pilots()
-    guesses = [_fitted_guess(guess, places, problem) for guess in guesses]
-    found: list[Proposal] = []
-    if varying and (len(likelihoods) > 1 or not problem.likelihood.is_least_squares(data)):
-        found, *others_found = (
-            _pilot(each, chances, guesses, settings, clock) for each in (problem, *others)
+    is_settled = not varying or (len(likelihoods) == 1 and likelihoods[0].is_least_squares(data))
+    # A second pilot asks whether wild rows are a feature after all, which takes a whole search.
+    shares = [0.0 if is_settled else _PILOT, 1.0]
+    pilots = [
+        _pilot(
+            each, chances, [_fitted_guess(g, places, each) for g in guesses], settings, clock, share
         )
-        leader, rivals = problem.likelihood, [each for part in others_found for each in part]
-        problem = contest.winner(found + rivals + guesses)
-        found += rivals * (problem.likelihood is not leader)
-    known = _known(problem, settings, found + guesses)
+        for each, share in zip(contest.pilots(), shares, strict=False)
+    ]
+    problem = pilots[0].problem
+    if not is_settled:
+        problem = contest.winner([each for pilot in pilots for each in pilot.found + pilot.guesses])
+    versions = zip(*(pilot.guesses for pilot in pilots), strict=True)
+    guesses = [
+        min(each, key=lambda g: -Judge(problem, settings).assess(g).gain) for each in versions
+    ]
+    known = _known(problem, settings, guesses) + [tree for p in pilots for tree in p.trees]
     trees = search(problem, chances, known, settings, clock) if varying else []
     bred = _few(problem, settings).bred(trees, clock)
     best = [each.proposal for each in bred[:_CONTENDING_FORMULAS]]
@@ -78,18 +85,33 @@ def _steered(
     return steer(working, np.array(required, np.int64), select)
 
 
+class _Pilot(NamedTuple):
+    problem: Problem
+    guesses: list[Proposal]
+    found: list[Proposal]
+    trees: list[Tree]  # the same, unsimplified, so that units leave no trace in the next search
+
+
 def _pilot(
     problem: Problem,
     chances: Floats,
     guesses: list[Proposal],
     settings: SearchSettings,
     clock: Clock,
-) -> list[Proposal]:
-    children = max(1, int(_PILOT * settings.children))
+    share: float,
+) -> _Pilot:
+    if not share:
+        return _Pilot(problem, guesses, [], [])
+    children = max(1, int(share * settings.children))
     brief = settings._replace(children=children, restarts=1, verbose=False)
     trees = search(problem, chances, _known(problem, settings, guesses), brief, clock)
-    best = _few(problem, settings).bred(trees[:_CONTENDING_FORMULAS], clock, tidy=False)
-    return [each.proposal for each in best]
+    trees = trees[:_CONTENDING_FORMULAS]
+    found = [each.proposal for each in _few(problem, settings).bred(trees, clock, tidy=False)]
+    return _Pilot(problem, guesses, found, [_in_users_units(each, problem) for each in trees])
+
+
+def _in_users_units(tree: Tree, problem: Problem) -> Tree:
+    return from_origins(to_users_scales(tree, problem.columns, problem.target), problem.columns)
 
 
 def _few(problem: Problem, settings: SearchSettings) -> Judge:
@@ -103,8 +125,7 @@ def _known(problem: Problem, settings: SearchSettings, formulas: Sequence[Propos
     trees = [as_bred(each.form, likelihood) for each in formulas]
     rows = few.problem.standard
     sums = projections(few.dictionary, rows.y, rows.relative_weights) if few.dictionary else ()
-    scaled = (to_users_scales(tree, problem.columns, problem.target) for tree in sums)
-    return trees + [from_origins(tree, problem.columns) for tree in scaled]
+    return trees + [_in_users_units(tree, problem) for tree in sums]
 
 
 def _is_same(new: Problem, old: Problem) -> bool:

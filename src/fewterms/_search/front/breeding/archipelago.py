@@ -63,7 +63,8 @@ def search(
     seeds = [CONSTANT_SKELETON, *linear_skeletons(rows, terms), *power_law_skeletons(rows, terms)]
     seeds += shape_skeletons(rows) + wave_skeletons(rows)
     standard = (to_standard(tree, problem.columns, problem.target) for tree in known)
-    seeds += [skeleton_of(tree).with_columns(np.argsort(order)) for tree in standard]
+    skeletons = (skeleton_of(tree).with_columns(np.argsort(order)) for tree in standard)
+    seeds += [each._replace(values=coarsen(each.values)) for each in skeletons]
     habitat = Habitat(
         row_block(rows),
         problem.boxes[..., order],

@@ -22,7 +22,12 @@ def finalised(judged: Assessment, judge: Judge, *, is_leading: bool) -> Assessme
     """A given formula stays as it was written."""
     if judged.proposal.origin.is_given:
         return judged
-    form = _final_form(judged.form, judge, THOROUGH if is_leading else _FOR_OTHERS)
+    form, problem = judged.form, judge.problem
+    if is_leading:
+        form = snap(
+            form, problem.data, problem.likelihood, unit_free_values, judge.settings.operators
+        )
+    form = _final_form(form, judge, THOROUGH if is_leading else _FOR_OTHERS)
     if (
         np.array_equal(form.tree.values, judged.form.tree.values)
         and not judged.proposal.is_shrunken

@@ -47,6 +47,9 @@ def rank(formulas: list[Assessment], judge: Judge, data: Observations, *, shrink
         formulas = [formulas[place] for place in listed]
         formulas += _projected(posterior, judge, dictionary) if dictionary else []
         scores = _eligible_only(formulas, np.array([posterior.score(each) for each in formulas]))
+        if (best := int(scores.round(6).argmin())) and formulas[best].proposal.origin.is_bred:
+            formulas[best] = finalised(before := formulas[best], judge, is_leading=True)
+            members = [formulas[best] if each is before else each for each in members]
     else:
         scores = _eligible_only(formulas, criterion(formulas, problem.data.count))
     listed = _listed(formulas, scores)
