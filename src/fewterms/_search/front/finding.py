@@ -16,6 +16,7 @@ from fewterms._progress import Clock
 from fewterms._search.front.breeding.archipelago import search
 from fewterms._search.front.domain import Domain
 from fewterms._search.front.judging.assessment import Assessment
+from fewterms._search.front.judging.bends import with_bends
 from fewterms._search.front.judging.families import JUDGED_ROWS, FamilyContest
 from fewterms._search.front.judging.final_form import is_exact
 from fewterms._search.front.judging.finishing import Judge, distinct
@@ -140,7 +141,7 @@ def _ranked(
     """On a long table, only the best few are fitted to all rows, and need no shrinking."""
     is_long = len(data.y) > JUDGED_ROWS
     formulas = [judge.constant(), *judge.admitted(judge.refitted(g, THOROUGH) for g in guesses)]
-    lines = _few(judge.problem, judge.settings).line()
+    lines = with_bends(_few(judge.problem, judge.settings))
     for each in lines + (bred[:_FINISHED_ON_ALL_ROWS] if is_long else bred):
         is_current = each.problem is judge.problem
         formulas += [each] if is_current else judge.admitted([judge.refitted(each.proposal)])

@@ -24,3 +24,4 @@ class Proposal(NamedTuple):
     origin: Origin
     guess: str = ""  # the user's own text
     is_shrunken: bool = False  # its constants are not the most likely ones
+    code_length: float | None = None  # if its structure was not drawn from the grammar alone

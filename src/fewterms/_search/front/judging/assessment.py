@@ -73,6 +73,8 @@ class Assessment:
     @cached_property
     def code_length(self) -> float:
         """Minus the logarithm of its structure's prior probability. A given form costs nothing."""
+        if self.proposal.code_length is not None:
+            return self.proposal.code_length
         if self.proposal.origin.is_given:
             return 0.0
         costs = node_costs(self.settings.operators, self.problem.n_columns)

@@ -1,0 +1,54 @@
+"""Trees made out of other trees."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache, reduce
+
+from fewterms._expression.parsing import parse
+from fewterms._expression.tree import Node, Tree
+from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, VARIABLE
+
+
+def column(index: int) -> Tree:
+    return Tree.of([(VARIABLE + index, 0.0)])
+
+
+def number(value: float, *, free: bool = False) -> Tree:
+    return Tree.of([(CONSTANT if free else NUMBER, value)])
+
+
+def applied(name: str, *arguments: Tree) -> Tree:
+    nodes = [node for each in arguments for node in zip(*each, strict=True)]
+    return Tree.of([*nodes, (CODES[name], 0.0)])
+
+
+def joined(name: str, parts: Iterable[Tree]) -> Tree:
+    return reduce(lambda left, right: applied(name, left, right), parts)
+
+
+def power_product(bases: Sequence[Tree], exponents: Iterable[float]) -> Tree:
+    powers = [
+        base if exponent == 1 else applied("pow", base, number(exponent))
+        for base, exponent in zip(bases, exponents, strict=True)
+        if exponent
+    ]
+    return joined("mul", powers or [number(1.0)])
+
+
+def monomial(exponents: Iterable[float]) -> Tree:
+    """The product of the columns, each to its exponent."""
+    listed = list(exponents)
+    return power_product([column(index) for index in range(len(listed))], listed)
+
+
+def substituted(tree: Tree, parts: Sequence[Tree]) -> Tree:
+    """The tree with `parts[j]` wherever it reads column j."""
+    nodes: list[Node] = []
+    for code, value in zip(*tree, strict=True):
+        nodes += zip(*parts[code - VARIABLE], strict=True) if code >= VARIABLE else [(code, value)]
+    return Tree.of(nodes)
+
+
+@cache
+def pattern(text: str) -> Tree:
+    """A formula in `u` and `v`, the first two columns, for `substituted` to fill."""
+    return parse(text, ["u", "v"])[0]
