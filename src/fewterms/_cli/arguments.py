@@ -6,7 +6,13 @@ from collections.abc import Sequence
 
 from fewterms import __version__
 from fewterms._cli import values
-from fewterms._cli.formula_flags import add_choose, add_derive, add_inversion, add_own_formula
+from fewterms._cli.formula_flags import (
+    add_choose,
+    add_derive,
+    add_inversion,
+    add_own_formula,
+    add_partly_known,
+)
 from fewterms._cli.outcome_flags import add_new_outcome, add_outcome
 from fewterms._cli.parser import REPEATED, Parser
 from fewterms._cli.table_flags import TABLE_HELP, add_columns, add_reading
@@ -91,6 +97,7 @@ def _fit(parser: Parser) -> None:
         "what picks the winner: evidence (the default), srm, mdl, bic, aic or cv",
     )
     add("--fitness", "NAME", "for gpsrm: srm (the default), rmse, bias_variance, aic, bic, ...")
+    add_partly_known(parser)
     add_own_formula(parser)
     _add_run(parser)
     add_reading(parser)

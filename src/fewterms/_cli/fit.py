@@ -11,19 +11,21 @@ from fewterms._cli.outcome import Outcome, read_outcome
 from fewterms._cli.outputs import deliver
 from fewterms._cli.own_formula import check_constants, formula_estimator
 from fewterms._cli.parser import UsageError
+from fewterms._cli.partly_known import resolve_names
 from fewterms._cli.paths import check_outputs
 from fewterms._cli.settings import build_estimator
 
 _METHODS = {"symbolic": "SymbolicRegressor", "gpsrm": "GPSRMRegressor"}
 _SETTINGS = ["operators", "guesses", "max_size", "criterion", "fitness"]
 _SETTINGS += ["population_size", "generations", "n_restarts", "max_time"]
-_SETTINGS += ["bounds", "functions"]
+_SETTINGS += ["bounds", "functions", "monotonic_cst", "target_range"]
 
 
 def run(arguments: Namespace) -> None:
     check_outputs([arguments.save, arguments.report], [arguments.table])
     outcome = read_outcome(arguments)
     dataset, sample = outcome.dataset, outcome.sample
+    resolve_names(arguments, dataset)
     if outcome.is_classes:
         estimator = _classifier(outcome, arguments)
     elif arguments.formula:
@@ -51,5 +53,7 @@ def _classifier(outcome: Outcome, arguments: Namespace) -> Any:
     has_splits = outcome.sample.classes and not outcome.is_ordered
     if has_splits and (arguments.derive or arguments.choose is not None):
         raise UsageError(f"{holds} with a formula for each split: --derive and --choose need one.")
+    if arguments.target_range:
+        raise UsageError(f"{holds}, which --target-range does not take.")
     estimator = build_estimator("SymbolicClassifier", _SETTINGS, arguments)
     return estimator.set_params(ordered=outcome.is_ordered and list(outcome.sample.classes))

@@ -7,6 +7,8 @@ from typing import Any
 from fewterms._cli import values
 from fewterms._cli.parser import REPEATED, Parser
 
+_DIRECTIONS = {"+": 1, "1": 1, "+1": 1, "-": -1, "-1": -1, "0": 0}
+
 
 def add_own_formula(parser: Parser) -> None:
     add = parser.section("your own formula (each flag can be repeated)")
@@ -28,6 +30,19 @@ def add_own_formula(parser: Parser) -> None:
     add = parser.section("answers")
     add_derive(add)
     add_choose(add)
+
+
+def add_partly_known(parser: Parser) -> None:
+    add = parser.section("what you know of the formula")
+    add(
+        "--monotonic",
+        "COLUMN=SIGN",
+        "it only rises with a column (dose=+), or only falls (age=-); repeatable",
+        type=_direction,
+        action=_Named,
+        dest="monotonic_cst",
+    )
+    add("--target-range", "LOW:HIGH", "it stays within these, such as 0:100 or 0:", type=_range)
 
 
 def add_derive(add: Any) -> None:
@@ -89,6 +104,21 @@ def _start(text: str) -> tuple[str, float]:
     if not name.strip() or not value.strip():
         raise ArgumentTypeError(f"{text!r} is not like k=0.1")
     return name.strip(), _number(value)
+
+
+def _direction(text: str) -> tuple[str, int]:
+    name, _, sign = (part.strip() for part in text.rpartition("="))
+    if not name or sign not in _DIRECTIONS:
+        raise ArgumentTypeError(f"{text!r} is not like dose=+ or age=-")
+    return name, _DIRECTIONS[sign]
+
+
+def _range(text: str) -> tuple[float | None, ...]:
+    low, colon, high = text.partition(":")
+    ends = tuple(values.number(end) if end.strip() else None for end in (low, high))
+    if not colon or any(end != end for end in ends):
+        raise ArgumentTypeError(f"{text!r} is not like 0:100, 0: or :100")
+    return ends
 
 
 def _span(text: str) -> tuple[float, float]:

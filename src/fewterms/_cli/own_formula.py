@@ -19,7 +19,7 @@ from fewterms._tables.names import find_name, match_name
 from fewterms._tables.table import Table
 
 _FOR_A_SEARCH = ["guesses", "operators", "max_size", "population_size", "generations"]
-_FOR_A_SEARCH += ["n_restarts", "criterion", "fitness"]
+_FOR_A_SEARCH += ["n_restarts", "criterion", "fitness", "monotonic_cst", "target_range"]
 
 
 def formula_dataset(table: Table, choices: Choices, arguments: Namespace) -> Dataset:

@@ -80,7 +80,12 @@ class CandidateEstimator(GivesAnswers):
     @property
     def notes_(self) -> tuple[str, ...]:
         guesses = (notes.on_guess(each, self._chosen) for each in self._candidates if each.guess)
-        return (*notes.on_search(self.expression_, self.stopped_), *guesses, *self._chosen.notes)
+        return (
+            *notes.on_search(self.expression_, self.stopped_),
+            *notes.on_barred(self._candidates, self._chosen),
+            *guesses,
+            *self._chosen.notes,
+        )
 
     @property
     def _chosen(self) -> Candidate:

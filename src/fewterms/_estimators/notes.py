@@ -45,6 +45,18 @@ def on_guess(guess: Candidate, chosen: Candidate) -> str:
     )
 
 
+def on_barred(candidates: Sequence[Candidate], chosen: Candidate) -> list[str]:
+    """A found formula is listed with an objection only if the rows decisively prefer it."""
+    return [
+        f"The rows speak against what you required. Candidate {row} fits them decisively better "
+        f"(error {each.error:.3g} against {chosen.error:.3g}), but it {each.objection}."
+        if each is not chosen
+        else f"You chose a formula that {each.objection}."
+        for row, each in enumerate(candidates)
+        if each.objection and not each.guess
+    ]
+
+
 def warn_of_undefined(values: Floats) -> None:
     if len(undefined := np.flatnonzero(~np.isfinite(values))):
         warnings.warn(

@@ -38,6 +38,8 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
     guesses : list of str
         Your own formulas: for the probability of the second of two classes, or for the relative
         odds of ordered ones.
+    monotonic_cst : dict or list of int
+        1 where the same quantity must rise with a column, and -1 where it must fall.
     operators, criterion, max_size, population_size, generations, n_restarts : as the regressor's
         See `SymbolicRegressor`. They hold for each split.
     functions, bounds, max_time, random_state, n_jobs, verbose : as the regressor's
@@ -76,6 +78,7 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
         guesses: Sequence[str | Expression] | None = None,
         bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
         functions: Sequence[str] | Mapping[str, str] | None = None,
+        monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -91,6 +94,7 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
         self.guesses = guesses
         self.functions = functions
         self.bounds = bounds
+        self.monotonic_cst = monotonic_cst
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -141,8 +145,9 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
         return labels.tolist()
 
     def _split(self, data: Observations) -> Self:
-        if self.guesses is not None:
-            raise SettingError("{guesses} is for two classes, or for ordered ones.")
+        for name in ("guesses", "monotonic_cst"):
+            if self.get_params()[name] is not None:
+                raise SettingError("{" + name + "} is for two classes, or for ordered ones.")
         self._dichotomies = tuple(choose_dichotomies(data))
         seconds = self.max_time and self.max_time / len(self._dichotomies)
         parts: list[Self] = []

@@ -47,6 +47,11 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         of an array are x0, x1 and so on.
     bounds, functions
         For the guesses, as in `FormulaRegressor`.
+    monotonic_cst : dict or list of int
+        1 if the formula must rise with a column, -1 if it must fall, and 0 for either: by name, as
+        in `{"dose": 1}`, or one for each column. It is proved on the data's range and a tenth more.
+    target_range : pair of float or None
+        The lowest and the highest value that the formula may take there, as in `(0, 100)`.
     random_state : int, RandomState, Generator or None
         One seed gives one result, whatever `n_jobs` is.
     n_jobs : int or None
@@ -101,6 +106,8 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         guesses: Sequence[str | Expression] | None = None,
         bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
         functions: Sequence[str] | Mapping[str, str] | None = None,
+        monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
+        target_range: tuple[float | None, float | None] | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -116,6 +123,8 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         self.guesses = guesses
         self.bounds = bounds
         self.functions = functions
+        self.monotonic_cst = monotonic_cst
+        self.target_range = target_range
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose

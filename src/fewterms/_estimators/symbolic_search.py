@@ -14,6 +14,7 @@ from fewterms._estimators.inputs import draw_seed
 from fewterms._estimators.notebook import ShowsFormula
 from fewterms._estimators.outcome_notes import on_outcome
 from fewterms._estimators.own_fits import with_profiles
+from fewterms._estimators.shape_settings import in_range, read_demands
 from fewterms._estimators.symbolic_settings import parse_guesses, search_settings
 from fewterms._formula import Expression
 from fewterms._model.likelihoods import Likelihood
@@ -45,6 +46,9 @@ class SymbolicSearch(CandidateEstimator, ShowsFormula):
         """Set every fitted attribute but `encoding_`, which must be there."""
         settings = search_settings(self.get_params())
         own = self.get_params()
+        demands = read_demands(own, self.encoding_, data, likelihoods[0])
+        settings = settings._replace(demands=demands)
+        likelihoods = in_range(likelihoods, demands, data)
         guesses = parse_guesses(
             self.guesses, self.encoding_, own.get("functions"), own.get("bounds")
         )

@@ -25,6 +25,10 @@ def expand(tree: Tree, operators: Collection[str] = CODES) -> Tree:
     return Tree.of(_Writer(operators).sum(algebra.distribute(as_sum(tree))))
 
 
+def as_tree(total: Sum) -> Tree:
+    return Tree.of(_Writer(CODES).sum(total))
+
+
 def as_sum(tree: Tree, positive: Collection[int] = ()) -> Sum:
     def leaf(node: int) -> Sum:
         code = int(tree.codes[node])

@@ -14,6 +14,7 @@ from fewterms._model.observations import Observations
 from fewterms._model.starts import fit_from_scratch
 from fewterms._progress import Clock
 from fewterms._search.front.breeding.archipelago import search
+from fewterms._search.front.constrained import obeying
 from fewterms._search.front.domain import Domain
 from fewterms._search.front.judging.assessment import Assessment
 from fewterms._search.front.judging.bends import with_bends
@@ -46,6 +47,7 @@ def find_formulas(
 ) -> Ranking:
     """The candidates under the most probable of the likelihoods, of which the first is plainest."""
     columns, chances = _steered(data, likelihoods[0], guesses, select)
+    demands, settings = settings.demands, settings._replace(demands=None)
     varying = int(np.count_nonzero(np.ptp(data.X, axis=0)))
     places, data = np.searchsorted(columns, np.arange(data.X.shape[1])), data.with_columns(columns)
     contest = FamilyContest(data, likelihoods, Domain.of(data.X, seed), varying, settings)
@@ -73,6 +75,9 @@ def find_formulas(
         problem = contest.plainest(problem, best[0].form)
     elif not _is_same(final := contest.winner(best + guesses), problem):
         problem = final
+    if demands is not None:
+        settings = settings._replace(demands=demands.with_columns(columns))
+        bred = obeying(bred, _few(problem, settings), chances, clock)
     ranking = _ranked(bred, guesses, Judge(problem, settings), data)
     candidates = [each.with_columns(columns) for each in ranking.candidates]
     return Ranking(candidates, ranking.average.with_columns(columns))

@@ -17,6 +17,7 @@ LINEAR_ORIGIN = Origin("linear")
 SEARCH_ORIGIN = Origin("search", is_bred=True)
 AVERAGE_ORIGIN = Origin("average", has_evidence=False)
 GUESS_ORIGIN = Origin("guess", is_given=True)
+UNCONSTRAINED_ORIGIN = Origin("unconstrained", is_given=True)
 
 
 class Proposal(NamedTuple):
@@ -25,3 +26,4 @@ class Proposal(NamedTuple):
     guess: str = ""  # the user's own text
     is_shrunken: bool = False  # its constants are not the most likely ones
     code_length: float | None = None  # if its structure was not drawn from the grammar alone
+    objection: str = ""  # if it is only listed to show what the user's requirements cost

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from fewterms._model.constraints.demands import Demands
+
 
 class SearchSettings(NamedTuple):
     operators: tuple[str, ...]
@@ -11,3 +13,4 @@ class SearchSettings(NamedTuple):
     criterion: str = "evidence"
     n_jobs: int | None = None
     verbose: bool = False
+    demands: Demands | None = None

@@ -43,6 +43,20 @@ class Assessment:
     @cached_property
     def objection(self) -> str:
         """Why it cannot win, if it cannot."""
+        if self._flaw or self.settings.demands is None:
+            return self._flaw
+        constraints = self.settings.demands.constraints(self.problem.bounded[0].box)
+        return first_violation(constraints, self.form.mean_tree(self.problem.likelihood))
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether it could win, but for the user's constraints."""
+        return not self._flaw
+
+    @cached_property
+    def _flaw(self) -> str:
+        if self.proposal.objection:
+            return self.proposal.objection
         if not self.gain > -np.inf:
             return "is undefined in some rows"
         inner = self.problem.bounded[:1] * self._needs_signs

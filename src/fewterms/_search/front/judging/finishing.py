@@ -19,6 +19,7 @@ from fewterms._search.front.breeding.skeletons import written_out
 from fewterms._search.front.grammar import skeleton_operators
 from fewterms._search.front.judging.assessment import Assessment
 from fewterms._search.front.judging.criteria import CRITERIA
+from fewterms._search.front.judging.obedience import mended
 from fewterms._search.front.judging.oscillation import without_aliases
 from fewterms._search.front.judging.snapping import snap, unit_free_values
 from fewterms._search.front.judging.terms import Dictionary
@@ -93,7 +94,7 @@ class Judge:
         finite = (self.assess(p) for p in proposals if np.isfinite(p.form.tree.values).all())
         return [
             each
-            for each in finite
+            for each in map(mended, finite)
             if each.proposal.origin.is_given or (each.is_eligible and each.code_length < np.inf)
         ]
 
@@ -103,7 +104,8 @@ class Judge:
         is_free = likelihood.has_scale or proposal.origin.is_given
         prior = None if is_free else SpreadPrior(self.problem.null_information)
         rows = FormOnRows(form, data.X, likelihood)
-        best = minimise(rows, form.parameters, data, likelihood, effort, prior)
+        limits = form.limits if form.bounds else None
+        best = minimise(rows, form.parameters, data, likelihood, effort, prior, limits=limits)
         return proposal._replace(
             form=form.with_parameters(best.parameters), is_shrunken=not is_free
         )

@@ -16,6 +16,7 @@ from fewterms._search.front.judging.assessment import Assessment
 from fewterms._search.front.judging.criteria import CRITERIA, evidence, structural_risk
 from fewterms._search.front.judging.final_form import finalised
 from fewterms._search.front.judging.finishing import Judge
+from fewterms._search.front.judging.obedience import obedient_sums
 from fewterms._search.front.judging.posterior import TEMPERATURE, Posterior
 from fewterms._search.front.judging.projection import projections
 from fewterms._search.front.judging.terms import Dictionary
@@ -42,7 +43,8 @@ def rank(formulas: list[Assessment], judge: Judge, data: Observations, *, shrink
         formulas[place] = finalised(formulas[place], judge, is_leading=place == listed[0])
     members = [each for each in formulas if each.is_eligible]
     additive = additive_models(problem, dictionary, TEMPERATURE) if dictionary else []
-    posterior = Posterior(problem, members, additive)
+    demands = judge.settings.demands
+    posterior = Posterior(problem, members, obedient_sums(additive, problem, demands))
     if criterion is evidence.scores:
         formulas = [formulas[place] for place in listed]
         formulas += _projected(posterior, judge, dictionary) if dictionary else []
@@ -77,7 +79,10 @@ def rank(formulas: list[Assessment], judge: Judge, data: Observations, *, shrink
         ).bounded_by(factors[at])
         for at in sorted(range(len(formulas)), key=lambda at: at != guess)
     ]
-    return Ranking(candidates, posterior.average())
+    average = posterior.average()
+    return Ranking(
+        candidates, demands.confined(average, problem.likelihood) if demands else average
+    )
 
 
 def _projected(posterior: Posterior, judge: Judge, dictionary: Dictionary) -> list[Assessment]:
