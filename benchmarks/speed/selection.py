@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +24,12 @@ _EFFECTS = {1: 3, 2: 1.5, 5: 2, 20: -1.5, 40: 1}
 _LARGE = ((200, 20_000, "gaussian"), (1_000_000, 50, "gaussian"), (1_000_000, 50, "binomial"))
 
 
-def _select(problem: Problem) -> None:
+def _select(problem: Problem, effects: str = "auto") -> None:
     from fewterms import EnsembleSelector
 
-    EnsembleSelector(family=problem.family, random_state=0).fit(problem.X, problem.y)
+    EnsembleSelector(family=problem.family, effects=effects, random_state=0).fit(
+        problem.X, problem.y
+    )
 
 
 def _seconds(method: Callable[[Problem], object], problem: Problem) -> float:
@@ -37,12 +40,13 @@ def _seconds(method: Callable[[Problem], object], problem: Problem) -> float:
 
 
 def _beside_abess(label: str, problems: list[Problem]) -> str:
-    methods = (_select, best_subset)
+    methods = (_select, partial(_select, effects="linear"), best_subset)
     for method in methods:
         method(problems[0])
     times = [[_seconds(method, problem) for method in methods] for problem in problems]
-    ours, theirs = np.mean(times, axis=0)
-    return f"| {label} | {ours:.3f} | {theirs:.3f} | {ours / theirs:.1f} | |"
+    default, linear, abess = np.mean(times, axis=0)
+    ratios = f"{default / linear:.1f} | {linear / abess:.1f}"
+    return f"| {label} | {default:.3f} | {linear:.3f} | {abess:.4f} | {ratios} |"
 
 
 def _large(rows: int, columns: int, family: str) -> str:
@@ -52,16 +56,14 @@ def _large(rows: int, columns: int, family: str) -> str:
     seconds = _seconds(_select, problem)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     gigabytes = peak * (1 if sys.platform == "darwin" else 1024) / 1e9
-    return f"| {rows:,} x {columns:,}, {family} | {seconds:.2f} | | | {gigabytes:.2f} |"
+    return f"| {rows:,} x {columns:,}, {family} | {seconds:.2f} | {gigabytes:.2f} |"
 
 
 def _compilation(empty_folder: str) -> str:
     os.environ["NUMBA_CACHE_DIR"] = empty_folder
     import fewterms._estimators.ensemble_selector  # noqa: F401
 
-    return (
-        f"| The first fit ever, which compiles | {_seconds(_select, draw('single', 0)):.1f} | | | |"
-    )
+    return f"| The first fit ever, which compiles | {_seconds(_select, draw('single', 0)):.1f} | |"
 
 
 def _in_new_process(function: Callable[..., str], *arguments: Any) -> str:
@@ -72,9 +74,10 @@ def _in_new_process(function: Callable[..., str], *arguments: Any) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder that holds riboflavin.csv")
+    parser.add_argument("--small", action="store_true", help="only the comparison with abess")
     options = parser.parse_args()
-    print("| table | EnsembleSelector, CPU s | abess, CPU s | ratio | peak memory, GB |")
-    print("| --- | --- | --- | --- | --- |")
+    print("| table | default, CPU s | linear | abess | default / linear | linear / abess |")
+    print("| --- | --- | --- | --- | --- | --- |")
     for design in ("e, noise 1", "e, noise 2"):
         problems = [draw(design, seed) for seed in range(_REPEATS)]
         print(_beside_abess(f"100 x 500 ({design})", problems))
@@ -82,6 +85,9 @@ def main() -> None:
         table = pd.read_csv(options.data / "riboflavin.csv", index_col="sample")
         X, y = table.drop(columns="y").to_numpy(), table["y"].to_numpy()
         print(_beside_abess("Riboflavin, 71 x 4,088", [Problem(X, y, np.zeros(0, bool))] * 3))
+    if options.small:
+        return
+    print("\n| table | default, CPU s | peak memory, GB |\n| --- | --- | --- |")
     for shape in _LARGE:
         print(_in_new_process(_large, *shape))
     with tempfile.TemporaryDirectory() as folder:

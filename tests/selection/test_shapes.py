@@ -118,3 +118,13 @@ def test_importances_with_shapes_are_those_found_by_enumeration():
     assert (np.abs(exact @ owned - 0.5) < 0.4).any()
     assert votes.importances == pytest.approx(exact @ owned, abs=0.03)
     assert votes.nothing == pytest.approx(exact[0], abs=0.03)
+
+
+def test_the_averaged_model_does_not_claim_to_know_where_the_bottom_of_a_u_lies():
+    X, noise = table(rows=400, columns=3)
+    X["c0"] = np.resize(np.linspace(-2, 2, 40), 400)
+    noise -= np.polyval(np.polyfit(X["c0"], noise, 1), X["c0"])
+    selector = fit(X, X["c0"] ** 2 + noise)
+    models = selector.averaged_model_, selector.model_
+    averaged, ordinary = (model.coefficients.loc["c0", "standard_error"] for model in models)
+    assert averaged == pytest.approx(ordinary, rel=0.2)

@@ -19,7 +19,7 @@ STUDIES = {
     "real": averaging.REAL_TABLES,
 }
 # Nothing was tuned on these seeds.
-_FIRST_SEED = 800_000
+_FIRST_SEED = 900_000
 
 
 def main() -> None:

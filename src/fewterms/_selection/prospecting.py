@@ -101,7 +101,7 @@ class _Path:
         values = np.vstack([self._shortlist.columns[picks.straight], shaped])
         moves: list[Shape | int] = [*picks.straight, *shapes]
         evidence, without_one = residuals.evidence(values)
-        costs = np.array([self._cost(move) for move in moves])
+        costs = self._costs(moves)
         is_sound = (without_one > costs) | (without_one > _KEPT_WITHOUT_ONE_ROW * evidence)
         is_sound &= evidence > 0
         is_sound[: len(picks.straight)] = True
@@ -122,13 +122,20 @@ class _Path:
         likelihood = within_groups(self._fit.likelihood)
         return fit_columns(self._basis.T, self._data, likelihood, ROUGH, prior, start)
 
-    def _cost(self, move: Shape | int) -> float:
-        if move in self._held:
-            return np.inf
-        owners = {self.terms[column] for column in self._inputs} - {0}
-        new = {self.terms[column] for column in _inputs(move)} - owners - {0}
-        entries = sum(entry_cost(self._criterion, len(owners) + more) for more in range(len(new)))
-        return entries + (move.cost if isinstance(move, Shape) else 0.0)
+    def _costs(self, moves: list[Shape | int]) -> Floats:
+        """What the prior charges for each: for its new owners, and for its shape."""
+        ends = self.terms[np.array([(each[0], each[-1]) for each in map(_inputs, moves)], np.int64)]
+        ends = ends.reshape(-1, 2)
+        owners = np.union1d(self.terms[list(self._inputs)], 0)
+        is_new = ~np.isin(ends, owners)
+        is_new[:, 1] &= ends[:, 0] != ends[:, 1]
+        entries = np.cumsum([0, *(entry_cost(self._criterion, len(owners) + n) for n in (-1, 0))])
+        own = [np.inf if move in self._held else _own_cost(move) for move in moves]
+        return entries[is_new.sum(axis=1)] + own
+
+
+def _own_cost(move: Shape | int) -> float:
+    return move.cost if isinstance(move, Shape) else 0.0
 
 
 def _inputs(move: Shape | int) -> tuple[int, ...]:

@@ -38,12 +38,14 @@ def promising_terms(design: Design, capacity: int, steps: int) -> Ints:
     residuals = responses - (responses * shares) @ basis.T @ basis
     unexplained = 1 - ((design.columns @ (shares * basis).T) ** 2).sum(axis=1)
     best_rank = np.full(len(widths), np.inf)
+    roots = np.sqrt(widths)
     for step in range(steps + 1):
         gains = np.sum((design.columns @ (shares * residuals).T) ** 2, axis=1)
         gains /= np.maximum(unexplained, REDUNDANT)
         gains[unexplained < REDUNDANT] = 0
         # Early steps count for more, because late ones mostly chase noise.
-        best_rank = np.minimum(best_rank, (1 + _ranks(design, gains)) * np.sqrt(1 + step))
+        ranks = _ranks(np.add.reduceat(gains, design.starts[1:-1]) / roots)
+        best_rank = np.minimum(best_rank, (1 + ranks) * np.sqrt(1 + step))
         if step == steps or gains.max() <= REDUNDANT * np.sum(responses**2 @ shares):
             break
         direction = design.columns[gains.argmax()]
@@ -58,9 +60,11 @@ def promising_terms(design: Design, capacity: int, steps: int) -> Ints:
     return np.r_[0, 1 + np.sort(order[fitting])]
 
 
-def _ranks(design: Design, gains: Floats) -> Floats:
-    widths = design.widths[1:]
-    strength = np.add.reduceat(gains, design.starts[1:-1]) / np.sqrt(widths)
-    ranks = np.empty(len(widths))
-    ranks[np.argsort(-strength.astype(np.float32), kind="stable")] = np.arange(len(widths))
+def _ranks(strengths: Floats) -> Floats:
+    """From 0 for the strongest. Rounding error does not break ties: their places do."""
+    places = np.arange(len(strengths))
+    # A positive float sorts as its bits do, and distinct keys allow a much faster sort.
+    keys = places - (strengths.astype(np.float32).view(np.int32).astype(np.int64) << 32)
+    ranks = np.empty(len(places))
+    ranks[np.sort(keys) & 0xFFFFFFFF] = places
     return ranks

@@ -89,19 +89,36 @@ def _walk_batch(
         walk = Walk(writable(problem.gram), np.zeros(1), *sums)
         stream, stops = runner.stream(number, _WALK_STREAMS), []
         random = np.random.default_rng(runner.stream(number, _DRAW_STREAMS))
+        spare = problem.workspace() if draws and problem.owners else None
         for _ in range(_WARM_UP_CALLS):
             walk_on(model, criterion, walk, stream, sweeps_per_call)
         for each in sums:
             each[:] = 0
         for _ in range(_COUNTED_CALLS):
             walk_on(model, criterion, walk, stream, sweeps_per_call)
-            stops += [_stop(model, criterion, draws, random)] if draws else []
+            if draws:
+                drawn = model
+                if spare and _holds_owners_too(spare, model.held, problem):
+                    walk_on(drawn := spare, criterion, walk, stream, 0)
+                stops.append(Stop(model.held.copy(), *_draw(drawn, criterion, draws, random)))
         terms, shaped, coefficients = (each / (_COUNTED_CALLS * sweeps_per_call) for each in sums)
         walks.append(Visits(terms, terms + shaped, coefficients, stops))
     return walks
 
 
-def _stop(model: Model, criterion: Criterion, draws: int, random: Generator) -> Stop:
+def _holds_owners_too(spare: Model, held: Bools, problem: GramProblem) -> bool:
+    """Give it these terms and their shapes' straight terms. Returns whether any is new, and fits.
+
+    Without its straight term, a U would claim to know exactly where its bottom lies.
+    """
+    assert problem.owners is not None
+    spare.held[:] = held
+    spare.held[problem.owners.terms[held]] = True
+    fits = np.diff(problem.starts) @ spare.held <= problem.max_columns
+    return bool(fits and (spare.held != held).any())
+
+
+def _draw(model: Model, criterion: Criterion, draws: int, random: Generator) -> tuple[Ints, Floats]:
     """Given the model the coefficients are normal or, if the noise is fitted, Student's t."""
     (size,), columns, lower, projection = model.factor
     projection, noise = projection[:size], random.standard_normal((size, draws))
@@ -109,4 +126,4 @@ def _stop(model: Model, criterion: Criterion, draws: int, random: Generator) -> 
         left = max(model.expansion.total[0] - projection @ projection, 0.0)
         noise *= np.sqrt(left / random.chisquare(criterion.noise_rows, draws))
     solved = dtrtrs(lower[:size, :size], projection[:, None] + noise, lower=1, trans=1)[0]
-    return Stop(model.held.copy(), columns[:size].copy(), solved)
+    return columns[:size].copy(), solved

@@ -10,7 +10,7 @@ from fewterms._arrays import Floats
 from fewterms._estimators.fitted import rounded
 from fewterms._expression.tree import Tree
 from fewterms._formula import Expression
-from fewterms._kernels.trees.operators import VARIABLE
+from fewterms._kernels.trees.operators import CONSTANT, VARIABLE
 from fewterms._selection.effects import STRAIGHT
 from fewterms._selection.linear_model import RefittedModel
 from fewterms._summary.analysis import Analysis
@@ -18,7 +18,7 @@ from fewterms._summary.content import Account, Equation, Plot, Section
 from fewterms._summary.numbers import counted, figures
 from fewterms._summary.reporters.coefficients import coefficient_table, with_steps
 from fewterms._summary.reporters.reporter import RUNNERS_UP, Reporter, height_for
-from fewterms._tables.table import first_few
+from fewterms._wording import first_few
 
 _MOST_NAMED = 30
 
@@ -26,7 +26,10 @@ _MOST_NAMED = 30
 class SelectorReporter(Reporter):
     def account(self, analysis: Analysis) -> Account:
         refitted, ranked, sample = self.model._final_model, self.ranking(), analysis.fitted.sample
-        formula = Equation(analysis.target, rounded(refitted.expression, sample.X, sample.y))
+        exact = refitted.expression
+        if not exact.variables:  # A number reads better than a link around one.
+            exact = exact._with_tree(Tree.of([(CONSTANT, exact.evaluate(sample.X[:1])[0])]))
+        formula = Equation(analysis.target, rounded(exact, sample.X, sample.y))
         selected = ranked["column"][ranked["status"] != "not selected"].tolist()
         found = ranked["column"][ranked["status"] == "selected"].tolist()
         forced = ranked["column"][ranked["status"] == "forced"].tolist()
@@ -93,9 +96,6 @@ class SelectorReporter(Reporter):
         predictor = _inside(formula.right._tree, link._tree)
         if link.size == 1 or predictor is None:
             return [formula]
-        if predictor.size == 1:
-            mean = link.evaluate({"eta": predictor.values})[0]
-            return [Equation(formula.left, Expression.parse(f"{mean:.3g}"))]
         outer = Equation(formula.left, Expression._from_tree(link._tree, ["η"]))
         return [outer, Equation("η", formula.right._with_tree(predictor))]
 
