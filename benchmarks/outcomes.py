@@ -64,7 +64,7 @@ def run(arguments: argparse.Namespace) -> None:
         file.truncate(path.read_bytes().rfind(b"\n") + 1)
         for seed, (name, kind), method in (
             (seed, problem, method)
-            for seed in range(arguments.seeds)
+            for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds)
             for problem in problems().items()
             for method in arguments.methods
         ):
@@ -125,6 +125,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("methods", nargs="*", help=", ".join([*METHODS, *_CONTROLS]))
     parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--first-seed", type=int, default=0, help="100 and up were tuned on")
     parser.add_argument("--only", default="", help="a kind, or a part of a table's name")
     parser.add_argument("--insurance", action="store_true", help="also fit MASS::Insurance")
     parser.add_argument("--results", type=Path, default=RESULTS / "outcomes.jsonl")

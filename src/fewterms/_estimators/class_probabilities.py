@@ -15,6 +15,7 @@ from fewterms._estimators.inputs import check_new_data
 from fewterms._formula import Expression
 from fewterms._model.candidate import Candidate
 from fewterms._model.dichotomies import Dichotomy, answers, product
+from fewterms._model.likelihoods import Ordinal
 from fewterms._settings import check_count, check_number
 from fewterms._wording import first_few
 
@@ -32,6 +33,7 @@ class ClassProbabilities(CandidateEstimator):
     _dichotomies: tuple[Dichotomy, ...]  # none for ordered classes
     _parts: tuple[Self, ...]  # none if there is only one search
     _class_notes: tuple[str, ...]
+    _average_baseline: tuple[float, ...] = ()  # of ordered classes: the cuts that suit the average
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """`[row, class]`: the values of `expressions_`."""
@@ -39,6 +41,17 @@ class ClassProbabilities(CandidateEstimator):
         probabilities = np.column_stack([each.evaluate(table) for each in self.expressions_])
         notes.warn_of_undefined(probabilities.sum(axis=1))
         return probabilities
+
+    def predict_proba_average(self, X: ArrayLike) -> Floats:
+        """`[row, class]`, from the weighted average of all the formulas that were weighed.
+
+        It usually predicts a little better than `predict_proba`, but is no short formula.
+        """
+        check_is_fitted(self, "expression_")
+        etas = [each._averaged(X) for each in self.splits_]
+        if self._average_baseline:
+            return Ordinal(self._average_baseline).probabilities(etas[0])[:, self._numbers]
+        return self._combined([expit(np.c_[-eta, eta]) for eta in etas], np.multiply)
 
     def predict_interval(  # type: ignore[override]
         self, X: ArrayLike, level: float = 0.9

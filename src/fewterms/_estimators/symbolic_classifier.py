@@ -122,9 +122,9 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
         labels, data = labels if order is None else checked.classes, checked.data
         self.encoding_, self._class_notes = table.encoding, on_classes(data, labels)
         self._name_classes(labels, is_ordered=order is not None)
+        self._average_baseline = ()
         if order is not None and len(labels) > 2:
-            self._dichotomies, self._parts = (), ()
-            return self._search(data, [Ordinal()], clock)
+            return self._grade(data, clock)
         if len(labels) == 2:
             self._dichotomies, self._parts = (Dichotomy((0,), (1,)),), ()
             return self._search(data, [Binomial()], clock)
@@ -143,6 +143,13 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
         if labels.ndim != 1 or len(set(labels.tolist())) != max(len(labels), 2):
             raise must_be("ordered", "True, False or a list of different labels", self.ordered)
         return labels.tolist()
+
+    def _grade(self, data: Observations, clock: Clock) -> Self:
+        self._dichotomies, self._parts = (), ()
+        average = self._search(data, [Ordinal()], clock)._average
+        assert average is not None
+        self._average_baseline = Ordinal().fitted_to(average.moments(data.X)[0], data).baseline
+        return self
 
     def _split(self, data: Observations) -> Self:
         for name in ("guesses", "monotonic_cst"):

@@ -4,7 +4,17 @@ from typing import Any
 
 from fewterms._limits import MAX_CLASSES
 from fewterms._model.dichotomies import Dichotomy, are_nested
-from fewterms._saving.kinds import FLAG, INTEGER, TEXT, Codec, FileState, Kind, ListOf, refuse
+from fewterms._saving.kinds import (
+    FINITE,
+    FLAG,
+    INTEGER,
+    TEXT,
+    Codec,
+    FileState,
+    Kind,
+    ListOf,
+    refuse,
+)
 from fewterms._saving.parameters import LABEL
 
 _DICHOTOMY = Codec(
@@ -39,6 +49,7 @@ class ClassifierSchema:
                 "notes": ListOf(TEXT),
                 "splits": ListOf(_DICHOTOMY),
                 "searches": ListOf(_Search(search)),
+                "average_baseline": ListOf(FINITE),
             }
         )
 
@@ -50,6 +61,7 @@ class ClassifierSchema:
                 "notes": value._class_notes,
                 "splits": value._dichotomies,
                 "searches": value.splits_,
+                "average_baseline": value._average_baseline,
             }
         )
 
@@ -62,6 +74,7 @@ class ClassifierSchema:
         saved = vars(model).pop("_saved")
         model._name_classes(saved["classes"], is_ordered=saved["ordered"])
         model._dichotomies, model._class_notes = saved["splits"], saved["notes"]
+        model._average_baseline = tuple(saved["average_baseline"])
         model._parts = tuple(model._new_part() for _ in saved["splits"] if len(saved["splits"]) > 1)
         for part, search in zip(model.splits_, saved["searches"], strict=True):
             vars(part).update(search)
@@ -79,7 +92,9 @@ def _check(saved: dict[str, Any]) -> None:
         are_nested(splits, len(labels)) if splits else saved["ordered"]
     ):
         refuse("has splits that do not match its classes")
-    sides = 2 if splits else len(labels)
+    sides, cuts = 2 if splits else len(labels), list(saved["average_baseline"])
+    if len(cuts) != (0 if splits else sides - 1) or cuts != sorted(cuts, reverse=True):
+        refuse("has an average_baseline that does not match its classes")
     for search in saved["searches"]:
         if any(each.model.likelihood.class_count != sides for each in search["_candidates"]):
             refuse("has a family that does not match its classes")
