@@ -21,7 +21,7 @@ MARKUP = "<b>$top$"
 
 @pytest.fixture
 def table():
-    rng, X = np.random.default_rng(0), noise(ROWS, 1)
+    rng, X = np.random.default_rng(1), noise(ROWS, 1)
     X["mass"], X["site"] = 5000 + 1000 * rng.normal(size=ROWS), rng.choice(["n", "s"], ROWS)
     eta = (2 * X.x0 + (X.mass - 5000) / 600).to_numpy()
     grade = np.digitize(eta + rng.logistic(size=ROWS), [-1, 1])
@@ -94,6 +94,13 @@ def test_a_ratio_is_for_a_readable_step(table):
     assert np.log([mass["ratio"], mass["upper"]]) / 1000 == pytest.approx(
         [slope, slope + 1.959964 * error]
     )
+
+
+def test_a_column_that_copies_another_has_no_interval(table):
+    write(table.assign(mass=1000 * table.x0))
+    guess = ["--guess", "1/(1 + exp(-(a + b*x0 + c*mass)))"]
+    ratios = record(*fit("ill", *guess), "--no-validate")["ratios"]
+    assert [row["lower"] for row in ratios] == [0, 0]
 
 
 def test_a_product_has_no_points_table():

@@ -4,8 +4,10 @@ import sys
 import time
 import warnings
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
 from fewterms._cluster import cluster
@@ -15,6 +17,7 @@ from fewterms._summary.reporters import reporter_for
 from fewterms._tables.dataset import Dataset
 from fewterms._validation.procedure import fit_around_blanks
 from fewterms._validation.sample import Sample
+from fewterms._validation.wild_rows import wild_rows
 
 _DEFAULT_FOLDS = 5
 _FEWEST_ROWS_TO_VALIDATE = 6
@@ -77,18 +80,24 @@ def _validate(analysis: Analysis, estimator: Any, sample: Sample, arguments: Nam
     if arguments.scheduler:  # A worker runs as many folds at once as it has threads.
         estimator = _with_setting(estimator, n_jobs=1)
     folds = arguments.folds or _DEFAULT_FOLDS
+    reporter = reporter_for(analysis.fitted.model)
+    likelihood, fitted_rows = reporter.likelihood(), np.flatnonzero(analysis.fitted.kept)
     try:
         from fewterms._validation.folds import cross_validate
 
         with cluster(arguments.scheduler):
-            analysis.validation = cross_validate(
+            result = cross_validate(
                 estimator,
                 sample,
                 folds=folds,
                 seed=arguments.seed,
-                likelihood=reporter_for(analysis.fitted.model).likelihood(),
+                likelihood=likelihood,
+                whole=analysis.fitted,
+                is_wild=wild_rows(sample, likelihood, fitted_rows[list(reporter.wild_rows())]),
                 verbose=_shows_progress(arguments),
             )
+        numbers = analysis.dataset.rows[result.wild_rows].tolist()  # As the file counts them.
+        analysis.validation = replace(result, wild_rows=numbers)
     except KeyboardInterrupt:
         analysis.not_validated = "It was interrupted."
         analysis.interrupted = True

@@ -10,7 +10,7 @@ from fewterms._model.curvature import Quadratic
 from fewterms._model.observations import Observations
 
 # With fewer different rows, as in a designed experiment, the repeats are all that shows the noise.
-_FEWEST_DISTINCT_ROWS = 8
+FEWEST_DISTINCT_ROWS = 8
 # Of the rows, so that a stray tie in a long table costs no sorting and changes nothing.
 _CHECKED_ROWS = 4096
 _FEWEST_REPEATS = 3
@@ -40,7 +40,7 @@ def independent_share(data: Observations, residuals: Floats) -> float:
     Rows with the same inputs count once, as far as their residuals are the same too.
     """
     groups = replicates(data.X)
-    if groups.max() + 1 < _FEWEST_DISTINCT_ROWS:
+    if groups.max() + 1 < FEWEST_DISTINCT_ROWS:
         return 1.0
     weights = data.weights[: len(groups)]
     likeness = intraclass_correlation(residuals[: len(groups)], weights, groups)

@@ -20,7 +20,7 @@ from fewterms._export import FORMATS
 from fewterms._formula import Expression
 from fewterms._summary.analysis import Analysis
 from fewterms._summary.content import Account, Section
-from fewterms._summary.held_out import held_out_error
+from fewterms._summary.held_out import held_out_error, held_out_findings
 from fewterms._summary.left_out import LISTED, describe_cells, describe_columns, describe_rows
 from fewterms._summary.numbers import counted, resolving
 from fewterms._summary.reporters import reporter_for
@@ -61,8 +61,8 @@ def _footing(analysis: Analysis) -> list[str]:
     rows, columns = analysis.fitted.sample.X.shape
     usage = f"Fitted on {counted(rows, 'row')} and {counted(columns, 'candidate column')}."
     result = analysis.validation
-    if result and not result.beats_mean and used_columns(analysis.fitted.model):
-        return [result.verdict, usage]
+    if result and used_columns(analysis.fitted.model):
+        return [*held_out_findings(result), usage]
     return [usage]
 
 

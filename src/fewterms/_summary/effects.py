@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from fewterms._arrays import Floats
 from fewterms._encoding import Column, Encoding
 from fewterms._model.fitted import FittedModel
+from fewterms._model.form import FormOnRows
 from fewterms._model.reference import reference_row
 from fewterms._summary.content import Section
 from fewterms._summary.numbers import Figures, resolving
@@ -16,6 +17,7 @@ from fewterms._validation.sample import Sample
 
 _MOST_ROWS = 2000
 _ROUNDING = 1e-8  # as a share of the predictor's range
+_CANCELLED = 1e-4  # as a share of a sum's parts
 # One unit is a natural step for a column whose values span this much.
 _NATURAL_SPANS = (1, 30)
 _LOW_AND_HIGH = (0.1, 0.9)
@@ -51,9 +53,14 @@ class Effects(NamedTuple):
 
     def at(self, position: int, values: Floats) -> tuple[Floats, Floats]:
         """`FittedModel.linear` of the reference row, with these values in one column."""
-        rows = np.tile(self.reference, (len(values), 1))
-        rows[:, self.encoding.sources == position] = values
-        return self.model.linear(rows)
+        return self.model.linear(self._rows(position, values))
+
+    def is_arbitrary(self, position: int, pair: Floats) -> bool:
+        """Whether constants that fit the rows just as well give this change another effect."""
+        model = self.model
+        slopes = FormOnRows(model.form, self._rows(position, pair), model.likelihood).at()[1]
+        parts = (slopes[1] - slopes[0])[:, None] * model.flat_directions
+        return bool((np.abs(parts.sum(axis=0)) > _CANCELLED * np.abs(parts).sum(axis=0)).any())
 
     def is_separate(self, position: int) -> bool:
         """Whether the column's effect is the same whatever the others hold."""
@@ -69,6 +76,11 @@ class Effects(NamedTuple):
         eta = self.at(position, np.linspace(values.min(), values.max(), 50)[:, None])[0]
         return bool(np.abs(np.diff(eta, 2)).max() <= _ROUNDING * np.ptp(eta))
 
+    def _rows(self, position: int, values: Floats) -> Floats:
+        rows = np.tile(self.reference, (len(values), 1))
+        rows[:, self.encoding.sources == position] = values
+        return rows
+
 
 def ratios(effects: Effects) -> list[dict[str, Any]]:
     """For each column, the ratio for one or more readable changes, with its 95% interval."""
@@ -78,6 +90,7 @@ def ratios(effects: Effects) -> list[dict[str, Any]]:
         for change, pair in _changes(effects, position).items():
             eta, directions = effects.at(position, pair)
             half = ndtri(0.975) * np.linalg.norm(directions[1] - directions[0])
+            half = np.inf if effects.is_arbitrary(position, pair) else half
             ratio, lower, upper = np.exp(eta[1] - eta[0] + np.array([0, -half, half])).tolist()
             if ratio != 1 or half:  # The formula may not tell a level from the reference.
                 name = effects.encoding.columns[position].name

@@ -4,8 +4,9 @@ import pandas as pd
 
 from fewterms._summary.analysis import Analysis
 from fewterms._summary.content import Plot, Section
-from fewterms._summary.numbers import Figures, counted
+from fewterms._summary.numbers import Figures, counted, figures
 from fewterms._validation.scores import Validation
+from fewterms._wording import first_few
 
 _TITLE = "Held-out error"
 
@@ -16,14 +17,45 @@ def held_out_error(analysis: Analysis) -> Section:
         return Section(_TITLE, [f"Not measured. {analysis.not_validated}"])
     groups = analysis.dataset.groups_name
     together = f", with each {groups!r} kept together" if groups else ""
+    if result.repeats_kept_together:
+        together = ", with rows of the same inputs kept together"
     method = (
         f"Everything was repeated in each of {result.folds} folds{together}; "
         f"{counted(result.rows, 'row')} were scored."
     )
     if result.undefined:
         method += f" The formula had no value for {result.undefined} of them, scored as the mean."
-    sentences = [result.verdict, *_on_calibration(result), method]
+    sentences = [result.verdict, *_on_calibration(result), method, *_on_wild_rows(result)]
+    if "RMSE in error bars" in result.other_errors:
+        sentences.insert(1, "The verdict goes by the RMSE in error bars, which is near 1 at best.")
     return Section(_TITLE, sentences, _table(result), plots=_plots(result))
+
+
+def held_out_findings(result: Validation) -> list[str]:
+    """What must be said beside a formula."""
+    if not result.beats_mean:
+        return [result.verdict]
+    if not result.is_far_above_training:
+        return []
+    times = (
+        f"{figures(result.error / result.training_error, 2)} times"
+        if result.training_error
+        else "far above"
+    )
+    return [
+        f"The held-out error is {times} the training error. The formula rests on a few rows, or "
+        "changes when some are left out: expect the held-out error on new rows."
+    ]
+
+
+def _on_wild_rows(result: Validation) -> list[str]:
+    if not (rows := list(dict.fromkeys(result.wild_rows))):
+        return []
+    return [
+        f"{counted(len(result.wild_rows), 'wild value')} would swamp these figures, and went "
+        f"unscored: row{'s' * (len(rows) > 1)} {first_few(rows, 20)}. The search had every row; "
+        "the two baselines were fitted without the wild ones."
+    ]
 
 
 def _table(result: Validation) -> pd.DataFrame:
@@ -36,9 +68,11 @@ def _table(result: Validation) -> pd.DataFrame:
 
 
 def _figures(result: Validation) -> pd.DataFrame:
+    errors = {result.metric: [result.error, result.linear_error, result.mean_error]}
     columns = {
         "model": ["this one", "linear, all columns", "the mean"],
-        result.metric: [result.error, result.linear_error, result.mean_error],
+        **({} if "RMSE" in result.other_errors else errors),
+        **result.other_errors,
         "Brier score": [result.brier_score, result.linear_brier_score, result.mean_brier_score],
         "log-loss": [result.log_loss, result.linear_log_loss, result.mean_log_loss],
     }

@@ -108,6 +108,9 @@ class Roles:
         asked_for = only | set(find_names(choices.include, names))
         columns = []
         for name in [name for name in names if name not in self.statuses]:
+            if not (choices.groups or name in asked_for) and screening.may_identify(name):
+                found = self._reader.as_found(names[name])
+                self.notes += filter(None, [screening.repeated_identifier(found, self.kept)])
             if name in ignore:
                 self._refuse(name, "named in --ignore")
             elif only and name not in asked_for:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from fewterms._arrays import Floats
+from fewterms._arrays import Bools, Floats
 from fewterms._tables.columns import Column
 from fewterms._tables.table import RawColumn
 
@@ -63,7 +63,7 @@ def why_unsuitable(column: Column, target: str, raw: RawColumn) -> str | None:
         return DATES
     if column.kind == "labels":
         levels = len(set(values))
-        if levels > 12 and (_names_a_counter(column.name) or _ID_HINT.fullmatch(column.name)):
+        if levels > 12 and may_identify(column.name):
             return "an identifier"
         return f"too many categories ({levels:,})" if levels > _MOST_LEVELS else None
     if _DATE_NAME.search(column.name) and values.min() > 20_000:
@@ -92,6 +92,27 @@ def _why_a_counter(name: str, values: Floats, unnamed: bool) -> str | None:
     if unnamed:
         return "a saved index" if levels == len(values) or values[0] in (0, 1) else None
     return "an identifier" if _ID_NAME.search(name) or levels > min(12, len(values) - 1) else None
+
+
+def may_identify(name: str) -> bool:
+    return bool(_names_a_counter(name) or _ID_HINT.fullmatch(name))
+
+
+def repeated_identifier(column: Column, kept: Bools) -> str | None:
+    """A note, if a column that `may_identify` names subjects of which many have several rows."""
+    values = column.values[kept & ~column.blank]
+    if column.kind == "numbers" and (values != np.round(values)).any():
+        return None
+    counts = pd.Series(values).value_counts()
+    if len(counts) < _FEWEST_SERIAL_NUMBERS or counts[counts > 1].sum() < len(values) / 4:
+        return None
+    if column.kind == "numbers" and not (_names_a_counter(column.name) or _are_serial(values)):
+        return None
+    return (
+        f"{column.name!r} looks like an identifier, and its {len(counts):,} values repeat over "
+        f"{len(values):,} rows. If rows that share one are alike, pass --groups with that column: "
+        "without it, the errors and intervals are too small."
+    )
 
 
 def _names_a_counter(name: str) -> bool:

@@ -10,13 +10,14 @@ import pandas as pd
 from joblib import Parallel, delayed, parallel_config
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
-from fewterms._arrays import Floats, Ints
+from fewterms._arrays import Bools, Floats, Ints
 from fewterms._estimators.fitted import formula_of, outputs_of, stopped, used_columns
 from fewterms._formula import Expression
 from fewterms._model.likelihoods import Cox, Likelihood
+from fewterms._model.repeats import FEWEST_DISTINCT_ROWS
 from fewterms._progress import progress_bar
 from fewterms._validation.baselines import linear_predictions, mean_predictions
-from fewterms._validation.procedure import fit_around_blanks
+from fewterms._validation.procedure import Fitted, fit_around_blanks
 from fewterms._validation.sample import FEWEST_UNITS, Sample, typical_values
 from fewterms._validation.scores import HeldOut, Validation, score
 
@@ -28,11 +29,18 @@ def cross_validate(
     folds: int,
     seed: int,
     likelihood: Likelihood,
+    whole: Fitted | None = None,
+    is_wild: Bools | None = None,
     verbose: bool = False,
 ) -> Validation:
-    """Folds go to joblib's active backend. Without one they run in turn, each on its threads."""
-    tests = split(sample, folds, seed, binary=likelihood.is_binary)
-    predict = partial(_predict_held_out, estimator, sample, tests, likelihood)
+    """Folds go to joblib's active backend. Without one they run in turn, each on its threads.
+
+    `whole` is the fit to all rows. Wild rows are not scored, and the baselines are spared them.
+    """
+    grouped = _with_repeats_grouped(sample, folds)
+    tests = split(grouped, folds, seed, binary=likelihood.is_binary)
+    is_wild = np.zeros(len(sample.y), np.bool_) if is_wild is None else is_wild
+    predict = partial(_predict_held_out, estimator, sample, tests, likelihood, is_wild)
     tasks = (delayed(predict)(fold) for fold in range(len(tests)))
     results = []
     with progress_bar("Validating", len(tests), shown=verbose) as advance:
@@ -42,8 +50,35 @@ def cross_validate(
     alternatives = {}
     for name in results[0].alternatives:
         own = [fold._replace(model=fold.alternatives[name], risks=None) for fold in results]
-        alternatives[name] = score(sample, own, likelihood)
-    return replace(score(sample, results, likelihood), alternatives=alternatives)
+        alternatives[name] = score(grouped, own, likelihood)
+    validation = replace(
+        score(grouped, results, likelihood),
+        alternatives=alternatives,
+        repeats_kept_together=grouped is not sample,
+        wild_rows=np.flatnonzero(is_wild).tolist(),
+    )
+    if whole is None:
+        return validation
+    seen = _evaluate(outputs_of(whole.model), whole.sample.X, sample.classes)
+    values = np.full((len(sample.y), *seen.shape[1:]), np.nan)
+    values[whole.kept] = seen
+    refits = [fold._replace(model=values[fold.rows], risks=None) for fold in results]
+    return replace(validation, training_error=score(grouped, refits, likelihood).error)
+
+
+def _with_repeats_grouped(sample: Sample, folds: int) -> Sample:
+    """Rows with the same inputs as groups, since a formula could learn one from the others.
+
+    Where there are only a few settings, or one has most of the rows, to hold one out would be to
+    extrapolate.
+    """
+    if sample.groups is not None:
+        return sample
+    groups = pd.factorize(pd.util.hash_pandas_object(sample.X, index=False))[0]
+    sizes = np.bincount(groups)
+    if len(sizes) < max(FEWEST_DISTINCT_ROWS, folds) or not 1 < sizes.max() <= len(groups) / 2:
+        return sample
+    return replace(sample, groups=groups)
 
 
 def split(sample: Sample, folds: int, seed: int, *, binary: bool) -> list[Ints]:
@@ -70,13 +105,18 @@ def split(sample: Sample, folds: int, seed: int, *, binary: bool) -> list[Ints]:
 
 
 def _predict_held_out(
-    estimator: Any, sample: Sample, tests: list[Ints], likelihood: Likelihood, fold: int
+    estimator: Any,
+    sample: Sample,
+    tests: list[Ints],
+    likelihood: Likelihood,
+    is_wild: Bools,
+    fold: int,
 ) -> HeldOut:
-    rows = tests[fold]
-    train = sample.take(np.setdiff1d(np.arange(len(sample.y)), rows))
+    others = np.setdiff1d(np.arange(len(sample.y)), tests[fold])
+    rows, train = tests[fold][~is_wild[tests[fold]]], sample.take(others[~is_wild[others]])
     # A fold is one task: on a cluster's worker it must not send out tasks of its own.
     with parallel_config(backend="threading"), warnings.catch_warnings(action="ignore"):
-        fitted = fit_around_blanks(estimator, train)
+        fitted = fit_around_blanks(estimator, sample.take(others))
         model = fitted.model
         if stopped(model) == "interrupt":
             raise KeyboardInterrupt

@@ -59,10 +59,6 @@ class Sample:
         return min(float(f"{median:.2g}"), float(self.y.max()))
 
     @property
-    def error_name(self) -> str:
-        return "RMSE" if self.sigma is None else "weighted RMSE"
-
-    @property
     def precision(self) -> Floats:
         """How much each row's squared error counts, with a mean of 1."""
         if self.sigma is None:

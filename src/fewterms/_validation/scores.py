@@ -20,6 +20,9 @@ from fewterms._validation.outcome_scores import (
 from fewterms._validation.sample import Sample
 
 _CLEAR_GAIN = 1.645  # Standard errors: one-sided, at 5%.
+# A held-out error is far above the training error at twice its size, unless the gap is a trifle
+# beside the error of the mean.
+_FAR_ABOVE, _TRIFLE = 2.0, 0.05
 
 
 class HeldOut(NamedTuple):
@@ -59,6 +62,16 @@ class Validation:
     calibration: list[dict[str, Any]] | None = None  # For each pool of rows of like risk.
     calibration_time: float | None = None  # By which the event is to happen.
     alternatives: dict[str, "Validation"] = field(default_factory=dict)  # On the same rows.
+    # With error bars or relative errors: figures that a user can read, for the three models.
+    other_errors: dict[str, list[float]] = field(default_factory=dict)
+    training_error: float | None = None  # The metric for the final model, on the same rows.
+    repeats_kept_together: bool = False
+    wild_rows: list[int] = field(default_factory=list)  # Not scored.
+
+    @property
+    def is_far_above_training(self) -> bool:
+        seen = self.error if self.training_error is None else self.training_error
+        return self.error > _FAR_ABOVE * seen and self.error - seen > _TRIFLE * self.mean_error
 
     @property
     def verdict(self) -> str:
@@ -90,7 +103,7 @@ def score(sample: Sample, folds: list[HeldOut], likelihood: Likelihood) -> Valid
     elif not likelihood.has_intercept:
         figures = _by_pairs(scored, likelihood)
     else:
-        figures = _by_misses(scored, likelihood, float(np.ptp(sample.y)))
+        figures = _by_misses(scored, likelihood, float(np.ptp(scored.sample.y)))
         figures |= of_two_classes(scored) if likelihood.is_binary else {}
     if likelihood.ratio and not likelihood.has_classes:
         figures |= of_ratios(scored, likelihood)
@@ -114,15 +127,36 @@ def _by_misses(scored: Scored, likelihood: Likelihood, spread: float) -> dict[st
     misses = np.array([likelihood.misses(each, sample.y) for each in expected])
     misses[sample.sides * (expected - sample.y) > 0] = 0.0  # Past a row's limit, nothing is missed.
     # The cap keeps the square of a wild prediction finite.
-    losses = sample.precision * np.fmin(np.abs(misses) / scale, 1e100) ** 2
-    figures = {
-        "metric": likelihood.error_name if sample.sigma is None else sample.error_name,
+    squares = np.fmin(np.abs(misses) / scale, 1e100) ** 2
+    losses = sample.precision * squares
+    figures: dict[str, Any] = {
+        "metric": likelihood.error_name if sample.sigma is None else "weighted RMSE",
         "errors": [likelihood.error(scale * each) for each in np.sqrt(losses.mean(axis=1))],
         "beats_mean": spread > 0 and _is_clear_gain(losses[0], losses[2], sample.groups),
     }
+    if sample.sigma is not None:
+        typical_bar = sample.sigma[0] * np.sqrt(sample.precision[0])
+        figures["other_errors"] = {
+            "RMSE": (scale * np.sqrt(squares.mean(axis=1))).tolist(),
+            "RMSE in error bars": [float(each / typical_bar) for each in figures["errors"]],
+        }
+    elif likelihood.has_relative_errors:
+        shares = np.median(np.abs(misses) / sample.y, axis=1)
+        figures["other_errors"] = {"median miss in %": (100 * shares).tolist()}
+        figures["beats_mean"] = spread > 0 and _is_clear_gain(*_log_losses(scored), sample.groups)
     if sample.censored is None:
         return figures
     return figures | ranked("concordance", scored.concordances(sample.y, expected))
+
+
+def _log_losses(scored: Scored) -> tuple[Floats, Floats]:
+    """Of the model and the other folds' geometric mean, so that the largest rows do not decide."""
+    logs, folds = np.log(scored.sample.y), scored.fold_of
+    others = np.maximum(len(logs) - np.bincount(folds), 1)
+    flat = ((logs.sum() - np.bincount(folds, logs)) / others)[folds]
+    misses = np.array([np.log(scored.predictions[0].clip(1e-300)), flat]) - logs
+    misses[scored.sample.sides * misses > 0] = 0.0
+    return misses[0] ** 2, misses[1] ** 2
 
 
 def _by_log_loss(scored: Scored) -> dict[str, Any]:

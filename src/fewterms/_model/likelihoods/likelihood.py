@@ -44,6 +44,7 @@ class Likelihood(ABC):
     is_ordered: ClassVar[bool] = False
     has_intercept: ClassVar[bool] = True  # whether adding a constant to eta changes anything
     has_scale: ClassVar[bool] = False  # whether the size of the noise is fitted
+    has_relative_errors: ClassVar[bool] = False  # whether the noise is a share of the value
     may_be_overdispersed: ClassVar[bool] = False  # if its variance follows from its mean alone
     breeds_means: ClassVar[bool] = False  # whether the search breeds the mean, not eta
     cumulant: ClassVar[str | None] = None  # if the selection kernels can refit it exactly

@@ -19,7 +19,7 @@ class Lognormal(Gaussian):
     describes = "numbers above zero"
     link = "log(mean)"
     inverse_link = "exp(eta)"
-    breeds_means = True
+    breeds_means = has_relative_errors = True
 
     def is_least_squares(self, data: Observations) -> bool:
         return False

@@ -46,6 +46,9 @@ class ClassifierReporter(SymbolicReporter):
     def losing_guesses(self) -> dict[str, Expression]:
         return super().losing_guesses() if len(self.model.splits_) == 1 else {}
 
+    def wild_rows(self) -> tuple[int, ...]:
+        return ()
+
     def formulas(self) -> pd.DataFrame:
         if len(self.model.splits_) > 1:
             raise TypeError("Each split has its own candidates: plot one of model.splits_.")

@@ -42,6 +42,10 @@ class Reporter(ABC):
         """Each guess that was not chosen, as typed and as fitted, the best first."""
         return {}
 
+    def wild_rows(self) -> tuple[int, ...]:
+        """The places of the training rows that were discounted."""
+        return ()
+
     def formulas(self) -> pd.DataFrame:
         """The `size`, `error` and `bound` of the formulas that were compared."""
         raise self._is_not("a regressor")

@@ -80,6 +80,9 @@ class SymbolicReporter(Reporter):
         rows = self.formulas().itertuples()
         return {row.guess: row.expression for row in rows if row.guess and not row.chosen}
 
+    def wild_rows(self) -> tuple[int, ...]:
+        return self.model._chosen.outliers
+
     def formulas(self) -> pd.DataFrame:
         return self.model.candidates_
 
@@ -99,7 +102,7 @@ class SymbolicReporter(Reporter):
         widths = np.percentile(upper - lower, [0, 100]) / (2 if is_even else 1)
         span = " to ".join(dict.fromkeys(figures(width, 2, zeros=False).text for width in widths))
         sentences = [
-            f"Training error ({sample.error_name}): {error:.4g}",
+            f"Training error (RMSE): {error:.4g}",
             "90% prediction band: " + (f"+/- {span}" if is_even else f"{span} wide"),
         ]
         if (chi_square := self.model.reduced_chi_square_) is not None:
