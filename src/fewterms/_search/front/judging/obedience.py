@@ -32,7 +32,9 @@ def mended(judged: Assessment) -> Assessment:
         form = judged.form if judged.proposal.is_shrunken else _refitted_within(judged, demands)
         monotone = nudged(form, likelihood, X, precisions, demands.monotone(box))
         forms.append(monotone and _cut_off(monotone, judged, demands))
-    options = (replace(judged, proposal=judged.proposal._replace(form=f)) for f in forms if f)
+    # The cut is the user's, so it costs no evidence.
+    proposal = judged.proposal._replace(code_length=judged.code_length)
+    options = (replace(judged, proposal=proposal._replace(form=f)) for f in forms if f)
     return max((each for each in options if each.is_eligible), key=log_evidence, default=judged)
 
 
