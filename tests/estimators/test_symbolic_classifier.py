@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, logit, softmax
+from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import check_estimator
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.tools.numdiff import approx_fprime
@@ -65,6 +66,27 @@ def test_the_probabilities_are_near_the_true_ones_and_are_the_formulas(kind):
 
 
 @every_kind
+def test_the_average_is_near_the_truth_whatever_formula_is_chosen(kind):
+    model, (X, _, true) = copy.deepcopy(fitted(kind)), draw(kind, seed=1)
+    average = model.predict_proba_average(X)
+    assert np.abs(average - true).mean() < 0.05
+    assert average.sum(axis=1) == pytest.approx(1)
+    model.choose(model.splits_[0].candidates_["size"].argmin(), split=0)
+    assert np.abs(model.predict_proba(X) - true).mean() > 0.05
+    assert np.array_equal(model.predict_proba_average(X), average)
+
+
+def test_classes_that_nearly_separate_along_many_columns_are_not_timid():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3200, 10))
+    y = rng.random(3200) < expit(2.5 * X.sum(axis=1))
+    model = quick(generations=1).fit(X[:200], y[:200])
+    for predict in (model.predict_proba, model.predict_proba_average):
+        assert np.std(logit(predict(X[200:])[:, 1])) > 0.6 * 2.5 * 10**0.5
+        assert log_loss(y[200:], predict(X[200:])) < 0.21
+
+
+@every_kind
 def test_a_probability_has_an_interval(kind):
     model, (X, _, true) = fitted(kind), draw(kind, seed=1)
     found, (lower, upper) = model.predict_proba(X), model.predict_interval(X, 0.95)
@@ -105,6 +127,7 @@ def test_a_saved_classifier_is_whole(kind, tmp_path):
     assert (loaded.expressions_, loaded.notes_) == (model.expressions_, model.notes_)
     assert (loaded.predict(X) == model.predict(X)).all()
     assert np.array_equal(loaded.predict_interval(X), model.predict_interval(X))
+    assert np.array_equal(loaded.predict_proba_average(X), model.predict_proba_average(X))
     document = json.loads((tmp_path / "model.json").read_bytes())
     document["fitted"]["classes"].append("another")
     (tmp_path / "model.json").write_text(json.dumps(document))

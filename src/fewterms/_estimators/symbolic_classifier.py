@@ -29,6 +29,7 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
     Two classes get a formula for their log odds. Ordered classes share one formula, and differ by
     a threshold (proportional odds). Three or more unordered ones are divided in two again and
     again, with a search for each split; a class's probability is the product along its way.
+    `predict_proba_average` gives the probabilities of all the weighed formulas together.
 
     Parameters
     ----------

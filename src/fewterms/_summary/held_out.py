@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from fewterms._model.likelihoods import Cox
 from fewterms._summary.analysis import Analysis
 from fewterms._summary.content import Plot, Section
 from fewterms._summary.numbers import Figures, counted, figures
@@ -68,10 +69,12 @@ def _table(result: Validation) -> pd.DataFrame:
 
 
 def _figures(result: Validation) -> pd.DataFrame:
+    # The share of pairs misordered is only 1 minus the concordance.
+    is_restated = "RMSE" in result.other_errors or result.metric == Cox.error_name
     errors = {result.metric: [result.error, result.linear_error, result.mean_error]}
     columns = {
         "model": ["this one", "linear, all columns", "the mean"],
-        **({} if "RMSE" in result.other_errors else errors),
+        **({} if is_restated else errors),
         **result.other_errors,
         "Brier score": [result.brier_score, result.linear_brier_score, result.mean_brier_score],
         "log-loss": [result.log_loss, result.linear_log_loss, result.mean_log_loss],
@@ -92,7 +95,7 @@ def _on_calibration(result: Validation) -> list[str]:
         return []
     return [
         f"The calibration slope is {result.calibration_slope:.2f}. At 1 the predictions vary as "
-        "much as they should; below it they are too extreme."
+        "much as they should; below it they are too extreme, and above it too timid."
     ]
 
 

@@ -1,7 +1,7 @@
 """Shrunken linear and additive models: for tables with many weak effects, and no short law."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,10 @@ from fewterms._search.front.scaling import UNSCALED, from_origins, to_users_scal
 # The signal's variance over the noise's. Its prior makes the share that is explained uniform.
 _RATIOS = np.exp(np.arange(-4.0, 12.1, 0.5))
 _LOG_PRIOR = np.log(_RATIOS / (1 + _RATIOS) ** 2 / np.sum(_RATIOS / (1 + _RATIOS) ** 2))
+# On the scale of log odds or log rates, both faint signals and near separation are common. The
+# ratio's root is then half-Cauchy (Polson and Scott, 2012).
+_LOG_WIDE_PRIOR = np.log(_RATIOS**0.5 / (1 + _RATIOS) / np.sum(_RATIOS**0.5 / (1 + _RATIOS)))
+_MOST_REWEIGHTINGS, _SETTLED = 6, 0.1  # the predictor's mean move
 
 # Prior variances beside the straight lines' 1. Effects are mostly straight, and a column outside
 # the chosen ones matters little, but not nothing.
@@ -80,7 +84,8 @@ class _Ridge:
         eigenvalues, axes = np.linalg.eigh(gram)
         rotated, ridges = products @ axes, 1 + _RATIOS[:, None] * eigenvalues.clip(0)
         slopes = _RATIOS[:, None] * rotated / ridges
-        logs = _LOG_PRIOR + self._gain(slopes @ rotated) - np.log(ridges).sum(axis=1) / 2
+        prior = _LOG_PRIOR if self.problem.likelihood.has_scale else _LOG_WIDE_PRIOR
+        logs = prior + self._gain(slopes @ rotated) - np.log(ridges).sum(axis=1) / 2
         chances = np.exp(logs - logs.max())
         mean = chances @ slopes / chances.sum()
         gain = self._gain(2 * mean @ rotated - mean**2 @ eigenvalues)
@@ -108,6 +113,21 @@ def additive_models(
             model = _mixture(ridge, straight, block, temperature)
             models.append(model._replace(evidences=model.evidences + prior))
     return [each for each in models if np.isfinite(each.evidences).any()]
+
+
+def settled_models(
+    problem: Problem, dictionary: Dictionary, temperature: float
+) -> list[AdditiveModel]:
+    """Without a scale, least squares is one step of Newton's method, and more are needed."""
+    for _ in range(_MOST_REWEIGHTINGS):
+        models = additive_models(problem, dictionary, temperature)
+        if problem.likelihood.has_scale or not models:
+            break
+        eta = max(models, key=lambda each: each.evidences.max()).eta[: len(problem.anchor)]
+        if not problem.data.relative_weights @ np.abs(eta - problem.anchor) > _SETTLED:
+            break
+        problem = replace(problem, anchor=eta)
+    return models
 
 
 def relevance_order(columns: Floats, y: Floats, weights: Floats) -> Ints:

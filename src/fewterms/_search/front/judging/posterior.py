@@ -15,6 +15,7 @@ from fewterms._model.reference import reference_row
 from fewterms._search.front.judging.additive import AdditiveModel
 from fewterms._search.front.judging.assessment import Assessment
 from fewterms._search.front.judging.criteria.evidence import log_evidence
+from fewterms._search.front.judging.reference_loss import ReferenceLoss
 from fewterms._search.front.problem import Problem
 
 # No candidate is exactly right, and each stands for many like it that were not listed. Weights
@@ -26,6 +27,9 @@ _LEAST_WEIGHT = 0.002
 _DECISIVE = np.log(100.0)
 # What a node of the printed formula must save: a term of four or five nodes, over half a nat.
 _NATS_A_NODE = 0.15
+# Classes, counts and times mostly have many weak effects. At this price a shrunken term gets in
+# at about one standard error; at less, idle columns do.
+_NATS_A_NODE_WITHOUT_SCALE = 0.1
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,17 @@ class Posterior:
     @cached_property
     def precisions(self) -> Floats:
         """What an observation at each of the domain's points would tell of its predictor."""
-        return self._precisions(self.eta)
+        if self.reference is not None:
+            points = self.reference.points
+            return self.reference.likelihood.expand(self.eta, points).weights / points.weights
+        at_rows = self.problem.precisions(self.eta[: len(self.problem.anchor)])
+        return at_rows[self.problem.domain.nearest_rows]
+
+    @cached_property
+    def reference(self) -> ReferenceLoss | None:
+        """None where the noise has a scale, and squared gaps serve."""
+        has_scale = self.problem.likelihood.has_scale
+        return None if has_scale else ReferenceLoss.of(self.problem, self.eta)
 
     def average(self) -> Average:
         likelihood, count, kept = self.problem.likelihood, len(self.formulas), self.weights > 0
@@ -74,9 +88,12 @@ class Posterior:
 
     def divergence(self, candidate: Assessment) -> float:
         """The nats that it would lose against the average, on as many new rows as there are."""
+        if self.reference is not None:
+            nats = self.reference.divergence(self._aligned(candidate.eta)) / self.problem.dispersion
+            return float(
+                self.problem.data.count / 2 * np.log1p(2 * min(nats, self.problem.data.count))
+            )
         gaps, precisions = self._aligned(candidate.eta) - self.eta, self.precisions
-        if not self.problem.likelihood.has_scale:
-            precisions = (precisions + self._precisions(candidate.eta)) / 2
         weights = self.problem.data.weights[self.problem.domain.nearest_rows]
         distance = np.nan_to_num(precisions * gaps**2, nan=self.problem.data.count)
         return float(self.problem.data.count / 2 * np.log1p(weights @ distance / weights.sum()))
@@ -91,7 +108,9 @@ class Posterior:
             deficit = float(rivals - log_evidence(candidate) + divergence)
             if deficit < 0 and self.log_odds_of_nothing < 0:
                 return deficit
-        return divergence + _NATS_A_NODE * candidate.form.mean_tree(self.problem.likelihood).size
+        likelihood = self.problem.likelihood
+        price = _NATS_A_NODE if likelihood.has_scale else _NATS_A_NODE_WITHOUT_SCALE
+        return divergence + price * candidate.form.mean_tree(likelihood).size
 
     @cached_property
     def _evidences(self) -> Floats:
@@ -113,10 +132,6 @@ class Posterior:
             self.problem.data,
         )
         return float((data.weights @ self.problem.precisions(best) / data.count) ** -0.5)
-
-    def _precisions(self, eta: Floats) -> Floats:
-        at_rows = self.problem.precisions(eta[: len(self.problem.anchor)])
-        return at_rows[self.problem.domain.nearest_rows]
 
     def _aligned(self, eta: Floats) -> Floats:
         """Where only differences between rows matter, the rows' mean is zero."""

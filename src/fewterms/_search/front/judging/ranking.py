@@ -11,7 +11,7 @@ from fewterms._model.candidate import Candidate
 from fewterms._model.fitted import FittedModel
 from fewterms._model.form import Form
 from fewterms._model.observations import Observations
-from fewterms._search.front.judging.additive import additive_models
+from fewterms._search.front.judging.additive import settled_models
 from fewterms._search.front.judging.assessment import Assessment
 from fewterms._search.front.judging.criteria import CRITERIA, evidence, structural_risk
 from fewterms._search.front.judging.final_form import finalised
@@ -42,7 +42,7 @@ def rank(formulas: list[Assessment], judge: Judge, data: Observations, *, shrink
     for place in (listed := _listed(formulas, scores)):
         formulas[place] = finalised(formulas[place], judge, is_leading=place == listed[0])
     members = [each for each in formulas if each.is_eligible]
-    additive = additive_models(problem, dictionary, TEMPERATURE) if dictionary else []
+    additive = settled_models(problem, dictionary, TEMPERATURE) if dictionary else []
     demands = judge.settings.demands
     posterior = Posterior(problem, members, obedient_sums(additive, problem, demands))
     if criterion is evidence.scores:
@@ -97,6 +97,7 @@ def _projected(posterior: Posterior, judge: Judge, dictionary: Dictionary) -> li
         scores = [np.inf, np.inf]
         for tree in projections(dictionary, target, point_weights):
             form = Form(judge.in_users_units(tree, UNSCALED), is_mean=is_mean)
+            form = posterior.reference.nearest(form) if posterior.reference else form
             for each in judge.admitted([Proposal(form, AVERAGE_ORIGIN, is_shrunken=True)]):
                 scores.append(posterior.score(each))
                 found += [each] * (scores[-1] < min(scores[:-1]))

@@ -25,7 +25,8 @@ def scores(candidates: Sequence[Assessment], n: float) -> Floats:
 
 def log_evidence(candidate: Assessment) -> float:
     if candidate.is_constant:
-        return _LOG_PRIOR_OF_NOTHING
+        # A row of classes, counts or times says too little to fit well by chance: even odds.
+        return _LOG_PRIOR_OF_NOTHING * candidate.problem.likelihood.has_scale
     n, effects = candidate.problem.data.count, max(candidate.constants - 1, 0)
     g = n * _RATIOS
     if candidate.problem.likelihood.has_scale:
