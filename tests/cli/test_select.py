@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 
+import fewterms
 from tests.cli.commands import (
     QUICK_SELECT,
     SMALL_SEARCH,
@@ -10,6 +11,7 @@ from tests.cli.commands import (
     output,
     prose,
     record,
+    run,
     write,
 )
 
@@ -142,3 +144,11 @@ def test_the_two_refits_trade_places_in_the_validation():
 def test_a_target_of_codes_gets_a_note_that_names_the_flag():
     table = write(noise(60, 3).assign(y=np.resize([1, 2, 3], 60)))
     assert "--family multinomial" in prose(output("select", table, "-t", "y", *QUICK_SELECT))
+
+
+def test_a_published_ensembles_own_setting_has_a_flag():
+    words = ["select", write(noise(40, 5)), "-t", "x0", *QUICK_SELECT, "--save", "model.json"]
+    output(*words, "--method", "pst2e", "--kappa", 2, "--keep", 1, "--prune-by", "size")
+    saved = fewterms.load("model.json")
+    assert (saved.kappa, saved.keep, saved.prune_by) == (2, 1, "size")
+    assert "--kappa does not apply to --method ensemble" in run(*words, "--kappa", 2).err

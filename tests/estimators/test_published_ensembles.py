@@ -8,6 +8,7 @@ from fewterms import (
     BaggedStepwiseSelector,
     BolassoSelector,
     PGASelector,
+    PST2ESelector,
     RandomLassoSelector,
     StabilitySelector,
 )
@@ -72,6 +73,17 @@ def test_what_only_lengthens_the_exposure_or_the_follow_up_is_not_preferred(sele
     times = rng.exponential(1 / rate)
     selector.set_params(family="cox").fit(X, np.minimum(times, span), censored=times > span)
     assert selector.feature_importances_[1] > selector.feature_importances_[4] + 0.1
+
+
+@pytest.mark.parametrize("kind", [*KINDS, PST2ESelector])
+def test_weights_give_what_repeated_rows_give(kind):
+    X, y = simulate(rows=40, columns=6, effects=(1, 0.3, 0, 0.2))
+    counts = np.random.default_rng(0).integers(1, 9, 40)
+    tables = (X, y, counts), (X.repeat(counts, axis=0), y.repeat(counts)), (X, y)
+    weighted, repeated, plain = (
+        kind(n_estimators=100, random_state=0).fit(*table).feature_importances_ for table in tables
+    )
+    assert np.abs(weighted - repeated).mean() < 0.06 < np.abs(plain - repeated).mean()
 
 
 def test_a_class_with_one_row_may_be_missing_from_a_sample(selector):

@@ -142,6 +142,13 @@ def _select(parser: Parser) -> None:
     add("--max-features", "N", "select at most this many columns", type=_COUNT)
     add("--threshold", "P", "select the columns whose importance reaches this", type=values.share)
     add("--members", "N", "models in the ensemble", type=_COUNT, dest="n_estimators")
+    add = parser.section("the published ensembles")
+    add("--keep", "SHARE", "the share of the members that pruning keeps", type=float)
+    add("--prune-by", "KEY", "error (the default) or size", choices=("error", "size"))
+    add("--kappa", "K", "for pst2e: larger makes the members more random", type=float)
+    add("--member-size", "N", "for stability: the most columns in each lasso", type=_COUNT)
+    add("--generations", "N", "for pga: the length of each run", type=_COUNT)
+    add("--subset-size", "N", "for random-lasso: the columns offered to each lasso", type=_COUNT)
     _add_run(parser)
     add_reading(parser)
 

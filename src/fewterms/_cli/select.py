@@ -22,6 +22,7 @@ _METHODS = {
     "bagged-stepwise": "BaggedStepwiseSelector",
 }
 _SETTINGS = ["max_features", "threshold", "n_estimators", "effects", "fdr", "refit"]
+_SETTINGS += ["keep", "prune_by", "kappa", "member_size", "generations", "subset_size"]
 
 
 def run(arguments: Namespace) -> None:
