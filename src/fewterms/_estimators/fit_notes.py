@@ -9,6 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fewterms._arrays import Ints
+from fewterms._encoding import Encoding
+from fewterms._estimators.pole_notes import on_poles
 from fewterms._model.candidate import Candidate
 from fewterms._model.influence import deciding_row
 from fewterms._model.observations import Observations
@@ -43,7 +45,7 @@ class RowNames(NamedTuple):
 
 @np.errstate(all="ignore")
 def reviewed(
-    candidates: Sequence[Candidate], data: Observations, rows: RowNames | None
+    candidates: Sequence[Candidate], data: Observations, encoding: Encoding, rows: RowNames | None
 ) -> list[Candidate]:
     """With errors that allow for groups of rows, notes, and wild rows by their own positions.
 
@@ -56,6 +58,7 @@ def reviewed(
             model=each.model.among_groups(data),
             outliers=tuple(rows.positions[list(each.outliers)].tolist()),
             notes=(
+                *on_poles(each, data.X, encoding),
                 *_on_residuals(each, data, rows, same_inputs),
                 *_on_fit(each, rows),
                 *each.notes,

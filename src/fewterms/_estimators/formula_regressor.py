@@ -115,7 +115,7 @@ class FormulaRegressor(RegressorMixin, PredictsSurvival, ShowsFormula):
         candidates = fit_own_forms(forms, data, likelihood, table.encoding, start, seed)
         self.encoding_, self.stopped_ = table.encoding, None
         self.data_min_, self.data_max_ = data.X.min(axis=0), data.X.max(axis=0)
-        self._keep(reviewed(candidates, data, RowNames.of(X, rows)))
+        self._keep(reviewed(candidates, data, self.encoding_, RowNames.of(X, rows)))
         for note in own_notes.on_inseparable(candidates[0].model):
             warnings.warn(note, stacklevel=2)
         return self.choose(0)

@@ -75,5 +75,5 @@ class SymbolicSearch(CandidateEstimator, ShowsFormula):
             replace(each, notes=(*on_outcome(each.model, rows, self.encoding_), *said))
             for each, said in zip(found, alike, strict=True)
         ]
-        self._keep(reviewed(found, rows, row_names))
+        self._keep(reviewed(found, rows, self.encoding_, row_names))
         return self.choose(0)

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Sequence
 from functools import cache, reduce
 
+import numpy as np
+
 from fewterms._expression.parsing import parse
 from fewterms._expression.tree import Node, Tree
-from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, VARIABLE
+from fewterms._kernels.trees.operators import ARITIES, CODES, CONSTANT, NUMBER, VARIABLE
 
 
 def column(index: int) -> Tree:
@@ -52,3 +54,20 @@ def substituted(tree: Tree, parts: Sequence[Tree]) -> Tree:
 def pattern(text: str) -> Tree:
     """A formula in `u` and `v`, the first two columns, for `substituted` to fill."""
     return parse(text, ["u", "v"])[0]
+
+
+def subtrees(tree: Tree) -> list[Tree]:
+    """For each node, the tree that it is the root of."""
+    starts: list[int] = []
+    for node, arity in enumerate(ARITIES[np.minimum(tree.codes, VARIABLE)].tolist()):
+        start = node
+        for _ in range(arity):
+            start = starts[start - 1]
+        starts.append(start)
+    return [Tree(tree.codes[a : b + 1], tree.values[a : b + 1]) for b, a in enumerate(starts)]
+
+
+def spliced(tree: Tree, node: int, size: int, part: Tree) -> Tree:
+    """With `part` for the subtree of this size whose root is `node`."""
+    nodes = list(zip(*tree, strict=True))
+    return Tree.of([*nodes[: node + 1 - size], *zip(*part, strict=True), *nodes[node + 1 :]])

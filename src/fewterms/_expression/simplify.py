@@ -17,16 +17,21 @@ def simplify(
 
     The `positive` columns are taken to be so: for them, sqrt(x**2) is x.
     """
-    return Tree.of(_Writer(operators).sum(as_sum(tree, positive)))
+    return written(as_sum(tree, positive), operators)
 
 
 def expand(tree: Tree, operators: Collection[str] = CODES) -> Tree:
     """Simplified, with the outermost products of sums multiplied out."""
-    return Tree.of(_Writer(operators).sum(algebra.distribute(as_sum(tree))))
+    return written(algebra.distribute(as_sum(tree)), operators)
+
+
+def written(total: Sum, operators: Collection[str], *, plus_first: bool = False) -> Tree:
+    """With `plus_first`, 1 - 2*x and not -2*x + 1: the order then depends on the constants."""
+    return Tree.of(_Writer(operators, plus_first).sum(total))
 
 
 def as_tree(total: Sum) -> Tree:
-    return Tree.of(_Writer(CODES).sum(total))
+    return written(total, CODES)
 
 
 def as_sum(tree: Tree, positive: Collection[int] = ()) -> Sum:
@@ -99,11 +104,11 @@ def _product(parts: list[list[Node]]) -> list[Node]:
 
 
 class _Writer:
-    def __init__(self, operators: Collection[str]) -> None:
-        self._operators = operators
+    def __init__(self, operators: Collection[str], plus_first: bool) -> None:
+        self._operators, self._plus_first = operators, plus_first
 
     def sum(self, total: Sum) -> list[Node]:
-        first, *others = sorted(total.terms, key=lambda term: term.coefficient == MINUS_ONE)
+        first, *others = sorted(total.terms, key=self._comes_late)
         nodes = self._term(first)
         for term in others:
             if term.coefficient == MINUS_ONE:
@@ -111,6 +116,9 @@ class _Writer:
             else:
                 nodes += self._term(term) + _operator("add")
         return nodes
+
+    def _comes_late(self, term: Term) -> bool:
+        return term.coefficient.value < 0 if self._plus_first else term.coefficient == MINUS_ONE
 
     def _term(self, term: Term) -> list[Node]:
         above, below = [], []

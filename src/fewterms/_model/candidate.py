@@ -12,6 +12,7 @@ from fewterms._model.rounding import rounded
 
 _SHORT_FORM_SHARE_OF_NOISE = 0.05
 _SHORT_FORM_LEAST_DIGITS = 3
+_SHORT_LAW = 1e-10  # without noise, the short form keeps ten digits of each value
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,7 @@ class Candidate:
     weight: float = 0.0  # in the average
     is_shrunken: bool = False
     outliers: tuple[int, ...] = ()  # the rows that the likelihood discounts as wild
+    has_pole: bool = False  # it breaks the box rule; not saved, as its notes tell of it
 
     @classmethod
     def of(
@@ -55,7 +57,7 @@ class Candidate:
         tame = data.weights * ~is_wild
         freedom = max(model.freedom - float(data.weights @ is_wild), 1.0)
         noises = np.maximum(np.sqrt(data.weights / weights), data.resolution)
-        tolerances = _SHORT_FORM_SHARE_OF_NOISE * noises
+        tolerances = np.maximum(_SHORT_FORM_SHARE_OF_NOISE * noises, _SHORT_LAW * np.abs(eta))
         short = rounded(model.form, data.X, likelihood, tolerances, _SHORT_FORM_LEAST_DIGITS)
         return cls(
             model=model,

@@ -48,7 +48,8 @@ class Observations:
     @cached_property
     def resolution(self) -> float:
         """An error below this is rounding."""
-        rounding = _ROUNDING * float(np.median(np.abs(self.y)) or np.abs(self.y).max())
+        sizes = np.abs(self.y) * np.sqrt(self.precisions)
+        rounding = _ROUNDING * float(np.median(sizes) or sizes.max())
         return max(self.tolerance, rounding, _SMALLEST_ERROR)
 
     @cached_property

@@ -14,7 +14,10 @@ from fewterms._model.observations import Observations
 from fewterms._model.starts import fit_from_scratch
 from fewterms._progress import Clock
 from fewterms._search.front.breeding.archipelago import search
+from fewterms._search.front.breeding.views import in_users_units
 from fewterms._search.front.constrained import obeying
+from fewterms._search.front.deepening.admission import with_law, with_pole
+from fewterms._search.front.deepening.effort import deepen
 from fewterms._search.front.domain import Domain
 from fewterms._search.front.judging.assessment import Assessment
 from fewterms._search.front.judging.bends import with_bends
@@ -25,7 +28,7 @@ from fewterms._search.front.judging.projection import projections
 from fewterms._search.front.judging.ranking import Ranking, rank
 from fewterms._search.front.problem import Problem
 from fewterms._search.front.proposal import Proposal
-from fewterms._search.front.scaling import from_origins, to_users_scales
+from fewterms._search.front.scaling import to_standard
 from fewterms._search.front.settings import SearchSettings
 from fewterms._search.front.steering import Selector, steer
 
@@ -69,18 +72,40 @@ def find_formulas(
     ]
     known = _known(problem, settings, guesses) + [tree for p in pilots for tree in p.trees]
     trees = search(problem, chances, known, settings, clock) if varying else []
-    bred = _few(problem, settings).bred(trees, clock)
-    best = [each.proposal for each in bred[:_CONTENDING_FORMULAS]]
-    if best and is_exact(best[0].form, problem):
-        problem = contest.plainest(problem, best[0].form)
-    elif not _is_same(final := contest.winner(best + guesses), problem):
-        problem = final
+    problem, bred = _finished(trees, problem, contest, guesses, settings, clock)
     if demands is not None:
         settings = settings._replace(demands=demands.with_columns(columns))
         bred = obeying(bred, _few(problem, settings), chances, clock)
     ranking = _ranked(bred, guesses, Judge(problem, settings), data)
     candidates = [each.with_columns(columns) for each in ranking.candidates]
     return Ranking(candidates, ranking.average.with_columns(columns))
+
+
+def _finished(
+    trees: list[Tree],
+    problem: Problem,
+    contest: FamilyContest,
+    guesses: list[Proposal],
+    settings: SearchSettings,
+    clock: Clock,
+) -> tuple[Problem, list[Assessment]]:
+    """The search's trees, after any further effort; and the problem that they are judged on."""
+    found = [in_users_units(tree, problem) for tree in trees]
+    deepened = deepen(problem, found[0], [], settings, clock) if found else None
+    if deepened and deepened.is_law:
+        plain = contest.plain
+        trees = [to_standard(tree, plain.columns, plain.target) for tree in found]
+        return plain, with_law(deepened.tree, trees, _few(plain, settings), clock)
+    judge = _few(problem, settings)
+    if deepened:
+        trees = [to_standard(deepened.tree, problem.columns, problem.target), *trees]
+    bred = judge.bred(trees, clock)
+    bred = with_pole(deepened.tree, bred, judge) if deepened else bred
+    best = [each.proposal for each in bred[:_CONTENDING_FORMULAS]]
+    if best and is_exact(best[0].form, problem):
+        return contest.plainest(problem, best[0].form), bred
+    final = contest.winner(best + guesses)
+    return (problem if _is_same(final, problem) else final), bred
 
 
 def _steered(
@@ -113,11 +138,7 @@ def _pilot(
     trees = search(problem, chances, _known(problem, settings, guesses), brief, clock)
     trees = trees[:_CONTENDING_FORMULAS]
     found = [each.proposal for each in _few(problem, settings).bred(trees, clock, tidy=False)]
-    return _Pilot(problem, guesses, found, [_in_users_units(each, problem) for each in trees])
-
-
-def _in_users_units(tree: Tree, problem: Problem) -> Tree:
-    return from_origins(to_users_scales(tree, problem.columns, problem.target), problem.columns)
+    return _Pilot(problem, guesses, found, [in_users_units(each, problem) for each in trees])
 
 
 def _few(problem: Problem, settings: SearchSettings) -> Judge:
@@ -131,7 +152,7 @@ def _known(problem: Problem, settings: SearchSettings, formulas: Sequence[Propos
     trees = [as_bred(each.form, likelihood) for each in formulas]
     rows = few.problem.standard
     sums = projections(few.dictionary, rows.y, rows.relative_weights) if few.dictionary else ()
-    return trees + [_in_users_units(tree, problem) for tree in sums]
+    return trees + [in_users_units(tree, problem) for tree in sums]
 
 
 def _is_same(new: Problem, old: Problem) -> bool:

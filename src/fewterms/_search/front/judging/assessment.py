@@ -59,9 +59,15 @@ class Assessment:
             return self.proposal.objection
         if not self.gain > -np.inf:
             return "is undefined in some rows"
-        inner = self.problem.bounded[:1] * self._needs_signs
+        inner = self.problem.bounded[:1] * (self._needs_signs and not self.proposal.has_pole)
         constraints: list[Constraint] = [MaxSize(self.settings.max_size), *inner]
         return first_violation(constraints, self.form.mean_tree(self.problem.likelihood))
+
+    @property
+    def has_pole(self) -> bool:
+        """Whether it uses its leave to break the box rule."""
+        formula = self.form.mean_tree(self.problem.likelihood)
+        return self.proposal.has_pole and bool(self.problem.bounded[0].violation(formula))
 
     @property
     def eta(self) -> Floats:

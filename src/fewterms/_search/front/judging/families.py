@@ -73,10 +73,13 @@ class FamilyContest:
         plain = [self._lines[0].problem] if has_wild_rows and len(self._lines) > 1 else []
         return [leader, *plain]
 
+    @property
+    def plain(self) -> Problem:
+        return self._problems[0]
+
     def plainest(self, problem: Problem, exact: Form) -> Problem:
         """An exact fit has no noise to tell the likelihoods apart, so the first one serves."""
-        first = self._problems[0]
-        return first if is_exact(exact, first) else problem
+        return self.plain if is_exact(exact, self.plain) else problem
 
     def _with_lines(self, problem: Problem) -> _Standing:
         few, evidence = problem.subsample(JUDGED_ROWS), 0.0

@@ -20,7 +20,7 @@ _NEGLIGIBLE_SHRINKAGE = 0.5
 
 def finalised(judged: Assessment, judge: Judge, *, is_leading: bool) -> Assessment:
     """A given formula stays as it was written."""
-    if judged.proposal.origin.is_given:
+    if judged.proposal.origin.is_given or judged.proposal.origin.is_final:
         return judged
     form, problem = judged.form, judge.problem
     if is_leading:

@@ -71,6 +71,7 @@ def rank(formulas: list[Assessment], judge: Judge, data: Observations, *, shrink
             guess=formulas[at].proposal.guess,
             objection=formulas[at].objection,
             is_shrunken=formulas[at].proposal.is_shrunken,
+            has_pole=formulas[at].has_pole,
             h=formulas[at].h,
             bound=np.nan,
             score=float(scores[at]),

@@ -1,0 +1,1 @@
+"""Recovering exact laws: python -m benchmarks.laws --help."""

@@ -1,0 +1,79 @@
+"""Where a law that breaks the box rule is valid: on one side of each of its poles."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fewterms._arrays import Floats
+from fewterms._expression.building import subtrees
+from fewterms._expression.evaluation import enclose, evaluate
+from fewterms._expression.tree import Tree
+from fewterms._kernels.trees.operators import CODES
+from fewterms._model.constraints.bounded import slices
+
+_GRID, _CLOSENESS = 1025, 1e-12
+
+
+class Pole(NamedTuple):
+    part: Tree  # the formula is infinite where this is zero, or undefined beyond
+    side: int  # the part's sign in every row, or 0 if the rows lie on both sides
+    places: tuple[float, ...]  # its zeros, if it reads one column
+
+
+@np.errstate(all="ignore")
+def poles(formula: Tree, X: Floats, box: Floats) -> list[Pole]:
+    """The divisors, and arguments of roots and logarithms, that may reach zero in the box."""
+    found: dict[bytes, Pole] = {}
+    for part in _guarded_parts(formula):
+        lows, highs = enclose(part, *slices(box, part))
+        if np.any((lows <= 0) & (highs >= 0)):
+            signs = np.sign(evaluate(part, X))
+            side = int(signs.min() >= 0) - int(signs.max() <= 0)
+            found[part.codes.tobytes() + part.values.tobytes()] = Pole(
+                part, side, _zeros(part, box)
+            )
+    return list(found.values())
+
+
+def _guarded_parts(formula: Tree) -> Iterator[Tree]:
+    parts = subtrees(formula)
+    for node, code in enumerate(formula.codes.tolist()):
+        if code in (CODES["div"], CODES["log"], CODES["sqrt"]):
+            yield from _factors(parts[node - 1])
+        elif code == CODES["pow"]:
+            exponent = parts[node - 1]
+            if exponent.size > 1 or exponent.values[0] < 0 or exponent.values[0] % 1:
+                yield from _factors(parts[node - 1 - exponent.size])
+
+
+def _factors(tree: Tree) -> Iterator[Tree]:
+    """The parts of a product whose zeros are its own."""
+    parts, root = subtrees(tree), tree.codes[-1]
+    if root in (CODES["mul"], CODES["div"], CODES["pow"]):
+        yield from _factors(parts[-2 - parts[-2].size])
+    if root in (CODES["mul"], CODES["square"], CODES["cube"], CODES["sqrt"], CODES["neg"]):
+        yield from _factors(parts[-2])
+    elif root not in (CODES["div"], CODES["pow"]) and len(tree.used_columns):
+        yield tree
+
+
+def _zeros(part: Tree, box: Floats) -> tuple[float, ...]:
+    from scipy.optimize import bisect
+
+    if len(part.used_columns) > 1:
+        return ()
+    alone = part.with_columns(np.zeros(box.shape[1], np.int64))
+    low, high = box[:, part.used_columns[0]]
+    grid = np.linspace(low, high, _GRID)
+    values = evaluate(alone, grid[:, None])
+    crossings = np.flatnonzero(values[1:] * values[:-1] < 0)
+    between = (
+        bisect(
+            lambda x: np.nan_to_num(evaluate(alone, np.array([[x]]))[0]),
+            *grid[at : at + 2],
+            xtol=_CLOSENESS * (high - low),
+        )
+        for at in crossings
+    )
+    return tuple(sorted([*grid[values == 0].tolist(), *between]))

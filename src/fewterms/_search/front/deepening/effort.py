@@ -1,0 +1,188 @@
+"""When a table deserves more effort than breeding, and when to stop."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from fewterms._arrays import Floats, Ints
+from fewterms._expression.evaluation import evaluate
+from fewterms._expression.rewriting import conventional
+from fewterms._expression.simplify import simplify
+from fewterms._expression.tree import Tree
+from fewterms._progress import Clock
+from fewterms._search.front.breeding.views import View
+from fewterms._search.front.deepening.attempts import FEWEST_ROWS, Attempts
+from fewterms._search.front.deepening.digits import FEWEST_DIGITS, significant_digits
+from fewterms._search.front.deepening.ridges import shows_structure
+from fewterms._search.front.deepening.trials import SUMS, Bench, Trial
+from fewterms._search.front.grammar import skeleton_operators
+from fewterms._search.front.problem import Problem
+from fewterms._search.front.settings import SearchSettings
+
+_MOST_ROWS, _MOST_COLUMNS = 128, 10
+_ROWS_FOR_PATTERNS = 16  # fewer cannot show structure in their residuals
+_SHARE_OF_TIME = 0.8
+
+# Mean squared errors, as shares of the target's variance. Few measurements are precise.
+_PRECISE, _CLOSE = 1e-5, 3e-3
+# Noise stops a formula from growing: one of this size was still gaining when breeding ended.
+_SPRAWLING = 24
+# Between the target's first and last decile: least squares is blind to the small rows.
+_MANY_DECADES = 1e3
+
+# Of the digits to which it is exact: the most constants that a law may have.
+_CONSTANTS_A_DIGIT = 0.6
+
+# Pruning may take off so many nodes, and factoring may shorten a sum by this factor.
+_HUSK, _FOLDING = 10, 2
+
+# A round that lowers the error by less than this has met the noise, unless the fit is precise.
+_PROGRESS = 3.0
+# How far a slope may be from a symmetry's, in each round.
+_TOLERANCES = (0.1, 0.3, 0.03)
+# A formula is refitted if its loss is within this factor of the best, and pruned if below this.
+_WORTH_FITTING, _WORTH_PRUNING = 30.0, 1e-8
+
+
+class Deepened(NamedTuple):
+    tree: Tree  # the mean, in the user's units
+    is_law: bool  # exact on every row, and too simple for that to be mere approximation
+
+
+def deepen(
+    problem: Problem, best: Tree, views: Sequence[View], settings: SearchSettings, clock: Clock
+) -> Deepened | None:
+    """A formula that is exact or beats `best`, if there is reason to look for one and one is found.
+
+    The `views` are tried before the whole table.
+    """
+    data, few, columns = problem.data, problem.subsample(_MOST_ROWS), _columns(problem, best)
+    X, y = few.data.X[:, columns], few.data.y
+    has_algebra = {"add", "mul", "div"} <= skeleton_operators(settings.operators)
+    is_measured = problem.likelihood.has_scale and data.censored is None and np.ptp(y) > 0
+    if not (has_algebra and is_measured and X.size and len(np.unique(X, axis=0)) >= FEWEST_ROWS):
+        return None
+    best = simplify(best, settings.operators)
+    is_promising = _may_hide_law(best, few, X)
+    is_inscrutable = len(y) < _ROWS_FOR_PATTERNS and significant_digits(y) >= FEWEST_DIGITS
+    if not (is_promising or is_inscrutable):
+        return None
+    places = np.zeros(data.X.shape[1], np.int64)
+    places[columns] = np.arange(len(columns))
+    bench = Bench.of(X, y, settings.operators)
+    rng = np.random.default_rng([problem.seed, 3])
+    effort = _Effort(bench, best.with_columns(places), Attempts(bench.rows, settings, rng, clock))
+    views = [each.with_columns(places) for each in views if each.reads_only(columns)]
+    with clock.interruptible():
+        for tree in effort.trees(views) if is_promising else effort.glance():
+            effort.consider(tree)
+            if effort.has_law or clock.must_stop(_SHARE_OF_TIME):
+                break
+        if effort.has_law and not clock.must_stop(_SHARE_OF_TIME):
+            effort.shorten()
+    if not (effort.has_law or (is_promising and effort.best.score < effort.first.score)):
+        return None
+    positive = np.flatnonzero(data.X.min(axis=0) > 0).tolist()
+    tree = conventional(effort.best.tree.with_columns(columns), settings.operators, positive)
+    return Deepened(tree, effort.has_law and bench.holds_on(tree, data))
+
+
+def _columns(problem: Problem, best: Tree) -> Ints:
+    """In an order that does not depend on their places. Of many, those that `best` reads."""
+    order = problem.order[np.ptp(problem.data.X, axis=0)[problem.order] > 0]
+    if len(order) > _MOST_COLUMNS:
+        order = order[np.isin(order, best.used_columns)]
+    return order[: len(order) * (len(order) <= _MOST_COLUMNS)]
+
+
+def _may_hide_law(best: Tree, problem: Problem, X: Floats) -> bool:
+    """Whether what `best` leaves may be other than noise."""
+    rows = problem.working
+    residuals = (rows.y - evaluate(best, rows.X)) * np.sqrt(rows.precisions)
+    share = float(np.mean(residuals**2)) / problem.scale**2
+    if share < _PRECISE:
+        return True
+    if len(X) < _ROWS_FOR_PATTERNS:
+        return False
+    if significant_digits(rows.y) < FEWEST_DIGITS:
+        return share < _CLOSE and shows_structure(X, residuals)
+    small, large = np.quantile(np.abs(rows.y), [0.1, 0.9])
+    is_lopsided = rows.y.min() < 0 < rows.y.max() and large > _MANY_DECADES * small
+    if share < _CLOSE and (best.size >= _SPRAWLING or is_lopsided):
+        return True
+    return shows_structure(X, residuals) or shows_structure(X, np.abs(residuals))
+
+
+class _Effort:
+    def __init__(self, bench: Bench, start: Tree, attempts: Attempts) -> None:
+        self._bench, self._attempts = bench, attempts
+        self.first = self.best = bench.fitted(start)
+        self.has_law, self._most_nodes = False, attempts.settings.max_size
+
+    def consider(self, tree: Tree) -> None:
+        bench = self._bench
+        if not bench.loss(tree) < max(_WORTH_FITTING * self.best.loss, _WORTH_PRUNING):
+            return
+        trial = bench.fitted(tree)
+        if trial.loss < _WORTH_PRUNING and trial.tree.size <= self._most_nodes + _HUSK:
+            trial = bench.pruned(trial)
+        if bench.is_exact(trial) and trial.tree.size <= _FOLDING * self._most_nodes:
+            trial = bench.finished(trial)
+        is_law = self._is_law(trial)
+        is_better = trial.score < self.best.score and trial.tree.size <= self._most_nodes + _HUSK
+        if (is_law, is_better) > (self.has_law, False):
+            self.best, self.has_law = trial, is_law
+
+    def shorten(self) -> None:
+        """Breeding may hold a law in disguise, as with a factor both above and below the line."""
+        if np.isin(self.best.tree.codes, SUMS).sum() > 1:
+            for tree in self.glance():
+                self.consider(tree)
+
+    def glance(self) -> Iterator[Tree]:
+        """The cheapest attempts, which count only if they are as good as exact."""
+        brief = self._attempts.briefly()
+        trees = chain(brief.plain(), brief.ratios())
+        return (tree for tree in trees if self._bench.loss(tree) < _WORTH_PRUNING)
+
+    def _is_law(self, trial: Trial) -> bool:
+        """A series reaches any precision, but spends a constant on every digit or two."""
+        bench, constants = self._bench, len(trial.tree.constant_nodes)
+        digits = -np.log10(bench.floor) / 2
+        is_simple = constants <= min(_CONSTANTS_A_DIGIT * digits, len(bench.rows.y) / 3)
+        return is_simple and bench.is_exact(trial) and trial.tree.size <= self._most_nodes
+
+    def trees(self, views: Sequence[View]) -> Iterator[Tree]:
+        whole = self._attempts
+        inner = [(view, each) for view in views if (each := whole.within(view))]
+        yield self.first.tree
+        for view, each in inner:
+            yield from map(view.formula, each.plain())
+        yield from whole.plain()
+        if self._has_met_noise():
+            return
+        for view, each in inner[:1]:
+            yield from map(view.formula, each.curved())
+        yield from chain(whole.curved(), whole.of_logarithm())
+        before = self.first
+        for turn, tolerance in enumerate(_TOLERANCES):
+            has_gained = self.best.loss < max(before.loss / _PROGRESS, _PRECISE)
+            if self._has_met_noise() or not (has_gained or self._leaves_structure()):
+                return
+            before = self.best
+            for view, each in inner[turn : turn + 1]:
+                yield from map(view.formula, each.bred(0.5))
+            yield from whole.bred_in_logarithms(0.5) if turn == 1 else whole.along_ridge()
+            yield from whole.bred(1.0, [self.best.tree] * bool(turn))
+            yield from whole.around(self.best.tree, tolerance)
+
+    def _has_met_noise(self) -> bool:
+        """As a short and precise formula has, if it leaves no pattern."""
+        is_good = self.best.tree.size < _SPRAWLING and self.best.loss < _PRECISE
+        return is_good and not self._leaves_structure()
+
+    def _leaves_structure(self) -> bool:
+        residuals = self._bench.residuals(self.best.tree)
+        return shows_structure(self._bench.rows.X, residuals)
