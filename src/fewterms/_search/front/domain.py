@@ -15,6 +15,7 @@ _PROBES = 256
 _ROWS_FOR_SHAPE = 4096
 _JITTER = 0.3
 _LIFT = 0.1
+_CROSSED = 0.3  # the share of points that take their labels from another row
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +63,23 @@ class Domain:
         is_long_tailed &= (self.columns.origins == 0) & ((X.min(axis=0) >= 0) | (X.max(axis=0) < 0))
         scaled = (base + lift) * ((first + lift) / (second + lift)) ** _JITTER - lift
         moved = np.where(is_long_tailed, np.where(lift > 0, scaled.clip(0), scaled), moved)
-        return np.vstack([X, np.where(is_two_valued(X), base, moved)])
+        labels = np.where(np.arange(_PROBES)[:, None] < _CROSSED * _PROBES, first, base)
+        rows, columns, ends = self._edges
+        edges = X[rows]
+        edges[np.arange(len(rows)), columns] = self.columns.users(self.boxes[0])[ends, columns]
+        return np.vstack([X, np.where(is_two_valued(X), labels, moved), edges])
 
     @cached_property
     def nearest_rows(self) -> Ints:
         """For each of `points`, the row that it is or was moved from."""
-        return np.r_[np.arange(len(self.X)), self._draws[0]]
+        return np.r_[np.arange(len(self.X)), self._draws[0], self._edges[0]]
+
+    @cached_property
+    def _edges(self) -> Ints:
+        """`[row, column or end, point]`: each column's extreme rows, to be moved to its box's ends."""
+        columns = self.order[~is_two_valued(self.X)[self.order]]
+        rows = np.r_[self.X.argmin(axis=0)[columns], self.X.argmax(axis=0)[columns]]
+        return np.array([rows, np.tile(columns, 2), np.repeat([0, 1], len(columns))])
 
     @cached_property
     def _draws(self) -> Ints:

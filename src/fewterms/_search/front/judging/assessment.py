@@ -18,6 +18,7 @@ from fewterms._search.front.proposal import Proposal
 from fewterms._search.front.settings import SearchSettings
 
 _MOST_LEVERAGE = 0.999
+_MOST_SPILL = np.exp(20.0)  # also for a formula that is undefined near the rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +101,13 @@ class Assessment:
         costs = node_costs(self.settings.operators, self.problem.n_columns)
         waves = wave_nats(self.form.tree, self.problem.data.X)
         return code_length(self.form.tree, costs) + waves + EDGE_NATS * self._needs_signs
+
+    @cached_property
+    def spill(self) -> float:
+        """The logarithm of how many times more it varies near the rows than at them, if it does."""
+        squares = (self.eta - self.eta[: self._rows].mean()) ** 2
+        ratio = squares.mean() / (squares[: self._rows].mean() + 1e-300)
+        return float(np.log(np.clip(np.nan_to_num(ratio, nan=np.inf), 1, _MOST_SPILL)))
 
     @cached_property
     def h(self) -> float:

@@ -14,19 +14,16 @@ from fewterms._model.average import Average, winsorised_moments
 from fewterms._model.reference import reference_row
 from fewterms._search.front.judging.additive import AdditiveModel
 from fewterms._search.front.judging.assessment import Assessment
-from fewterms._search.front.judging.criteria.evidence import log_evidence
+from fewterms._search.front.judging.criteria.evidence import TEMPERATURE, log_evidence
 from fewterms._search.front.judging.reference_loss import ReferenceLoss
 from fewterms._search.front.problem import Problem
 
-# No candidate is exactly right, and each stands for many like it that were not listed. Weights
-# that are flatter than the evidence then predict better.
-TEMPERATURE = 3.0
 _LEAST_WEIGHT = 0.002
 
 # A formula is established unless the odds against it are decisive, as Jeffreys has it.
 _DECISIVE = np.log(100.0)
-# What a node of the printed formula must save: a term of four or five nodes, over half a nat.
-_NATS_A_NODE = 0.15
+# What a node of the printed formula must save: a term of four or five nodes, about half a nat.
+_NATS_A_NODE = 0.12
 # Classes, counts and times mostly have many weak effects. At this price a shrunken term gets in
 # at about one standard error; at less, idle columns do.
 _NATS_A_NODE_WITHOUT_SCALE = 0.1
@@ -66,7 +63,12 @@ class Posterior:
             points = self.reference.points
             return self.reference.likelihood.expand(self.eta, points).weights / points.weights
         at_rows = self.problem.precisions(self.eta[: len(self.problem.anchor)])
-        return at_rows[self.problem.domain.nearest_rows]
+        precisions = at_rows[self.problem.domain.nearest_rows]
+        if not self.problem.likelihood.breeds_means:
+            return precisions
+        # Where errors are relative, a user still minds a large miss: half of each kind of loss.
+        squares = self.problem.likelihood.mean(self.eta) ** 2
+        return precisions * (1 + squares / squares[: len(at_rows)].mean()) / 2
 
     @cached_property
     def reference(self) -> ReferenceLoss | None:

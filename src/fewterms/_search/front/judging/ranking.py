@@ -17,7 +17,7 @@ from fewterms._search.front.judging.criteria import CRITERIA, evidence, structur
 from fewterms._search.front.judging.final_form import finalised
 from fewterms._search.front.judging.finishing import Judge
 from fewterms._search.front.judging.obedience import obedient_sums
-from fewterms._search.front.judging.posterior import TEMPERATURE, Posterior
+from fewterms._search.front.judging.posterior import Posterior
 from fewterms._search.front.judging.projection import projections
 from fewterms._search.front.judging.terms import Dictionary
 from fewterms._search.front.problem import Problem
@@ -42,7 +42,7 @@ def rank(formulas: list[Assessment], judge: Judge, data: Observations, *, shrink
     for place in (listed := _listed(formulas, scores)):
         formulas[place] = finalised(formulas[place], judge, is_leading=place == listed[0])
     members = [each for each in formulas if each.is_eligible]
-    additive = settled_models(problem, dictionary, TEMPERATURE) if dictionary else []
+    additive = settled_models(problem, dictionary, evidence.TEMPERATURE) if dictionary else []
     demands = judge.settings.demands
     posterior = Posterior(problem, members, obedient_sums(additive, problem, demands))
     if criterion is evidence.scores:
