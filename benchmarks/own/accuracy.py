@@ -86,14 +86,20 @@ def peaks(seeds: range) -> str:
     formula = "a*exp(-(x - m)^2/(2*s^2)) + b*exp(-(x - n)^2/(2*t^2))"
     x, truth, rows = np.linspace(4855, 4864, 90), [1, 4858.3, 0.55, 0.6, 4860.2, 0.45], []
     for noise in (0.01, 0.1):
-        reached = 0
+        same = better = noted = 0
         for seed in seeds:
             y = np.random.default_rng(seed).normal(law(x, *truth), noise)
             best = curve_fit(law, x, y, truth, xtol=1e-14, ftol=1e-14)[0]
             model = FormulaRegressor(formula, random_state=seed).fit(pd.DataFrame({"x": x}), y)
-            reached += np.allclose(model.constants_["value"], best, rtol=0, atol=1e-4)
-        rows.append([noise, f"{reached} of {len(seeds)}"])
-    return markdown_table(["noise", "same constants"], rows)
+            found = model.constants_["value"].to_numpy()
+            if np.allclose(found, best, rtol=0, atol=1e-4):
+                same += 1
+            elif np.sum((law(x, *found) - y) ** 2) < np.sum((law(x, *best) - y) ** 2):
+                better += 1
+                noted += bool(model.notes_)
+        rows.append([noise, same, better, noted, len(seeds) - same - better])
+    header = ["noise", "same constants", "a lower sum of squares", "of those, noted", "worse"]
+    return markdown_table(header, rows)
 
 
 def doses(seeds: range) -> str:

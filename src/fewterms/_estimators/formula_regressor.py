@@ -129,8 +129,8 @@ class FormulaRegressor(RegressorMixin, PredictsSurvival, ShowsFormula):
     def notes_(self) -> tuple[str, ...]:
         chosen = self._chosen
         return (
-            *chosen.notes,
             *own_notes.on_rivals(chosen, self._candidates),
+            *chosen.notes,
             *own_notes.on_inseparable(chosen.model),
             *own_notes.on_limits(chosen.model),
         )

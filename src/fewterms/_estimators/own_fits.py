@@ -14,13 +14,12 @@ from fewterms._estimators.outcome_notes import on_outcome
 from fewterms._estimators.own_settings import OwnForm
 from fewterms._model.candidate import Candidate
 from fewterms._model.fitted import FittedModel
-from fewterms._model.form import Form
 from fewterms._model.groups.layout import GroupedForm, Grouping
 from fewterms._model.groups.starting import fit_groups
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.repeats import discounted, intraclass_correlation
-from fewterms._model.starts import fit_from_scratch
+from fewterms._model.starts import Solutions, solve
 from fewterms._settings import SettingError
 
 _TIED_NATS = 2.0  # odds of about 7 to 1
@@ -120,40 +119,38 @@ def _fit(
     grouped = GroupedForm(own.form, {name: groupings[column] for name, column in own.by.items()})
     if own.by:
         grouped.check_size(len(data.y))
-    form, loss, notes = _from_start(own, data, likelihood, start, seed)
+    (form, loss, runners_up), notes = _from_start(own, data, likelihood, start, seed)
     if own.by:
         pooled = fit_groups(replace(grouped, form=form), data, likelihood, seed)
         model, loss, count, notes = pooled.model(), pooled.loss, pooled.count, []
     else:
         model = FittedModel.at(form, data, likelihood).profiled(data)
+        others = (FittedModel.at(each, data, likelihood) for each in runners_up)
+        notes += own_notes.on_other_solutions(model, others)
     notes += own_notes.on_poles(model, data, encoding)
     return _Fit(model, _score(loss, count, data.count), notes)
 
 
 def _from_start(
     own: OwnForm, data: Observations, likelihood: Likelihood, start: Mapping[str, float], seed: int
-) -> tuple[Form, float, list[str]]:
+) -> tuple[Solutions, list[str]]:
     """A start is obeyed, even where it leads to a worse fit than none would; a note says so."""
-    form, loss = fit_from_scratch(own.form, data, likelihood, seed)
+    best = solve(own.form, data, likelihood, seed)
     if start.keys() & set(own.form.parameter_names):
-        started, started_loss = fit_from_scratch(own.form, data, likelihood, seed, start)
-        if started_loss < np.inf:
-            return (
-                started,
-                started_loss,
-                [own_notes.POOR_START] * (started_loss > loss + _TIED_NATS),
-            )
-        if loss < np.inf:
+        started = solve(own.form, data, likelihood, seed, start)
+        if started.loss < np.inf:
+            return started, [own_notes.POOR_START] * (started.loss > best.loss + _TIED_NATS)
+        if best.loss < np.inf:
             template = "At {start}, the formula {!r} is undefined or overflows on some rows."
             raise SettingError(template, own.text)
-    if loss == np.inf:
+    if best.loss == np.inf:
         within = " within their bounds" if own.form.bounds else ""
         raise ValueError(
             f"The formula {own.text!r} is undefined or overflows on some rows, or gives a value "
             f"that the {likelihood.name} family rules out, whatever its constants{within}. Look "
             "for a logarithm, root or division of a column that reaches zero."
         )
-    return form, loss, []
+    return best, []
 
 
 def _score(loss: float, constants: int, rows: float) -> float:

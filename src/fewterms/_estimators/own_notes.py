@@ -1,6 +1,6 @@
 """What a user must know about a fit of their own formula."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -68,6 +68,21 @@ def on_rivals(chosen: Candidate, candidates: Sequence[Candidate]) -> list[str]:
         return [f"You chose {chosen.guess}; {how} {best.guess}."]
     rest = f", but the data cannot tell it from {first_few(tied)}" if tied else ""
     return [f"Of your {len(candidates)} formulas, {best.guess} is the best{rest}."]
+
+
+def on_other_solutions(model: FittedModel, runners_up: Iterable[FittedModel]) -> list[str]:
+    """An interval covers only the valley of the best fit, and another may be nearly as deep."""
+    lower, upper = model.parameter_intervals(LEVELS[-1])
+    for other in runners_up:
+        values, is_better_determined = other.form.parameters, other.freedom < model.freedom
+        if is_better_determined or np.any((values < lower) | (values > upper)):
+            pairs = zip(other.form.parameter_names, values, strict=True)
+            listed = first_few([f"{name} = {value:.6g}" for name, value in pairs], 10)
+            return [
+                f"Quite different constants fit about as well: {listed}. Bounds or starting "
+                "values pick one solution."
+            ]
+    return []
 
 
 def on_poles(model: FittedModel, data: Observations, encoding: Encoding) -> list[str]:

@@ -77,6 +77,10 @@ class FittedModel:
         root = clustered_root(
             alone.covariance_root, slopes, quadratic.weights * data.weights, groups, likeness
         )
+        if self.likelihood.has_scale:
+            # The constants absorb more of errors that go together, so residuals understate them.
+            absorbed = np.sum(quadratic.weights @ (slopes @ root) ** 2)
+            root = root * np.sqrt(alone.freedom / max(data.count - absorbed, 1.0))
         traced = self.profile
         if traced is not None:
             factors = np.nan_to_num(standard_errors(root) / self.standard_errors, nan=1.0)

@@ -25,11 +25,11 @@ class Trials(NamedTuple):
     parameters: Floats  # [start, parameter]
     errors: Floats  # relative sums of squares; infinite where the formula is undefined
 
-    def best(self, count: int) -> "Trials":
-        """Of starts that have come to one error, only the first."""
+    def best(self, count: int, alike: float = _SETTLED) -> "Trials":
+        """Of starts that have come to one error, to the share `alike`, only the first."""
         order = np.argsort(self.errors, kind="stable")
         errors = self.errors[order]
-        order = order[np.r_[True, errors[1:] > errors[:-1] * (1 + _SETTLED)]][:count]
+        order = order[np.r_[True, errors[1:] > errors[:-1] * (1 + alike)]][:count]
         return Trials(self.parameters[order], self.errors[order])
 
     def joined(self, other: "Trials") -> "Trials":

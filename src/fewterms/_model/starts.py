@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from fewterms._model.mirrors import Mirrors
 from fewterms._model.observations import Observations
 from fewterms._model.projection import Projection, Trials
 
-__all__ = ["WAVES", "fit_from_scratch"]
+__all__ = ["WAVES", "Solutions", "fit_from_scratch", "solve"]
 
 _SAMPLED_ROWS = 512
 _DRAWS_A_CONSTANT, _MOST_DRAWS = 60, 240
@@ -25,13 +26,20 @@ _MOST_ROUNDS, _MOST_IDLE_ROUNDS = 12, 5
 _PARENTS = 3
 _PROGRESS = 1e-4  # of the error
 _FINALISTS = 4
+_VALLEYS, _SAME_VALLEY = 3, 1e-3  # of the error
 _FOLLOWING_STEPS = 200
 _SCREENING = Effort(50, 1e-6)
 _SAME_LOSS = 1e-3  # nats
+_PLAUSIBLE_LOSS = 1.92  # A likelihood-ratio test at 5% would not reject such constants.
 _EXACT = 1e-20  # of the mean square: a smaller error is mostly rounding
 
 
-@np.errstate(all="ignore")
+class Solutions(NamedTuple):
+    form: Form
+    loss: float
+    runners_up: list[Form]  # where other starts ended, a little less likely; the likeliest first
+
+
 def fit_from_scratch(
     form: Form,
     data: Observations,
@@ -43,8 +51,21 @@ def fit_from_scratch(
 
     Every start takes the values that `start` has for some of the parameters, by name.
     """
+    found = solve(form, data, likelihood, seed, start)
+    return found.form, found.loss
+
+
+@np.errstate(all="ignore")
+def solve(
+    form: Form,
+    data: Observations,
+    likelihood: Likelihood,
+    seed: int,
+    start: Mapping[str, float] | None = None,
+) -> Solutions:
+    """As `fit_from_scratch`, with the runners-up."""
     if not len(form.owners):
-        return polish(form, data, likelihood)
+        return Solutions(*polish(form, data, likelihood), [])
     rows, rng = data.sample(_SAMPLED_ROWS, seed), np.random.default_rng(seed)
     rates = rows if rows.exposure is None else replace(rows, y=rows.y / rows.exposure)
     given = np.full(len(form.parameters), np.nan)
@@ -57,13 +78,30 @@ def fit_from_scratch(
         drawn = draw_starts(form, rates, given, _MOST_DRAWS, rng)
         starts += [np.nan_to_num(given, nan=1.0), *_most_likely(form, drawn, rows, likelihood)]
     polished = [polish(form.with_parameters(s), rows, likelihood, _SCREENING) for s in starts]
-    best, loss = polish(min(polished, key=lambda each: each[1])[0], data, likelihood)
+    (best, least), *others = sorted(polished, key=lambda each: each[1])
+    best, loss = polish(best, data, likelihood)
     if loss == np.inf or not np.isnan(given).all():
-        return best, loss
+        return Solutions(best, loss, [])
+    near = (polish(each, data, likelihood) for each, own in others if _is_runner_up(own, least))
+    runners_up = [
+        each.with_parameters(Mirrors(each, rows).plainest())
+        for each, own in near
+        if _is_runner_up(own, loss)
+    ]
+    return Solutions(*_plainest(best, loss, rows, data, likelihood), runners_up)
+
+
+def _is_runner_up(loss: float, least: float) -> bool:
+    return _SAME_LOSS < loss - least < _PLAUSIBLE_LOSS
+
+
+def _plainest(
+    best: Form, loss: float, rows: Observations, data: Observations, likelihood: Likelihood
+) -> tuple[Form, float]:
     plain = Mirrors(best, rows).plainest()
     if np.array_equal(plain, best.parameters):
         return best, loss
-    mirrored = polish(form.with_parameters(plain), data, likelihood)
+    mirrored = polish(best.with_parameters(plain), data, likelihood)
     is_exact = data.mean_squared_error(evaluate(mirrored[0].tree, data.X)) < _EXACT * data.y.var()
     return mirrored if mirrored[1] < loss + _SAME_LOSS or is_exact else (best, loss)
 
@@ -77,13 +115,14 @@ def _search(
         only = projection.solved(np.nan_to_num(given)[None])
         return projection.improved(only, _FOLLOWING_STEPS)
     count = min(_DRAWS_A_CONSTANT * (1 + len(drawn)), _MOST_DRAWS)
-    best = _race(projection, draw_starts(form, rows, given, count, rng))
+    best = seen = _race(projection, draw_starts(form, rows, given, count, rng))
     patience = misses = min(len(drawn) // 2 + 1, _MOST_IDLE_ROUNDS)
     for _ in range(_MOST_ROUNDS):
         starts = draw_starts(form, rows, given, count, rng)
         is_kept = _kept(drawn, starts.shape, rng)
         parents = best.parameters[rng.integers(min(_PARENTS, len(best.errors)), size=count)]
         children = _race(projection, np.where(is_kept, parents, starts))
+        seen = seen.joined(children)
         has_gained = children.errors[0] < best.errors[0] * (1 - _PROGRESS) - _EXACT
         best, misses = (
             best.joined(children).best(_FINALISTS),
@@ -91,7 +130,9 @@ def _search(
         )
         if not misses:
             break
-    return best
+    # The finalists may all lie along one valley, and hide the next one.
+    valleys = seen.best(_VALLEYS, _SAME_VALLEY)
+    return best.joined(valleys).best(_FINALISTS + _VALLEYS)
 
 
 def _race(projection: Projection, starts: Floats) -> Trials:
