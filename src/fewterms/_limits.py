@@ -10,6 +10,9 @@ MAX_FORMULA_NODES = 50_000  # with functions, curves and groups written out
 MAX_FORMULAS = 100
 MAX_FUNCTIONS = 100
 MAX_CONSTANTS = 100
+MAX_HOLES = 4  # of a template: each takes several searches
+MAX_HOLE_CALLS = 8
+MAX_HOLE_ARGUMENTS = 12
 MAX_GROUP_CONSTANTS = 1_000  # those of all groups together, with the shared ones
 MAX_ROWS_TIMES_GROUP_CONSTANTS = 20_000_000
 

@@ -19,6 +19,7 @@ from fewterms._model.groups.starting import fit_groups
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.repeats import discounted, intraclass_correlation
+from fewterms._model.schwarz import schwarz
 from fewterms._model.starts import Solutions, solve
 from fewterms._settings import SettingError
 
@@ -58,8 +59,8 @@ def fit_own_forms(
         fits = fitted(data)
     flat = np.full(len(data.y), likelihood.constant(data))
     flat_loss = likelihood.fitted_to(flat, data).loss(flat, data)
-    null_score = _score(flat_loss, int(likelihood.has_intercept), data.count)
-    least, points = min(fit.score for fit in fits), _typical_points(data, encoding, seed)
+    null_score = schwarz(flat_loss, int(likelihood.has_intercept), data.count)
+    least, points = min(fit.score for fit in fits), typical_points(data, encoding, seed)
     candidates = []
     for own, (model, score, notes) in zip(forms, fits, strict=True):
         is_idle = (
@@ -95,6 +96,7 @@ def with_profiles(found: Sequence[Candidate], data: Observations) -> list[Candid
         if (each.guess or each is found[0])
         and each.model.likelihood.has_intercept
         and not each.is_shrunken
+        and each.model.profile is None
         and len(data.y) <= _MOST_ROWS_TO_PROFILE
         else each
         for each in found
@@ -128,7 +130,7 @@ def _fit(
         others = (FittedModel.at(each, data, likelihood) for each in runners_up)
         notes += own_notes.on_other_solutions(model, others)
     notes += own_notes.on_poles(model, data, encoding)
-    return _Fit(model, _score(loss, count, data.count), notes)
+    return _Fit(model, schwarz(loss, count, data.count), notes)
 
 
 def _from_start(
@@ -153,14 +155,7 @@ def _from_start(
     return best, []
 
 
-def _score(loss: float, constants: int, rows: float) -> float:
-    """Half of Schwarz's criterion, with McQuarrie's correction for few rows."""
-    return float(
-        loss + constants * np.log(max(rows, 1)) / 2 * rows / max(rows - constants - 2, 0.5)
-    )
-
-
-def _typical_points(data: Observations, encoding: Encoding, seed: int) -> Floats:
+def typical_points(data: Observations, encoding: Encoding, seed: int) -> Floats:
     """Each of the table's columns is taken from rows of its own."""
     rng, size = np.random.default_rng(seed), (_TYPICAL_POINTS, len(encoding.columns))
     rows = rng.choice(len(data.y), size, p=data.weights / data.count)

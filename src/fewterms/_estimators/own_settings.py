@@ -24,7 +24,11 @@ class OwnForm(NamedTuple):
 
 
 def read_forms(
-    texts: Sequence[str], encoding: Encoding, definitions: Sequence[Definition], bounds: object
+    texts: Sequence[str],
+    encoding: Encoding,
+    definitions: Sequence[Definition],
+    bounds: object,
+    template: OwnForm | None = None,
 ) -> list[OwnForm]:
     """A bound holds for the constant of that name in every formula. Equal ends fix it."""
     reader, forms = FormulaReader(encoding, definitions), []
@@ -35,6 +39,7 @@ def read_forms(
         if len(set(names)) > MAX_CONSTANTS:
             raise ValueError(f"A formula may have at most {MAX_CONSTANTS} free constants.")
         forms.append(OwnForm(text, Form(tree, names, is_mean=True), by))
+    forms += [template] if template else []
     limits = _check_bounds(bounds, constant_names(forms))
     fixed = {name: lower for name, (lower, upper) in limits.items() if lower == upper}
     return [

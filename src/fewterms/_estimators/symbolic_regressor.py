@@ -1,6 +1,7 @@
 """The recommended formula search."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.base import RegressorMixin
 
 from fewterms._arrays import Bools, Floats
 from fewterms._estimators.fit_notes import RowNames
+from fewterms._estimators.group_search import by_column
 from fewterms._estimators.inputs import check_training_data
 from fewterms._estimators.observations import check_observations
 from fewterms._estimators.survival import PredictsSurvival
@@ -46,7 +48,12 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         Your own formulas, such as "a*x/(b + x)". Names that are not columns are fitted. The columns
         of an array are x0, x1 and so on.
     bounds, functions
-        For the guesses, as in `FormulaRegressor`.
+        For the guesses and the template, as in `FormulaRegressor`.
+    by : str or None
+        A column that tells groups of rows apart, such as "Subject". All get one form, and the
+        evidence decides which of its constants differ: see `groups_`.
+    template : str or None
+        A formula with unknown functions for the search to find, such as "f(T)*s/(s + g(i))".
     monotonic_cst : dict or list of int
         1 if the formula must rise with a column, -1 if it must fall, and 0 for either: by name, as
         in `{"dose": 1}`, or one for each column. It is proved on the data's range and a tenth more.
@@ -76,6 +83,8 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         that the formula is right. `covariance_` has their covariance.
     guess_constants_ : dict of DataFrame
         The same for each guess.
+    groups_ : DataFrame
+        With `by`, the constants that differ between the groups, as in `FormulaRegressor`.
     noise_ : float
         The estimated standard deviation of the noise.
     reduced_chi_square_ : float or None
@@ -106,6 +115,8 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         guesses: Sequence[str | Expression] | None = None,
         bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
         functions: Sequence[str] | Mapping[str, str] | None = None,
+        by: str | int | None = None,
+        template: str | None = None,
         monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
         target_range: tuple[float | None, float | None] | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
@@ -123,6 +134,8 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         self.guesses = guesses
         self.bounds = bounds
         self.functions = functions
+        self.by = by
+        self.template = template
         self.monotonic_cst = monotonic_cst
         self.target_range = target_range
         self.random_state = random_state
@@ -147,7 +160,7 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         """
         clock = self._start()
         check_regression_family(self.family)
-        table = check_training_data(self, X, y, sample_weight)
+        table = check_training_data(self, X, y, sample_weight, groups=partial(by_column, self.by))
         usual = "gaussian" if exposure is None else "poisson"
         family = usual if self.family == "auto" else self.family
         checked = check_observations(table, family, sigma, row_groups, exposure, censored)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -14,15 +13,13 @@ from fewterms._estimators.inputs import draw_seed
 from fewterms._estimators.notebook import ShowsFormula
 from fewterms._estimators.outcome_notes import on_outcome
 from fewterms._estimators.own_fits import with_profiles
-from fewterms._estimators.shape_settings import in_range, read_demands
-from fewterms._estimators.symbolic_settings import parse_guesses, search_settings
+from fewterms._estimators.request import Request
+from fewterms._estimators.symbolic_settings import search_settings
 from fewterms._formula import Expression
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.repeats import discounted, intraclass_correlation
 from fewterms._progress import Clock
-from fewterms._search.front.finding import find_formulas
-from fewterms._selection.posterior import inclusion_probabilities
 
 
 class SymbolicSearch(CandidateEstimator, ShowsFormula):
@@ -44,35 +41,24 @@ class SymbolicSearch(CandidateEstimator, ShowsFormula):
         row_names: RowNames | None = None,
     ) -> Self:
         """Set every fitted attribute but `encoding_`, which must be there."""
-        settings = search_settings(self.get_params())
-        own = self.get_params()
-        demands = read_demands(own, self.encoding_, data, likelihoods[0])
-        settings = settings._replace(demands=demands)
-        likelihoods = in_range(likelihoods, demands, data)
-        guesses = parse_guesses(
-            self.guesses, self.encoding_, own.get("functions"), own.get("bounds")
-        )
         if data.count < 2:
             raise ValueError(
                 f"sample_weight counts rows, but adds up to only {data.count:.3g}. Scale it to "
                 "the number of rows, or pass error bars as sigma."
             )
+        request = Request.of(self.get_params(), self.encoding_, data, likelihoods)
         rows = data
-        if data.row_groups is not None:
+        if data.row_groups is not None and not request.has_constants_for(data):
             # Five near-copies of a row are not five times the evidence.
             likeness = intraclass_correlation(data.y, data.weights, data.row_groups)
             data = replace(data, weights=discounted(data.weights, data.row_groups, likeness))
-        seed = draw_seed(self.random_state)
-        select = partial(inclusion_probabilities, seed=seed)
-        found, self._average = find_formulas(
-            data, likelihoods, guesses, settings, select, seed, clock
-        )
+        found, self._average = request.ranking(data, draw_seed(self.random_state), clock)
         found = with_profiles(found, data)
         alike = notes.stand_ins(data.X, self.encoding_, [each.model.tree for each in found])
         self.stopped_ = clock.stopped
         self.data_min_, self.data_max_ = data.X.min(axis=0), data.X.max(axis=0)
         found = [
-            replace(each, notes=(*on_outcome(each.model, rows, self.encoding_), *said))
+            replace(each, notes=(*each.notes, *on_outcome(each.model, rows, self.encoding_), *said))
             for each, said in zip(found, alike, strict=True)
         ]
         self._keep(reviewed(found, rows, self.encoding_, row_names))

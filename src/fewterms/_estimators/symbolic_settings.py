@@ -7,7 +7,7 @@ import numpy as np
 
 from fewterms._arrays import Floats
 from fewterms._encoding import Encoding
-from fewterms._estimators.own_settings import guess_text, read_forms
+from fewterms._estimators.own_settings import OwnForm, guess_text, read_forms
 from fewterms._expression.own_formulas import read_definitions
 from fewterms._expression.tree import check_operator_names
 from fewterms._formula import Expression
@@ -53,15 +53,20 @@ def check_regression_family(family: object) -> None:
 
 
 def parse_guesses(
-    guesses: object, encoding: Encoding, functions: object = None, bounds: object = None
+    guesses: object,
+    encoding: Encoding,
+    functions: object = None,
+    bounds: object = None,
+    template: OwnForm | None = None,
 ) -> list[Proposal]:
+    """A template shares their bounds, and comes last."""
     listed = (
         [guesses] if isinstance(guesses, str | Expression) else () if guesses is None else guesses
     )
     if not isinstance(listed, Iterable):
         raise must_be("guesses", "a list of formulas", guesses)
     forms = read_forms(
-        list(map(_checked_text, listed)), encoding, read_definitions(functions), bounds
+        list(map(_checked_text, listed)), encoding, read_definitions(functions), bounds, template
     )
     for each in forms:
         if each.by:

@@ -118,7 +118,7 @@ class FormulaReader:
         return read_either(
             formula,
             [*self.columns, *self.labelled],
-            lambda text: _OwnParser(text, self, arguments).nodes(),
+            lambda text: OwnParser(text, self, arguments).nodes(),
         )
 
 
@@ -129,7 +129,7 @@ def _curve(name: str) -> _Function:
     return _Function(arguments, FormulaReader(Encoding(())).nodes(body, arguments), is_curve=True)
 
 
-class _OwnParser(FormulaParser):
+class OwnParser(FormulaParser):
     def __init__(self, formula: str, reader: FormulaReader, arguments: tuple[str, ...]) -> None:
         super().__init__(formula, reader.columns)
         self._reader, self._arguments = reader, arguments

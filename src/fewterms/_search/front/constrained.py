@@ -22,7 +22,7 @@ from fewterms._search.front.proposal import UNCONSTRAINED_ORIGIN, Proposal
 
 _MENDED = 12
 _AFFORDABLE_NATS = 2.0
-_DECISIVE = np.log(100.0)
+DECISIVE = np.log(100.0)
 _GRID = np.linspace(0, 1, 33)
 
 
@@ -41,7 +41,7 @@ def obeying(
         again = _bred_on_monotone_rows(free, found, demands, chances, clock)
         found += judge.admitted([*again, *map(judge.refitted, again)])
     found = distinct(found[place] for place in judge.order(found)) if found else []
-    if _cost(free, found) < _DECISIVE:
+    if _cost(free, found) < DECISIVE:
         return found
     return [judge.assess(barred(free, free.objection)), *found]
 

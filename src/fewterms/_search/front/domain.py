@@ -76,7 +76,7 @@ class Domain:
 
     @cached_property
     def _edges(self) -> Ints:
-        """`[row, column or end, point]`: each column's extreme rows, to be moved to its box's ends."""
+        """For each column's extreme rows: the row, the column, and its box's end to move to."""
         columns = self.order[~is_two_valued(self.X)[self.order]]
         rows = np.r_[self.X.argmin(axis=0)[columns], self.X.argmax(axis=0)[columns]]
         return np.array([rows, np.tile(columns, 2), np.repeat([0, 1], len(columns))])

@@ -59,7 +59,7 @@ def find_formulas(
     shares = [0.0 if is_settled else _PILOT, 1.0]
     pilots = [
         _pilot(
-            each, chances, [_fitted_guess(g, places, each) for g in guesses], settings, clock, share
+            each, chances, [fitted_guess(g, places, each) for g in guesses], settings, clock, share
         )
         for each, share in zip(contest.pilots(), shares, strict=False)
     ]
@@ -174,7 +174,7 @@ def _ranked(
     return rank(distinct(formulas), judge, data, shrink=not is_long)
 
 
-def _fitted_guess(guess: Proposal, places: Ints, problem: Problem) -> Proposal:
+def fitted_guess(guess: Proposal, places: Ints, problem: Problem) -> Proposal:
     form = guess.form.with_tree(guess.form.tree.with_columns(places))
     form, loss = fit_from_scratch(form, problem.data, problem.likelihood, problem.seed)
     if loss == np.inf:

@@ -19,6 +19,7 @@ SEARCH_ORIGIN = Origin("search", is_bred=True)
 AVERAGE_ORIGIN = Origin("average", has_evidence=False)
 EXACT_ORIGIN = Origin("search", is_bred=True, is_final=True)
 GUESS_ORIGIN = Origin("guess", is_given=True)
+TEMPLATE_ORIGIN = Origin("template", is_given=True)
 UNCONSTRAINED_ORIGIN = Origin("unconstrained", is_given=True)
 
 

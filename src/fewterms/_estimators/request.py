@@ -1,0 +1,80 @@
+"""All that the user asks of a search, checked against the table, and the search that serves it."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fewterms._encoding import Encoding
+from fewterms._estimators.group_search import by_column, check_groups, find_by_group
+from fewterms._estimators.shape_settings import in_range, read_demands
+from fewterms._estimators.symbolic_settings import parse_guesses, search_settings
+from fewterms._estimators.template_settings import read_template_form
+from fewterms._model.groups.layout import Grouping
+from fewterms._model.likelihoods import Likelihood
+from fewterms._model.observations import Observations
+from fewterms._progress import Clock
+from fewterms._search.front.finding import find_formulas
+from fewterms._search.front.grouped.finding import free_proposer
+from fewterms._search.front.judging.ranking import Ranking
+from fewterms._search.front.parts import PartSearch
+from fewterms._search.front.proposal import Proposal
+from fewterms._search.front.settings import SearchSettings
+from fewterms._search.front.templates.filling import Frame
+from fewterms._search.front.templates.finding import fill_template, template_proposer
+from fewterms._selection.posterior import inclusion_probabilities
+
+
+class Request(NamedTuple):
+    settings: SearchSettings
+    likelihoods: Sequence[Likelihood]
+    guesses: list[Proposal]
+    frame: Frame | None
+    grouping: Grouping | None
+    encoding: Encoding
+
+    @classmethod
+    def of(
+        cls,
+        given: Mapping[str, Any],
+        encoding: Encoding,
+        data: Observations,
+        likelihoods: Sequence[Likelihood],
+    ) -> Self:
+        demands, names = read_demands(given, encoding, data, likelihoods[0]), encoding.names
+        template, calls, frame, grouping = None, None, None, None
+        if given.get("template") is not None:
+            template, calls = read_template_form(given, encoding, data.X)
+        functions, bounds = given["functions"], given["bounds"]
+        guesses = parse_guesses(given["guesses"], encoding, functions, bounds, template)
+        written = [(each.guess, each.form.tree.used_columns) for each in guesses]
+        if template and calls:
+            taken = frozenset([*names, *template.form.parameter_names])
+            frame = Frame(template.text, guesses.pop().form, calls, len(names), taken)
+            written[-1] = frame.text, frame.used_columns
+        for name in by_column(given.get("by"), [column.name for column in encoding.columns]):
+            grouping = Grouping.of(encoding, name)
+            check_groups(data, likelihoods[0], grouping, given["criterion"], written)
+        settings = search_settings(given)._replace(demands=demands)
+        return cls(
+            settings, in_range(likelihoods, demands, data), guesses, frame, grouping, encoding
+        )
+
+    def has_constants_for(self, data: Observations) -> bool:
+        """Whether each of the rows' `row_groups` is one whole group of `by`."""
+        if self.grouping is None or data.row_groups is None:
+            return False
+        pairs = np.unique([self.grouping.members(data.X), data.row_groups], axis=1)
+        return all(len(set(each)) == len(each) for each in pairs.tolist())
+
+    def ranking(self, data: Observations, seed: int, clock: Clock) -> Ranking:
+        settings, likelihoods, guesses, frame, grouping, encoding = self
+        select = partial(inclusion_probabilities, seed=seed)
+        parts = PartSearch(settings, select, seed, clock)
+        if grouping is not None:
+            propose = template_proposer(frame) if frame else free_proposer(grouping, encoding)
+            return find_by_group(data, likelihoods, guesses, grouping, encoding, parts, propose)
+        if frame is not None:
+            return fill_template(frame, data, likelihoods, guesses, encoding, parts)
+        return find_formulas(data, likelihoods, guesses, settings, select, seed, clock)

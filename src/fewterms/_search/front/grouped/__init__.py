@@ -1,0 +1,1 @@
+"""One form for many groups of rows, with the constants that differ found by evidence."""
