@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.cli.commands import QUICK_FIT, output, prose, record, run, write
+from tests.cli.commands import QUICK_FIT, SMALL_SEARCH, output, prose, record, run, write
 
 CURVE = ["--target", "signal", "--formula", "logistic4(dose)", "--no-validate"]
 
@@ -125,3 +125,17 @@ def test_a_mistake_is_named(flags, message):
     status, _, error = run("fit", standards(), *CURVE, *flags)
     assert status
     assert message in error
+
+
+def test_by_finds_one_form_for_all_subjects_and_can_hold_whole_subjects_out():
+    words = ["fit", subjects(), "-t", "level", "--by", "Patient ID", *SMALL_SEARCH]
+    found = record(*words, "--groups", "patient id", "--folds", "2")
+    assert found["groups"] and found["validation"]["beats_mean"]
+    assert any("for a new patient id" in note for note in found["notes"])
+
+
+def test_a_template_reads_only_its_own_columns():
+    x, z = np.random.default_rng(0).uniform(1, 5, (2, 40))
+    table = write(pd.DataFrame({"x": x, "z": z, "idle": z[::-1], "y": x**2 / z}))
+    summary = output("fit", table, "-t", "y", "--template", "f(x)/z", *QUICK_FIT)
+    assert "f(x) = x**2" in summary and "not in the template" in summary

@@ -18,7 +18,7 @@ from fewterms._cli.settings import build_estimator
 _METHODS = {"symbolic": "SymbolicRegressor", "gpsrm": "GPSRMRegressor"}
 _SETTINGS = ["operators", "guesses", "max_size", "criterion", "fitness"]
 _SETTINGS += ["population_size", "generations", "n_restarts", "max_time"]
-_SETTINGS += ["bounds", "functions", "monotonic_cst", "target_range"]
+_SETTINGS += ["bounds", "functions", "monotonic_cst", "target_range", "by", "template"]
 
 
 def run(arguments: Namespace) -> None:
@@ -40,6 +40,8 @@ def run(arguments: Namespace) -> None:
             raise UsageError(f"{flag} does not apply to {what}.")
     if arguments.guesses:
         check_constants("guess", arguments.guesses, arguments, dataset)
+    if arguments.template:
+        check_constants("template", [arguments.template], arguments, dataset)
     analysis = analyse(estimator, dataset, sample, arguments, target=outcome.name)
     deliver(answered(analysis, arguments), arguments)
 
@@ -53,7 +55,8 @@ def _classifier(outcome: Outcome, arguments: Namespace) -> Any:
     has_splits = outcome.sample.classes and not outcome.is_ordered
     if has_splits and (arguments.derive or arguments.choose is not None):
         raise UsageError(f"{holds} with a formula for each split: --derive and --choose need one.")
-    if arguments.target_range:
-        raise UsageError(f"{holds}, which --target-range does not take.")
+    for name in ("target_range", "by", "template"):
+        if vars(arguments)[name]:
+            raise UsageError(f"{holds}, which {arguments.flags[name]} does not take.")
     estimator = build_estimator("SymbolicClassifier", _SETTINGS, arguments)
     return estimator.set_params(ordered=outcome.is_ordered and list(outcome.sample.classes))

@@ -34,6 +34,8 @@ def add_own_formula(parser: Parser) -> None:
 
 def add_partly_known(parser: Parser) -> None:
     add = parser.section("what you know of the formula")
+    add("--by", "COLUMN", "one form for all its groups, with constants that may differ")
+    add("--template", "FORMULA", 'with unknown functions to find: "f(T)*s/(s + g(i))"')
     add(
         "--monotonic",
         "COLUMN=SIGN",

@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Collection
 from itertools import chain
 
-from fewterms._cli.own_formula import formula_dataset
+from fewterms._cli.own_formula import formula_dataset, partly_known_dataset
 from fewterms._tables.choices import Choices
 from fewterms._tables.dataset import Dataset, build_dataset
 from fewterms._tables.reading import read_table
@@ -47,4 +47,6 @@ def load_dataset(arguments: Namespace, *, limits: bool = False, classes: bool = 
     table = load_table(arguments, choices.named_columns)
     if getattr(arguments, "formula", None):
         return formula_dataset(table, choices, arguments)
+    if getattr(arguments, "by", None) or getattr(arguments, "template", None):
+        return partly_known_dataset(table, choices, arguments)
     return build_dataset(table, choices)

@@ -1,7 +1,7 @@
-"""`fewterms fit --formula`: the columns that it reads, and its estimator."""
+"""What the user's own formula, template or groups need of the table and the estimator."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from fewterms._cli.parser import UsageError
 from fewterms._encoding import learn_encoding
 from fewterms._expression.curves import CURVES
 from fewterms._expression.own_formulas import FormulaReader, named_columns, read_definitions
+from fewterms._expression.templates import read_template
 from fewterms._expression.tokens import tokenize
 from fewterms._tables.choices import Choices
 from fewterms._tables.dataset import Dataset, build_dataset
@@ -20,6 +21,7 @@ from fewterms._tables.table import Table
 
 _FOR_A_SEARCH = ["guesses", "operators", "max_size", "population_size", "generations"]
 _FOR_A_SEARCH += ["n_restarts", "criterion", "fitness", "monotonic_cst", "target_range"]
+_FOR_A_SEARCH += ["by", "template"]
 
 
 def formula_dataset(table: Table, choices: Choices, arguments: Namespace) -> Dataset:
@@ -28,7 +30,28 @@ def formula_dataset(table: Table, choices: Choices, arguments: Namespace) -> Dat
     choices = replace(choices, categorical=(*choices.categorical, *labels))
     if named and not any(formula.strip() in CURVES for formula in arguments.formula):
         choices = replace(choices, only=tuple(named), why_not_only="not in the formula")
-    choices = replace(choices, complete_rows=True)
+    return _with_labels(table, replace(choices, complete_rows=True), labels)
+
+
+def partly_known_dataset(table: Table, choices: Choices, arguments: Namespace) -> Dataset:
+    """With the column of `--by` as labels, and with only a template's own columns."""
+    labels = [find_name(arguments.by, table.columns)] if arguments.by else []
+    named = []
+    if arguments.template:
+        texts = [arguments.template, *(arguments.guesses or ())]
+        named = list(named_columns(_written(texts, arguments), list(table.columns))[0])
+    choices = replace(
+        choices,
+        categorical=(*choices.categorical, *labels),
+        include=(*choices.include, *labels, *named),
+    )
+    if named:
+        choices = replace(choices, only=tuple(named), why_not_only="not in the template")
+    return _with_labels(table, choices, labels)
+
+
+def _with_labels(table: Table, choices: Choices, labels: Collection[str]) -> Dataset:
+    """A column of `labels` stays an input, even if `--groups` names it."""
     if not choices.groups or (groups := find_name(choices.groups, table.columns)) not in labels:
         return build_dataset(table, choices)
     dataset = build_dataset(table, replace(choices, groups=None))
@@ -67,7 +90,8 @@ def check_constants(
     reader = FormulaReader(encoding, read_definitions(arguments.functions))
     typed = {token.text for text in written for token in tokenize(text)}
     for formula in formulas:
-        for name in filter(typed.__contains__, reader.read(formula).constant_names):
+        read = read_template(formula, reader) if kind == "template" else reader.read(formula)
+        for name in filter(typed.__contains__, read.constant_names):
             # A constant k may well stand beside a column K.
             meant = match_name(name, statuses) if len(name) > 2 else name
             if column := statuses.get(meant or ""):

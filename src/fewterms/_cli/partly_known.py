@@ -1,4 +1,4 @@
-"""The columns that `--monotonic` names."""
+"""The columns that `--monotonic` and `--by` name."""
 
 from argparse import Namespace
 
@@ -9,6 +9,8 @@ from fewterms._tables.names import find_name
 
 def resolve_names(arguments: Namespace, dataset: Dataset) -> None:
     """Spell them as the table does."""
+    if arguments.by:
+        arguments.by = _input(arguments.by, "--by", dataset)
     if arguments.monotonic_cst:
         given = arguments.monotonic_cst
         arguments.monotonic_cst = {_input(k, "--monotonic", dataset): given[k] for k in given}

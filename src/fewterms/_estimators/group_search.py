@@ -67,7 +67,7 @@ def find_by_group(
     grouping: Grouping,
     encoding: Encoding,
     parts: PartSearch,
-    propose: Proposer,
+    propose: Proposer | None,
 ) -> Ranking:
     weighed = find_grouped(data, likelihoods, guesses, grouping, encoding, parts, propose)
     for each in weighed:
@@ -87,7 +87,7 @@ def find_by_group(
     weights /= weights.sum()
     points, candidates = typical_points(data, encoding, parts.seed), []
     for each, weight in zip(eligible + barred, [*weights, *[0.0] * len(barred)], strict=True):
-        model = _model(each)
+        model = _model(each, is_leading=each is eligible[0] or bool(each.proposal.guess))
         candidate = Candidate.of(
             model,
             data,
@@ -112,11 +112,11 @@ def find_by_group(
     return Ranking(candidates, demands.confined(average, best.likelihood) if demands else average)
 
 
-def _model(found: Weighed) -> FittedModel:
+def _model(found: Weighed, *, is_leading: bool) -> FittedModel:
     fit = found.fit
     if found.varying:
-        return fit.model()
-    return FittedModel.at(found.mean_form, fit.data, fit.optimum.likelihood).profiled(fit.data)
+        return fit.model(traces=is_leading)
+    return FittedModel.at(found.mean_form, fit.data, fit.optimum.likelihood)
 
 
 def _on_groups(found: Weighed, column: str) -> list[str]:

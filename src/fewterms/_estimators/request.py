@@ -16,7 +16,6 @@ from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._progress import Clock
 from fewterms._search.front.finding import find_formulas
-from fewterms._search.front.grouped.finding import free_proposer
 from fewterms._search.front.judging.ranking import Ranking
 from fewterms._search.front.parts import PartSearch
 from fewterms._search.front.proposal import Proposal
@@ -73,7 +72,7 @@ class Request(NamedTuple):
         select = partial(inclusion_probabilities, seed=seed)
         parts = PartSearch(settings, select, seed, clock)
         if grouping is not None:
-            propose = template_proposer(frame) if frame else free_proposer(grouping, encoding)
+            propose = template_proposer(frame) if frame else None
             return find_by_group(data, likelihoods, guesses, grouping, encoding, parts, propose)
         if frame is not None:
             return fill_template(frame, data, likelihoods, guesses, encoding, parts)

@@ -21,7 +21,7 @@ from fewterms._expression.parsing import (
 )
 from fewterms._expression.tokens import Token, quote, quote_columns, tokenize
 from fewterms._expression.tree import Tree
-from fewterms._kernels.trees.operators import CONSTANT, OPERATORS
+from fewterms._kernels.trees.operators import CONSTANT, OPERATORS, VARIABLE
 from fewterms._limits import MAX_FORMULA_NODES, MAX_FUNCTIONS
 from fewterms._settings import SettingError, must_be
 
@@ -127,6 +127,14 @@ def _curve(name: str) -> _Function:
     constants, body = CURVES[name]
     arguments = ("x", *constants.split(", "))
     return _Function(arguments, FormulaReader(Encoding(())).nodes(body, arguments), is_curve=True)
+
+
+def curve_in_column(name: str, column: int) -> tuple[Tree, tuple[str, ...]]:
+    """A named curve in the column with this number, and the name of each of its constant nodes."""
+    arguments, nodes, _ = _curve(name)
+    leaves = [(VARIABLE + column, 0.0), *[(CONSTANT, 1.0)] * len(arguments)]
+    tree = Tree.of(leaves[-1 - n.code] if n.code < 0 else (n.code, n.value) for n in nodes)
+    return tree, tuple(arguments[-1 - node.code] for node in nodes if node.code < -1)
 
 
 class OwnParser(FormulaParser):

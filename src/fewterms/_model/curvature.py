@@ -62,7 +62,9 @@ class Curvature(NamedTuple):
         if prior is not None:
             gram += (prior if prior.ndim == 2 else np.diag(prior)) / sizes / sizes[:, None]
         norms = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
-        eigenvalues, axes = np.linalg.eigh(gram / norms / norms[:, None])
+        # What has overflowed is a direction about which nothing can be said.
+        correlations = np.nan_to_num(gram / norms / norms[:, None], posinf=0.0, neginf=0.0)
+        eigenvalues, axes = np.linalg.eigh(correlations)
         kept = eigenvalues > _DEPENDENT * max(1, len(eigenvalues))
         return cls(axes[:, kept] / sizes[:, None] / norms[:, None], eigenvalues[kept])
 

@@ -1,6 +1,6 @@
 """Profile likelihood: how far each constant can move, with the others refitted at every step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -51,9 +51,12 @@ def profile(
     likelihood: Likelihood,
     freedom: float,
     prior: Prior | None = None,
+    untraced: Collection[int] = (),
 ) -> Profile:
-    """`parameters` are the optimum, and `likelihood` is calibrated to it."""
+    """`parameters` are the optimum, and `likelihood` is calibrated to it.
 
+    The parameters numbered in `untraced` get Wald's intervals.
+    """
     if not len(parameters):
         return Profile(np.zeros((0, 2, len(LEVELS))), np.zeros((0, 0)))
 
@@ -73,10 +76,11 @@ def profile(
     is_exact = data.mean_squared_error(likelihood.mean(best.eta)) ** 0.5 < (
         _ROUNDING_NOISE * data.resolution
     )
+    is_traceable = len(errors) <= _MOST_TRACED and not is_exact
     for number, error in enumerate(errors):
         if flat[number].any():
             reaches[number] = np.inf
-        elif len(errors) <= _MOST_TRACED and not is_exact and 0 < error < np.inf:
+        elif is_traceable and number not in untraced and 0 < error < np.inf:
             heading = root @ (root[number] / error) / error
             for side in (0, 1):
                 trace = _Trace(refit, best, limits, number, side, heading, error)

@@ -120,13 +120,16 @@ class PooledFit:
             else np.nan
         )
 
-    def model(self) -> FittedModel:
-        """Written out, with intervals and tests."""
+    def model(self, *, traces: bool = True) -> FittedModel:
+        """Written out, with tests and intervals. These follow the profile only if it `traces`."""
         fit, data, grouped = self.optimum, self.data, self.grouped
         prior, likelihood = PoolingPrior.of(grouped, self.spreads), fit.likelihood
         rows = GroupsOnRows(grouped, data.X, likelihood)
+        # A pooled constant's prior keeps its profile near a parabola.
+        pooled = [grouped.places[name] for name in self.spreads]
+        straight = np.concatenate([[], *pooled]) if traces else np.arange(len(fit.parameters))
         traced = profile(
-            rows, fit.parameters, grouped.limits, data, likelihood, self.freedom, prior
+            rows, fit.parameters, grouped.limits, data, likelihood, self.freedom, prior, straight
         )
         root = Curvature.of(fit.slopes, likelihood.expand(fit.eta, data), prior.precisions).root
         root = np.pad(root, [(0, 0), (0, len(grouped.by))])

@@ -1,32 +1,15 @@
 """What is said about the user's own formulas."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
-from fewterms._summary.analysis import Analysis
-from fewterms._summary.constants import group_sections
-from fewterms._summary.content import Account, Equation, Section
+from fewterms._summary.content import Section
 from fewterms._summary.numbers import Figures, figures
 from fewterms._summary.reporters.symbolic import SymbolicReporter
 
 
 class FormulaReporter(SymbolicReporter):
     rival = "formula"
-
-    def account(self, analysis: Analysis) -> Account:
-        model, account = self.model, super().account(analysis)
-        first, *rest = account.sections
-        account = replace(
-            account,
-            sections=[first, *group_sections(model, analysis.level), *rest],
-            record=account.record | {"groups": model.groups_.to_dict("index")},
-        )
-        if model.groups_.empty:
-            return account
-        formula = Equation(analysis.target, model._shown_formula)
-        return replace(account, formula=formula, typeset=[formula])
 
     def _alternatives(self) -> Section:
         rows = self.formulas()

@@ -1,15 +1,17 @@
 """What is said about a formula with fitted constants, and the candidates that it beat."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from fewterms._estimators.answers import constants_table
+from fewterms._estimators.answers import constants_table, with_names
 from fewterms._estimators.fitted import used_columns
 from fewterms._expression.tokens import printable
 from fewterms._formula import Expression
 from fewterms._summary.advice import next_measurement, optimum
 from fewterms._summary.analysis import Analysis
-from fewterms._summary.constants import constants_section, derived_section
+from fewterms._summary.constants import constants_section, derived_section, group_sections
 from fewterms._summary.content import Account, Equation, Plot, Section
 from fewterms._summary.numbers import figures
 from fewterms._summary.outcomes import on_outcome
@@ -34,6 +36,7 @@ class SymbolicReporter(Reporter):
         )
         sections = [
             constants_section("Constants", target, model, model._chosen, level),
+            *group_sections(model, level),
             *outcome,
             derived_section(analysis.derived, level),
             best.section,
@@ -55,6 +58,7 @@ class SymbolicReporter(Reporter):
             "short_formula": str(model.short_expression_),
             "constants": constants_table(model._chosen.model, level).to_dict("index"),
             "guesses": {c.guess: constants_table(c.model, level).to_dict("index") for c in guessed},
+            "groups": model.groups_.to_dict("index"),
             "level": level,
             "derived": {name: each._asdict() for name, each in analysis.derived.items()},
             "optimum": best.record,
@@ -65,11 +69,11 @@ class SymbolicReporter(Reporter):
             "candidates": model.candidates_[_FIELDS].to_dict("records"),
             **outcome_record,
         }
-        formula = Equation(target, model.short_expression_)
+        formula = Equation(target, model._shown_formula)
         return Account(
             title=f"Formula for {target}",
             formula=formula,
-            short=formula.right,
+            short=model.short_expression_,
             typeset=[formula],
             notes=[],
             sections=sections,
@@ -140,15 +144,18 @@ class SymbolicReporter(Reporter):
         rest = " It uses no other column." if len(used) < len(ranked) else ""
         return self._importances(used, [f"Each column's share of the formula's variation.{rest}"])
 
+    def _written(self, row: Any) -> Expression | str:
+        candidate = self.model._candidates[row.Index]
+        if row.chosen:
+            return "(the formula above)"
+        if candidate.model.spreads:
+            return with_names(self.model, candidate, only_groups=True)
+        return read_like(row.expression, row.short) or row.short
+
     def _alternatives(self) -> Section:
         rows = self.formulas()
         shown = rows[(rows.index <= RUNNERS_UP) | rows["chosen"] | (rows["guess"] != "")]
-        written = [
-            "(the formula above)"
-            if row.chosen
-            else read_like(row.expression, row.short) or row.short
-            for row in shown.itertuples()
-        ]
+        written = [self._written(row) for row in shown.itertuples()]
         table = formula_table(shown, written)
         status = np.select([shown["chosen"], shown["tied"]], ["chosen", "tied"], "")
         table.insert(0, "origin", shown["origin"])

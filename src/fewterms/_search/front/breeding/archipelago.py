@@ -142,8 +142,9 @@ class _Run:
                 arrivals = [each.skeleton for isle in islands for each in isle.members(_MIGRANTS)]
             threads.run(partial(_breed, islands, self._children, arrivals))
             arrivals = []
-            best = min((island.members(1)[0] for island in islands), key=lambda each: each.score)
-            yield best
+            if not (leaders := [each for island in islands for each in island.members(1)]):
+                return
+            yield (best := min(leaders, key=lambda each: each.score))
             exact_rounds += best.loss <= EXACT_LOSS
             is_over = number + 1 == self.rounds or exact_rounds > _ROUNDS_AFTER_EXACT_FIT
             if is_over or self.clock.must_stop(self._share_of_time):

@@ -70,7 +70,7 @@ class Island:
         self._boxes = inner, outer
 
     def evolve(self, children: int, skeletons: Sequence[Tree] = ()) -> None:
-        """Try the skeletons, then breed. The first call's skeletons must hold the constant."""
+        """Try the skeletons, then breed. The first call's skeletons should hold the constant."""
         fitting = [each for each in skeletons if each.size <= self._longest]
         shape = (len(fitting), self._longest)
         lengths = np.array([each.size for each in fitting], np.int64)
@@ -80,7 +80,11 @@ class Island:
         sample, _, _, grammar, scoring, _ = self._habitat
         state = self._archive, self._seen, self._stream
         room = self._boxes, self._brood, self._scratch
-        evolve(*state, seeds, children, grammar, scoring, sample, *room)
+        evolve(*state, seeds, 0, grammar, scoring, sample, *room)
+        # On rows that overflow even the constant is not admitted, and no parent could be drawn.
+        if np.isfinite(self._archive.scores).any():
+            no_seeds = Seeds(seeds.codes[:0], seeds.weights[:0], lengths[:0])
+            evolve(*state, no_seeds, children, grammar, scoring, sample, *room)
 
     def members(self, most: int) -> list[Member]:
         """The best-scoring members, best first."""

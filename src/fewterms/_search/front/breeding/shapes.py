@@ -16,14 +16,19 @@ _BINS = 5
 
 def shape_skeletons(rows: Observations) -> list[Tree]:
     """Peaks, steps, saturations and decays, on the columns that explain most by themselves."""
-    strengths = np.round([_binned_strength(column, rows.y) for column in rows.X.T], 9)
     return [
         skeleton_of(parse(shape + offset, ["x"])[0].with_columns(np.array([column])))
-        for column in np.argsort(-strengths, kind="stable")[:_MOST_COLUMNS]
-        if len(np.unique(rows.X[:, column])) > _BINS
+        for column in strongest_columns(rows)[:_MOST_COLUMNS]
         for shape in _shapes(rows.X[:, column], rows.y)
         for offset in ("", " + 1")
     ]
+
+
+def strongest_columns(rows: Observations) -> list[int]:
+    """Those with enough values to show a shape, by how much each explains alone."""
+    strengths = np.round([_binned_strength(column, rows.y) for column in rows.X.T], 9)
+    order = np.argsort(-strengths, kind="stable").tolist()
+    return [column for column in order if len(np.unique(rows.X[:, column])) > _BINS]
 
 
 def _binned_strength(x: Floats, y: Floats) -> float:

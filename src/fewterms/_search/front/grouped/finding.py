@@ -21,6 +21,7 @@ from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.starts import fit_from_scratch
 from fewterms._search.front.domain import Domain
+from fewterms._search.front.grouped.curves import curve_proposals
 from fewterms._search.front.grouped.weighing import Scales, Weighed, named, writings
 from fewterms._search.front.parts import PartSearch
 from fewterms._search.front.problem import Problem
@@ -45,9 +46,12 @@ def find_grouped(
     grouping: Grouping,
     encoding: Encoding,
     parts: PartSearch,
-    propose: Proposer,
+    propose: Proposer | None,
 ) -> list[Weighed]:
-    """Best first, whether eligible or not. The constant is among them."""
+    """Best first, whether eligible or not. The constant is among them.
+
+    Without `propose`, any form may be proposed.
+    """
     whole = Scales(data, likelihoods[0], grouping, _constraints(data, likelihoods[0], parts))
     scales = _sampled(whole, parts.seed)
     level = float(likelihoods[0].mean(np.array([likelihoods[0].constant(data)]))[0])
@@ -57,7 +61,11 @@ def find_grouped(
         for guess in guesses
     ]
     best = [scales.screened(flat)]
-    proposals = propose(_evened(scales.weighed(flat, ()), scales), scales.likelihood, [], parts)
+    proposals: list[Proposal] = []
+    if propose is None:
+        propose = _free_proposer(grouping, encoding)
+        proposals += curve_proposals(scales.data, scales.likelihood, encoding, parts)
+    proposals += propose(_evened(scales.weighed(flat, ()), scales), scales.likelihood, [], parts)
     for count in range(1, _MOST_ROUNDS + 1):
         before, known = best[0].score, [each.mean_form for each in best]
         if not parts.clock.must_stop():
@@ -77,7 +85,7 @@ def find_grouped(
     return sorted((whole.converged(each, parts.seed) for each in best), key=lambda e: e.score)
 
 
-def free_proposer(grouping: Grouping, encoding: Encoding) -> Proposer:
+def _free_proposer(grouping: Grouping, encoding: Encoding) -> Proposer:
     columns = np.setdiff1d(np.arange(len(encoding.names)), grouping.indicators)
     places = np.searchsorted(columns, np.arange(len(encoding.names)))
 

@@ -60,6 +60,10 @@ def _final_form(form: Form, judge: Judge, effort: Effort) -> Form:
     snapped = snap(form, data, likelihood, round_values, operators)
     if snapped is not form:
         form, _ = polish(snapped, data, likelihood, effort)
-    if was_exact:
-        form = rounded(form, data.X, likelihood, _EXACT_DIGITS * problem.null_information**-0.5)
-    return form
+    return exact_digits(form, problem) if was_exact else form
+
+
+def exact_digits(form: Form, problem: Problem) -> Form:
+    """An exact fit without the digits that are only rounding: 2, not 2.0000000000000013."""
+    tolerance = _EXACT_DIGITS * problem.null_information**-0.5
+    return rounded(form, problem.data.X, problem.likelihood, tolerance)

@@ -8,6 +8,7 @@ from fewterms._arrays import Floats
 from fewterms._expression.evaluation import leaf_values
 from fewterms._expression.tree import Node, Tree, fold
 from fewterms._kernels.trees.operators import CODES, CONSTANT, VARIABLE, Operator
+from fewterms._model.repeats import FEWEST_DISTINCT_ROWS
 from fewterms._model.starts import WAVES
 
 # Part of one cycle is just a bend, which only very precise data can tell from other bends.
@@ -16,7 +17,7 @@ _ON_THE_GRID = 1e-6  # as a share of its step
 
 
 def wave_nats(tree: Tree, X: Floats) -> float:
-    """The price of the tree's sines and cosines: infinite for one faster than the rows show."""
+    """The price of the tree's sines and cosines: infinite for one that the rows cannot show."""
     nats = 0.0
 
     def branch(operator: Operator, arguments: list[Floats]) -> Floats:
@@ -25,7 +26,9 @@ def wave_nats(tree: Tree, X: Floats) -> float:
             cycles = float(np.ptp(phases)) / (2 * np.pi)
             # Each further cycle is one more frequency that could have been picked.
             nats += np.log1p(cycles) + _BEND_NATS * (cycles < 1)
-            nats += np.inf if np.diff(phases).min() > np.pi else 0.0
+            # Through a handful of settings, some wave passes whatever their values.
+            is_shown = len(phases) >= FEWEST_DISTINCT_ROWS and np.diff(phases).min() <= np.pi
+            nats += 0.0 if is_shown else np.inf
         return operator.value(*arguments)
 
     if has_wave(tree):

@@ -94,7 +94,7 @@ def refilled(current: Filled, hole: str, judge: Judge, parts: PartSearch) -> lis
     filling, problem = current.filling, judge.problem
     rows = filling.working_rows(hole, problem.data, problem.likelihood)
     old = filling.parts[hole]
-    level = rows.relative_weights @ rows.y if len(rows.y) else 1.0
+    level = float(rows.relative_weights @ rows.y) if len(rows.y) else 1.0
     found = [Part(number(level, free=True), 0.0)]
     if len(rows.y) >= _FEWEST_ROWS:
         found += parts.best(rows, [old.tree] * bool(old.code_length))

@@ -17,7 +17,7 @@ from fewterms._search.front.grouped.finding import Proposer
 from fewterms._search.front.judging.assessment import Assessment
 from fewterms._search.front.judging.criteria.evidence import log_evidence
 from fewterms._search.front.judging.families import JUDGED_ROWS, FamilyContest
-from fewterms._search.front.judging.final_form import is_exact
+from fewterms._search.front.judging.final_form import exact_digits, is_exact
 from fewterms._search.front.judging.finishing import Judge
 from fewterms._search.front.judging.ranking import Ranking, rank
 from fewterms._search.front.parts import PartSearch
@@ -62,6 +62,8 @@ def fill_template(
     problem, found = _fillings(frame.on_columns(columns), data, likelihoods, parts)
     judge = Judge(problem, parts.settings)
     found = [obedient(identified(fitted(each.filling, judge, THOROUGH), judge)) for each in found]
+    exact = [_shortest(each, judge) for each in found if is_exact(each.judged.form, problem)]
+    found = exact or found
     _check_holds(frame, best := max(found, key=lambda each: each.standing))
     formulas = [
         judge.constant(),
@@ -143,6 +145,12 @@ def _best(options: list[Filled]) -> list[Filled]:
     ranked = list(kinds.values())
     ranked[: 2 * _KEPT] = map(obedient, ranked[: 2 * _KEPT])
     return sorted(ranked, key=lambda each: each.standing, reverse=True)[:_KEPT]
+
+
+def _shortest(exact: Filled, judge: Judge) -> Filled:
+    short = exact_digits(exact.judged.form, judge.problem)
+    filling = exact.filling.with_parameters(short.parameters)
+    return Filled(filling, judge.assess(filling.proposal))
 
 
 def _check_holds(frame: Frame, best: Filled) -> None:
