@@ -7,6 +7,7 @@ from itertools import product
 from pathlib import Path
 
 from benchmarks.formula_tables import CRITERIA, tables
+from benchmarks.laws.pysr_peer import pysr
 from benchmarks.ours import fewterms
 from benchmarks.peers import PEERS
 from benchmarks.problems.held_out_laws import HELD_OUT_LAWS
@@ -21,6 +22,7 @@ METHODS: dict[str, Method] = {
     "fewterms": fewterms,
     **{name: partial(fewterms, criterion=name) for name in CRITERIA},
     **PEERS,
+    "pysr": pysr,
 }
 NOISES = (0.1, 0.3, 0.0)
 # Each suite's problems, and the noise that is added to them.

@@ -6,6 +6,7 @@ from typing import Any
 from unittest.mock import patch
 
 from benchmarks import peers
+from benchmarks.laws import pysr_peer
 from benchmarks.laws.recovery import has_right_form, is_exact
 from benchmarks.problems.sample import Sample
 from benchmarks.runner import Method, Record
@@ -19,7 +20,6 @@ def fewterms(sample: Sample, seed: int, **settings: Any) -> list[Record]:
     seconds = time.process_time() - start
     predictions = model.expression_.evaluate(sample.X_test)
     exact = is_exact(predictions, sample)
-    numbered = replace(sample, columns=tuple(f"x{k}" for k in range(len(sample.columns))))
     return [
         {
             "rmse": sample.test_rmse(predictions),
@@ -27,7 +27,7 @@ def fewterms(sample: Sample, seed: int, **settings: Any) -> list[Record]:
             "seconds": seconds,
             "found": model.found_,
             "exact": exact,
-            "right_form": exact or has_right_form(model.formula_, numbered),
+            "right_form": exact or has_right_form(model.formula_, _numbered(sample)),
         }
     ]
 
@@ -42,12 +42,23 @@ def without_shapes(sample: Sample, seed: int) -> list[Record]:
 
 
 def operon(sample: Sample, seed: int) -> list[Record]:
-    """It computes in single precision, so the right form counts as exact. Either rule may win."""
-    records = peers.operon(sample, seed)
+    return _most_right(peers.operon(sample, seed), sample)
+
+
+def pysr(sample: Sample, seed: int) -> list[Record]:
+    return _most_right(pysr_peer.pysr(sample, seed), _numbered(sample))
+
+
+def _most_right(records: list[Record], sample: Sample) -> list[Record]:
+    """A peer's constants may be coarse, so the right form counts as exact, under either rule."""
     for record in records:
         right = has_right_form(record["formula"].replace("^", "**"), sample)
         record |= {"exact": right, "right_form": right, "found": True}
     return [max(records, key=lambda record: record["right_form"])]
+
+
+def _numbered(sample: Sample) -> Sample:
+    return replace(sample, columns=tuple(f"x{k}" for k in range(len(sample.columns))))
 
 
 METHODS: dict[str, Method] = {
@@ -55,4 +66,5 @@ METHODS: dict[str, Method] = {
     "with_units": with_units,
     "without_shapes": without_shapes,
     "operon": operon,
+    "pysr": pysr,
 }

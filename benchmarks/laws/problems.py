@@ -1,6 +1,7 @@
 """Laws that are given as text, and the tables that are drawn from them."""
 
 import json
+import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -74,6 +75,20 @@ def _inside_waves(law: Expression) -> set[int]:
 
     fold(tree, lambda node: {int(tree.codes[node]) - VARIABLE}, branch)
     return found
+
+
+def textbook_laws() -> list[WrittenLaw]:
+    laws = tomllib.loads(Path(__file__).with_name("textbook.toml").read_text("utf-8"))
+    return [
+        WrittenLaw(
+            name,
+            law["formula"],
+            {column: (low, high) for column, (low, high, _) in law["columns"].items()},
+            {column: unit for column, (_, _, unit) in law["columns"].items()},
+            law["unit"],
+        )
+        for name, law in laws.items()
+    ]
 
 
 def read_laws(path: Path) -> list[WrittenLaw]:
