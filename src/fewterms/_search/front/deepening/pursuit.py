@@ -28,8 +28,9 @@ class Subset(NamedTuple):
 
 def grown(dictionary: Floats, target: Floats, start: list[int], count: int) -> list[int]:
     """`start`, and up to `count` more by forward selection. `dictionary` is `[column, row]`."""
+    most = min(len(start) + count, len(target) - 1)  # As many as there are rows fit anything.
     squares = np.einsum("ij,ij->i", dictionary, dictionary)
-    left, basis = squares.copy(), np.zeros((len(start) + count, len(target)))
+    left, basis = squares.copy(), np.zeros((most, len(target)))
     residuals, chosen = target.copy(), []
     for step in range(len(basis)):
         if step < len(start):
