@@ -47,6 +47,25 @@ def subjects_table() -> pd.DataFrame:
     return pd.DataFrame({"subject": subject, "hours": hours, "level": level.round(2)})
 
 
+def wires_table() -> pd.DataFrame:
+    """12 plucked wires: 0.5 * sqrt(tension / (density * area)) / length in SI, with 3% of noise."""
+    rng = np.random.default_rng(6)
+    length, tension = rng.uniform(30, 110, 12).round(1), rng.uniform(40, 200, 12).round()
+    diameter = rng.uniform(0.25, 0.9, 12).round(2)
+    density = rng.choice([2700, 4500, 7850, 8900], 12)
+    area = np.pi * (diameter / 2000) ** 2
+    pitch = 0.5 * np.sqrt(tension / (density * area)) / (length / 100) * rng.normal(1, 0.03, 12)
+    return pd.DataFrame(
+        {
+            "length (cm)": length,
+            "tension (N)": tension,
+            "diameter (mm)": diameter,
+            "density (kg/m³)": density,
+            "pitch (Hz)": pitch.round(1),
+        }
+    )
+
+
 def patients_table() -> pd.DataFrame:
     """180 patients. Relapse depends on the marker, on smoking and a little on age; not on sex."""
     rng = np.random.default_rng(2)
@@ -124,8 +143,8 @@ def main(folder: Path) -> None:
     lab_table().to_csv(folder / "lab.csv", index=False, float_format="%.4g", lineterminator="\n")
     patients_table().to_csv(folder / "patients.csv", index=False, lineterminator="\n")
     trial_table().to_csv(folder / "trial.csv", index=False, lineterminator="\n")
-    tables = *assay_tables(), subjects_table()
-    for name, table in zip(("standards", "unknowns", "subjects"), tables, strict=True):
+    tables = *assay_tables(), subjects_table(), wires_table()
+    for name, table in zip(("standards", "unknowns", "subjects", "wires"), tables, strict=True):
         table.to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
     plant_workbook().save(folder / "plant.xlsx")
 

@@ -14,11 +14,13 @@ from fewterms._cli.parser import UsageError
 from fewterms._cli.partly_known import resolve_names
 from fewterms._cli.paths import check_outputs
 from fewterms._cli.settings import build_estimator
+from fewterms._cli.units import resolve_units
 
 _METHODS = {"symbolic": "SymbolicRegressor", "gpsrm": "GPSRMRegressor"}
 _SETTINGS = ["operators", "guesses", "max_size", "criterion", "fitness"]
 _SETTINGS += ["population_size", "generations", "n_restarts", "max_time"]
 _SETTINGS += ["bounds", "functions", "monotonic_cst", "target_range", "by", "template"]
+_SETTINGS += ["units", "target_units"]
 
 
 def run(arguments: Namespace) -> None:
@@ -26,6 +28,7 @@ def run(arguments: Namespace) -> None:
     outcome = read_outcome(arguments)
     dataset, sample = outcome.dataset, outcome.sample
     resolve_names(arguments, dataset)
+    dataset = resolve_units(arguments, dataset)
     if outcome.is_classes:
         estimator = _classifier(outcome, arguments)
     elif arguments.formula:
@@ -55,6 +58,8 @@ def _classifier(outcome: Outcome, arguments: Namespace) -> Any:
     has_splits = outcome.sample.classes and not outcome.is_ordered
     if has_splits and (arguments.derive or arguments.choose is not None):
         raise UsageError(f"{holds} with a formula for each split: --derive and --choose need one.")
+    if arguments.units is not None:
+        raise UsageError(f"{holds}, which have no units.")
     for name in ("target_range", "by", "template"):
         if vars(arguments)[name]:
             raise UsageError(f"{holds}, which {arguments.flags[name]} does not take.")

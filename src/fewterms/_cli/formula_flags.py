@@ -45,6 +45,16 @@ def add_partly_known(parser: Parser) -> None:
         dest="monotonic_cst",
     )
     add("--target-range", "LOW:HIGH", "it stays within these, such as 0:100 or 0:", type=_range)
+    add("--units", None, "use the units in the header, such as 'speed (m/s)'")
+    add(
+        "--unit",
+        "COLUMN=UNIT",
+        "a column's unit, if the header lacks it; repeatable",
+        type=_unit,
+        action=_Named,
+        dest="column_units",
+    )
+    add("--target-units", "UNIT", "the target's unit, if the header lacks it")
 
 
 def add_derive(add: Any) -> None:
@@ -113,6 +123,13 @@ def _direction(text: str) -> tuple[str, int]:
     if not name or sign not in _DIRECTIONS:
         raise ArgumentTypeError(f"{text!r} is not like dose=+ or age=-")
     return name, _DIRECTIONS[sign]
+
+
+def _unit(text: str) -> tuple[str, str]:
+    name, _, unit = (part.strip() for part in text.rpartition("="))
+    if not name or not unit:
+        raise ArgumentTypeError(f"{text!r} is not like speed=m/s")
+    return name, unit
 
 
 def _range(text: str) -> tuple[float | None, ...]:

@@ -21,7 +21,7 @@ from fewterms._tables.table import Table
 
 _FOR_A_SEARCH = ["guesses", "operators", "max_size", "population_size", "generations"]
 _FOR_A_SEARCH += ["n_restarts", "criterion", "fitness", "monotonic_cst", "target_range"]
-_FOR_A_SEARCH += ["by", "template"]
+_FOR_A_SEARCH += ["by", "template", "units"]
 
 
 def formula_dataset(table: Table, choices: Choices, arguments: Namespace) -> Dataset:

@@ -31,7 +31,8 @@ def constants_table(model: FittedModel, level: float = 0.9) -> pd.DataFrame:
     errors = np.where(model.flat_directions.any(axis=1), np.inf, model.standard_errors)
     columns = model.form.parameters, errors, lower, upper
     table = dict(zip(Estimate._fields, columns, strict=True))
-    return pd.DataFrame(table, index=list(model.form.parameter_names))
+    units = {} if model.units is None else {"unit": list(model.units)}
+    return pd.DataFrame({**table, **units}, index=list(model.form.parameter_names))
 
 
 def with_names(model: Any, candidate: Candidate, *, only_groups: bool = False) -> Expression:

@@ -11,6 +11,8 @@ from fewterms._estimators.group_search import by_column, check_groups, find_by_g
 from fewterms._estimators.shape_settings import in_range, read_demands
 from fewterms._estimators.symbolic_settings import parse_guesses, search_settings
 from fewterms._estimators.template_settings import read_template_form
+from fewterms._estimators.unit_settings import read_units
+from fewterms._model.balance import Units
 from fewterms._model.groups.layout import Grouping
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
@@ -32,6 +34,7 @@ class Request(NamedTuple):
     frame: Frame | None
     grouping: Grouping | None
     encoding: Encoding
+    units: Units | None
 
     @classmethod
     def of(
@@ -56,8 +59,15 @@ class Request(NamedTuple):
             grouping = Grouping.of(encoding, name)
             check_groups(data, likelihoods[0], grouping, given["criterion"], written)
         settings = search_settings(given)._replace(demands=demands)
+        units = read_units(given, encoding, likelihoods[0])
         return cls(
-            settings, in_range(likelihoods, demands, data), guesses, frame, grouping, encoding
+            settings,
+            in_range(likelihoods, demands, data),
+            guesses,
+            frame,
+            grouping,
+            encoding,
+            units,
         )
 
     def has_constants_for(self, data: Observations) -> bool:
@@ -68,7 +78,7 @@ class Request(NamedTuple):
         return all(len(set(each)) == len(each) for each in pairs.tolist())
 
     def ranking(self, data: Observations, seed: int, clock: Clock) -> Ranking:
-        settings, likelihoods, guesses, frame, grouping, encoding = self
+        settings, likelihoods, guesses, frame, grouping, encoding, units = self
         select = partial(inclusion_probabilities, seed=seed)
         parts = PartSearch(settings, select, seed, clock)
         if grouping is not None:
@@ -76,4 +86,5 @@ class Request(NamedTuple):
             return find_by_group(data, likelihoods, guesses, grouping, encoding, parts, propose)
         if frame is not None:
             return fill_template(frame, data, likelihoods, guesses, encoding, parts)
+        settings = settings._replace(units=units)
         return find_formulas(data, likelihoods, guesses, settings, select, seed, clock)

@@ -59,6 +59,11 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         in `{"dose": 1}`, or one for each column. It is proved on the data's range and a tenth more.
     target_range : pair of float or None
         The lowest and the highest value that the formula may take there, as in `(0, 100)`.
+    units : dict or list of str
+        Each column's unit, as in `{"speed": "m/s"}`. A column without one is a plain number. The
+        search tries dimensionless groups first, and charges for each constant that carries a unit.
+    target_units : str
+        The target's unit. `constants_` then has the column `unit`.
     random_state : int, RandomState, Generator or None
         One seed gives one result, whatever `n_jobs` is.
     n_jobs : int or None
@@ -119,6 +124,8 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         template: str | None = None,
         monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
         target_range: tuple[float | None, float | None] | None = None,
+        units: Mapping[str, str] | Sequence[str] | None = None,
+        target_units: str | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -138,6 +145,8 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         self.template = template
         self.monotonic_cst = monotonic_cst
         self.target_range = target_range
+        self.units = units
+        self.target_units = target_units
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose

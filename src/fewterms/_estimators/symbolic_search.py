@@ -15,6 +15,7 @@ from fewterms._estimators.outcome_notes import on_outcome
 from fewterms._estimators.own_fits import with_profiles
 from fewterms._estimators.request import Request
 from fewterms._estimators.symbolic_settings import search_settings
+from fewterms._estimators.unit_settings import with_units
 from fewterms._formula import Expression
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
@@ -61,5 +62,6 @@ class SymbolicSearch(CandidateEstimator, ShowsFormula):
             replace(each, notes=(*each.notes, *on_outcome(each.model, rows, self.encoding_), *said))
             for each, said in zip(found, alike, strict=True)
         ]
-        self._keep(reviewed(found, rows, self.encoding_, row_names))
+        found = reviewed(found, rows, self.encoding_, row_names)
+        self._keep([with_units(each, request.units, self.encoding_) for each in found])
         return self.choose(0)

@@ -33,6 +33,7 @@ class FittedModel:
     freedom: float  # the observations, less the independent parameters
     profile: Profile | None = None
     groups: GroupSummary | None = None
+    units: tuple[str, ...] | None = None  # of each parameter, if the columns have units
 
     @classmethod
     def at(cls, form: Form, data: Observations, likelihood: Likelihood) -> Self:

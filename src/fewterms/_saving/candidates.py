@@ -70,6 +70,7 @@ def _write(candidate: Candidate) -> dict[str, Any]:
         "bounds": model.form.bounds or {},
         "profile": model.profile,
         "groups": model.groups,
+        "units": model.units,
         "short_constants": candidate.short_parameters,
         "importances": candidate.importances,
         "origin": candidate.origin,
@@ -97,6 +98,8 @@ def _read(saved: dict[str, Any]) -> Candidate:
     groups = groups and groups._replace(form=replace(groups.form, is_mean=form.is_mean))
     if not len(saved["short_constants"]) == len(saved["covariance_root"]) == len(set(form.owners)):
         refuse("has figures that do not match its constants")
+    if saved["units"] is not None and len(saved["units"]) != len(saved["short_constants"]):
+        refuse("has units that do not match its constants")
     if len(saved["importances"]) != len(form.tree.used_columns):
         refuse("has importances that do not match its columns")
     likelihood = _likelihood(saved["family"], saved["family_parameters"])
@@ -108,6 +111,7 @@ def _read(saved: dict[str, Any]) -> Candidate:
             saved["freedom"],
             saved["profile"],
             groups,
+            saved["units"],
         ),
         short_parameters=saved["short_constants"],
         importances=saved["importances"],
@@ -138,6 +142,7 @@ CANDIDATE = Codec(
         **dict.fromkeys(("short_constants", "importances"), array_of(FINITE)),
         **dict.fromkeys(("origin", "guess", "objection"), TEXT),
         "notes": ListOf(TEXT),
+        "units": Nullable(ListOf(TEXT)),
         "bounds": DictOf(ListOf(NUMBER)),
         "profile": Nullable(PROFILE),
         "groups": Nullable(groups_of(_Form())),

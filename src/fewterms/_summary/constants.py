@@ -42,7 +42,7 @@ def group_sections(model: Any, level: float) -> Iterator[Section]:
         cells: dict[str, Any] = {column.name: column.seen_levels}
         for each in own:
             rows = table.loc[[member_name(each.constant, label) for label in column.seen_levels]]
-            _, value, _, interval = (values for _, values in _written(rows, level).items())
+            _, value, _, interval, *_ = (values for _, values in _written(rows, level).items())
             cells |= {each.constant: value, f"{interval.name} of {each.constant}": interval}
         if own:
             sentences = [*map(_on_spread, own), _on_pooling(own[0])]
@@ -77,7 +77,10 @@ def derived_section(estimates: dict[str, Estimate], level: float) -> Section:
 def _written(table: pd.DataFrame, level: float) -> pd.DataFrame:
     def interval(row: Any) -> Figures:
         scale = min(row.standard_error, row.value - row.lower or np.inf)
-        ends = (resolving(end, scale if scale < np.inf else abs(end) / 10) for end in row[-2:])
+        ends = (
+            resolving(end, scale if scale < np.inf else abs(end) / 10)
+            for end in (row.lower, row.upper)
+        )
         return Figures(" to ".join(end.text for end in ends))
 
     written = {
@@ -86,7 +89,7 @@ def _written(table: pd.DataFrame, level: float) -> pd.DataFrame:
         "standard error": [figures(error, 2) for error in table["standard_error"]],
         f"{100 * level:g}% interval": list(map(interval, table.itertuples())),
     }
-    return pd.DataFrame(written)
+    return pd.DataFrame(written | ({"unit": list(table["unit"])} if "unit" in table else {}))
 
 
 def _on_spread(spread: Spread) -> str:

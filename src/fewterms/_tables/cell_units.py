@@ -16,7 +16,7 @@ from fewterms._wording import first_few
 PLAIN_NUMBER = "1"  # The unit of a column written 470, 2.2k, 1M.
 _POWERS_OF_TEN = {"p": -12, "n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3}
 _POWERS_OF_TEN |= {"k": 3, "K": 3, "M": 6, "G": 9}
-_UNIT_IN_NAME = re.compile(r".*[(\[]([^()\[\]]+)[)\]]")
+_UNIT_IN_NAME = re.compile(r".*?[(\[]((?:[^()\[\]]|\([^()]*\))+)[)\]]")
 _USUAL_SHARE = 0.8  # Below this, the letters are more likely parts of labels: 2a, 2b.
 # Common units of one quantity differ a thousandfold, so a tenfold gap is taken as a warning.
 _WIDEST_GAP = 10
@@ -29,14 +29,19 @@ class Measured:
     notes: tuple[str, ...] = ()
 
 
+def unit_in_name(name: str) -> str:
+    """What stands in brackets at its end, as in `k (W/(m*K))`."""
+    found = _UNIT_IN_NAME.fullmatch(name)
+    return found[1].strip() if found else ""
+
+
 def in_one_unit(
     raw: RawColumn, values: Floats, units: Texts, expected: str, *, differences: bool
 ) -> Measured:
     """A cell without a unit has that of the heading, or else the `expected` one."""
     if not (units != "").any():
         return Measured(values, raw.unit)
-    in_name = _UNIT_IN_NAME.fullmatch(raw.name)
-    stated = raw.unit or (in_name[1].strip() if in_name else "") or expected
+    stated = raw.unit or unit_in_name(raw.name) or expected
     if multiplied := _multiplied(raw, values, units, stated):
         return multiplied
     counts = Counter(units[units != ""].tolist())

@@ -14,10 +14,11 @@ from fewterms._model.observations import Observations
 from fewterms._model.starts import fit_from_scratch
 from fewterms._progress import Clock
 from fewterms._search.front.breeding.archipelago import search
-from fewterms._search.front.breeding.views import in_users_units
+from fewterms._search.front.breeding.views import View, in_users_units
 from fewterms._search.front.constrained import obeying
 from fewterms._search.front.deepening.admission import with_law, with_pole
 from fewterms._search.front.deepening.effort import deepen
+from fewterms._search.front.dimensions import bred_in_views, dimensionless_views
 from fewterms._search.front.domain import Domain
 from fewterms._search.front.judging.assessment import Assessment
 from fewterms._search.front.judging.bends import with_bends
@@ -53,6 +54,7 @@ def find_formulas(
     demands, settings = settings.demands, settings._replace(demands=None)
     varying = int(np.count_nonzero(np.ptp(data.X, axis=0)))
     places, data = np.searchsorted(columns, np.arange(data.X.shape[1])), data.with_columns(columns)
+    settings = settings._replace(units=settings.units and settings.units.with_columns(columns))
     contest = FamilyContest(data, likelihoods, Domain.of(data.X, seed), varying, settings)
     is_settled = not varying or (len(likelihoods) == 1 and likelihoods[0].is_least_squares(data))
     # A second pilot asks whether wild rows are a feature after all, which takes a whole search.
@@ -71,8 +73,11 @@ def find_formulas(
         min(each, key=lambda g: -Judge(problem, settings).assess(g).gain) for each in versions
     ]
     known = _known(problem, settings, guesses) + [tree for p in pilots for tree in p.trees]
-    trees = search(problem, chances, known, settings, clock) if varying else []
-    problem, bred = _finished(trees, problem, contest, guesses, settings, clock)
+    views = dimensionless_views(settings.units, problem.subsample(JUDGED_ROWS)) if varying else []
+    balanced = bred_in_views(views, problem.subsample(JUDGED_ROWS), settings, clock)
+    trees = search(problem, chances, known + balanced, settings, clock) if varying else []
+    harvest = _Harvest(trees, balanced, views)
+    problem, bred = _finished(harvest, problem, contest, guesses, settings, clock)
     if demands is not None:
         settings = settings._replace(demands=demands.with_columns(columns))
         bred = obeying(bred, _few(problem, settings), chances, clock)
@@ -81,8 +86,14 @@ def find_formulas(
     return Ranking(candidates, ranking.average.with_columns(columns))
 
 
+class _Harvest(NamedTuple):
+    trees: list[Tree]  # in standard units, best first
+    balanced: list[Tree]  # bred on the `views`, and in the user's units
+    views: list[View]
+
+
 def _finished(
-    trees: list[Tree],
+    harvest: _Harvest,
     problem: Problem,
     contest: FamilyContest,
     guesses: list[Proposal],
@@ -90,8 +101,9 @@ def _finished(
     clock: Clock,
 ) -> tuple[Problem, list[Assessment]]:
     """The search's trees, after any further effort; and the problem that they are judged on."""
+    trees = harvest.trees
     found = [in_users_units(tree, problem) for tree in trees]
-    deepened = deepen(problem, found[0], [], settings, clock) if found else None
+    deepened = deepen(problem, found[0], harvest.views, settings, clock) if found else None
     if deepened and deepened.is_law:
         plain = contest.plain
         trees = [to_standard(tree, plain.columns, plain.target) for tree in found]
@@ -100,6 +112,7 @@ def _finished(
     if deepened:
         trees = [to_standard(deepened.tree, problem.columns, problem.target), *trees]
     bred = judge.bred(trees, clock)
+    bred = judge.joined(bred, harvest.balanced) if harvest.balanced else bred
     bred = with_pole(deepened.tree, bred, judge) if deepened else bred
     best = [each.proposal for each in bred[:_CONTENDING_FORMULAS]]
     if best and is_exact(best[0].form, problem):

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from fewterms._model.balance import Units
 from fewterms._model.constraints.demands import Demands
 
 
@@ -14,3 +15,4 @@ class SearchSettings(NamedTuple):
     n_jobs: int | None = None
     verbose: bool = False
     demands: Demands | None = None
+    units: Units | None = None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fewterms._expression.tree import Tree
+from fewterms._kernels.trees.operators import CONSTANT, NUMBER
 from fewterms._model.constraints.poles import poles
 from fewterms._model.form import Form
 from fewterms._progress import Clock
@@ -21,13 +22,21 @@ _CLEARLY_WORSE = 100.0
 
 def with_law(law: Tree, trees: Sequence[Tree], judge: Judge, clock: Clock) -> list[Assessment]:
     """An exact law, and the shorter approximations to it among the standard `trees`."""
-    form = Form(law, is_mean=judge.problem.likelihood.breeds_means)
+    form = Form(_with_free_carriers(law, judge), is_mean=judge.problem.likelihood.breeds_means)
     exact = judge.assess(Proposal(form, EXACT_ORIGIN, has_pole=True))
     return [exact] + [
         each
         for each in judge.bred(trees, clock, tidy=False)
         if each.form.tree.size < law.size and each.loss > _CLEARLY_WORSE * exact.loss
     ]
+
+
+def _with_free_carriers(law: Tree, judge: Judge) -> Tree:
+    """A number that carries a unit is round only by chance, and is listed among the constants."""
+    codes, units = law.codes.copy(), judge.settings.units
+    for node in units.carriers(law) if units else ():
+        codes[node] = CONSTANT if codes[node] == NUMBER else codes[node]
+    return Tree(codes, law.values)
 
 
 def with_pole(tree: Tree, bred: list[Assessment], judge: Judge) -> list[Assessment]:

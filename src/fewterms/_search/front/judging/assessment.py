@@ -11,6 +11,7 @@ from fewterms._model.constraints import Constraint, first_violation
 from fewterms._model.constraints.size import MaxSize
 from fewterms._model.curvature import Curvature
 from fewterms._model.form import Form, FormOnRows
+from fewterms._search.front.dimensions import priced
 from fewterms._search.front.grammar import EDGE_NATS, code_length, node_costs
 from fewterms._search.front.judging.oscillation import wave_nats
 from fewterms._search.front.problem import Problem
@@ -100,7 +101,10 @@ class Assessment:
             return 0.0
         costs = node_costs(self.settings.operators, self.problem.n_columns)
         waves = wave_nats(self.form.tree, self.problem.data.X)
-        return code_length(self.form.tree, costs) + waves + EDGE_NATS * self._needs_signs
+        nats = code_length(self.form.tree, costs)
+        if units := self.settings.units:
+            nats = priced(nats, self.form.mean_tree(self.problem.likelihood), units, costs)
+        return nats + waves + EDGE_NATS * self._needs_signs
 
     @cached_property
     def spill(self) -> float:

@@ -1,15 +1,18 @@
 """A listed formula's last touches: converged, with round coefficients snapped."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from fewterms._expression.evaluation import evaluate
 from fewterms._expression.simplify import expand
+from fewterms._expression.tree import Tree
 from fewterms._model.fitting import THOROUGH, Effort, polish
 from fewterms._model.form import Form
 from fewterms._model.rounding import rounded
 from fewterms._search.front.judging.assessment import Assessment
 from fewterms._search.front.judging.finishing import Judge
-from fewterms._search.front.judging.snapping import round_values, snap, unit_free_values
+from fewterms._search.front.judging.snapping import Proposer, round_values, snap, unit_free_values
 from fewterms._search.front.problem import Problem
 
 _FOR_OTHERS = Effort(10, 1e-8)
@@ -47,6 +50,19 @@ def is_exact(form: Form, problem: Problem) -> bool:
     return problem.likelihood.has_scale and is_close
 
 
+def _round_values(form: Form, judge: Judge) -> Proposer:
+    """A constant that is known to carry a unit stays a constant, so that the unit is printed."""
+    if (units := judge.settings.units) is None:
+        return round_values
+
+    def propose(tree: Tree, node: int, error: float) -> Iterator[float]:
+        formula = form.with_tree(tree).mean_tree(judge.problem.likelihood)
+        if formula.constant_nodes[tree.constant_nodes == node][0] not in units.carriers(formula):
+            yield from round_values(tree, node, error)
+
+    return propose
+
+
 def _final_form(form: Form, judge: Judge, effort: Effort) -> Form:
     problem, operators = judge.problem, judge.settings.operators
     data, likelihood = problem.data, problem.likelihood
@@ -57,7 +73,7 @@ def _final_form(form: Form, judge: Judge, effort: Effort) -> Form:
         plain = snap(flat, data, likelihood, unit_free_values, operators)
         if plain.tree.size < form.tree.size and is_exact(plain, problem):
             form = plain
-    snapped = snap(form, data, likelihood, round_values, operators)
+    snapped = snap(form, data, likelihood, _round_values(form, judge), operators)
     if snapped is not form:
         form, _ = polish(snapped, data, likelihood, effort)
     return exact_digits(form, problem) if was_exact else form

@@ -70,6 +70,15 @@ class Judge:
         found = distinct(found)
         return [found[place] for place in self.order(found)]
 
+    def joined(self, bred: list[Assessment], trees: Sequence[Tree]) -> list[Assessment]:
+        """With more predictors, which are in the user's units; each once, best first."""
+        positive = np.flatnonzero(self.problem.bounded[0].box[0] >= 0).tolist()
+        simple = (simplify(tree, self.settings.operators, positive) for tree in trees)
+        forms = (Form(tree, is_mean=self.problem.likelihood.breeds_means) for tree in simple)
+        proposals = (Proposal(each, SEARCH_ORIGIN) for each in forms if len(each.tree.used_columns))
+        found = distinct(bred + self.admitted(map(self.refitted, proposals)))
+        return [found[place] for place in self.order(found)]
+
     def constant(self) -> Assessment:
         mean = self.problem.likelihood.mean(self.problem.null_predictor[:1])[0]
         return self.assess(
