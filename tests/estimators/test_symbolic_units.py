@@ -83,7 +83,9 @@ def test_a_template_and_groups_get_their_constants_units():
     y = noisy((5 + 3 * (X.lot == "b")) * np.exp(-0.5 * X.t), 0.01)
     by_lot = fit(X, y, {"t": "h"}, "mg", by="lot")
     assert set(by_lot.constants_["unit"]) == {"mg", "1/h"}
-    filled = fit(X, y, {"t": "h"}, "mg", template="f(lot)*exp(-k*t)")
+    X = uniform("tm", 40)
+    y = noisy(X.m**2 * np.exp(-0.5 * X.t), 0.01)
+    filled = fit(X, y, {"t": "h"}, "mg", template="f(m)*exp(-k*t)")
     assert filled.constants_.loc["k", "unit"] == "1/h"
 
 

@@ -53,4 +53,5 @@ def _candidate(row: dict[str, Any], estimate: dict[str, Any]) -> dict[str, Any]:
         "bounds": {},
         "profile": None,
         "groups": None,
+        "units": None,
     }
