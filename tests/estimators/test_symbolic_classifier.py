@@ -178,3 +178,9 @@ def test_a_class_of_one_row_gets_a_note_and_another_fit_forgets_it():
 def test_a_target_that_cannot_be_fitted_is_named(y, parameters, message):
     with pytest.raises(ValueError, match=message):
         quick(**parameters).fit(draw("two", rows=40)[0], y)
+
+
+def test_shuffled_classes_seldom_get_a_formula_though_each_split_is_a_chance():
+    rng = np.random.default_rng(0)
+    tables = ((rng.normal(size=(100, 3)), rng.integers(5, size=100)) for _ in range(8))
+    assert sum(quick(generations=2).fit(X, y).found_ for X, y in tables) <= 1

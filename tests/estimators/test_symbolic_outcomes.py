@@ -112,3 +112,9 @@ def test_an_outcome_that_cannot_be_fitted_is_named(family, y, arguments, message
 def test_survival_is_not_given_outside_the_follow_up(times, message):
     with pytest.raises(ValueError, match=message):
         cox().predict_survival(follow_up(1)[0], times)
+
+
+def test_a_hazard_without_an_intercept_pays_for_its_first_constant_too():
+    rng = np.random.default_rng(0)
+    tables = ((rng.normal(size=(60, 3)), rng.exponential(size=60)) for _ in range(20))
+    assert sum(quick(family="cox", generations=2).fit(X, y).found_ for X, y in tables) <= 2

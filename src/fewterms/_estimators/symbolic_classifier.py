@@ -1,5 +1,6 @@
 """The formula search for classes."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -163,7 +164,9 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
             part, clock = self._new_part(), Clock(seconds)
             if parts and parts[-1].stopped_ == "interrupt":
                 clock.stopped = "interrupt"
-            parts.append(part._search(dichotomy.rows(data), [Binomial()], clock))
+            # Until some classes are known to differ, any pair of them could do so by chance.
+            pairs = 1 if any(each.found_ for each in parts) else math.comb(len(self.classes_), 2)
+            parts.append(part._search(dichotomy.rows(data), [Binomial()], clock, comparisons=pairs))
         self._parts = tuple(parts)
         return self._join()
 

@@ -40,6 +40,7 @@ class SymbolicSearch(CandidateEstimator, ShowsFormula):
         likelihoods: Sequence[Likelihood],
         clock: Clock,
         row_names: RowNames | None = None,
+        comparisons: int = 1,
     ) -> Self:
         """Set every fitted attribute but `encoding_`, which must be there."""
         if data.count < 2:
@@ -48,6 +49,7 @@ class SymbolicSearch(CandidateEstimator, ShowsFormula):
                 "the number of rows, or pass error bars as sigma."
             )
         request = Request.of(self.get_params(), self.encoding_, data, likelihoods)
+        request = request._replace(settings=request.settings._replace(comparisons=comparisons))
         rows = data
         if data.row_groups is not None and not request.has_constants_for(data):
             # Five near-copies of a row are not five times the evidence.

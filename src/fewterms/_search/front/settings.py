@@ -16,3 +16,4 @@ class SearchSettings(NamedTuple):
     verbose: bool = False
     demands: Demands | None = None
     units: Units | None = None
+    comparisons: int = 1  # this search is the most promising of so many

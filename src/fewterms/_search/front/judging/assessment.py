@@ -93,6 +93,15 @@ class Assessment:
         return self._root.shape[1]
 
     @cached_property
+    def effects(self) -> int:
+        """Its constants but for an intercept, which a hazard or even odds can do without."""
+        if self.problem.likelihood.has_scale:
+            return max(self.constants - 1, 0)
+        slopes = np.c_[np.ones(self._rows), self._linearised[1][: self._rows]]
+        weights = self.problem.data.weights * self._precisions
+        return max(Curvature.of_least_squares(slopes, weights).root.shape[1] - 1, 0)
+
+    @cached_property
     def code_length(self) -> float:
         """Minus the logarithm of its structure's prior probability. A given form costs nothing."""
         if self.proposal.code_length is not None:

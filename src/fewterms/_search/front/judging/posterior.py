@@ -27,6 +27,11 @@ _NATS_A_NODE = 0.12
 # Classes, counts and times mostly have many weak effects. At this price a shrunken term gets in
 # at about one standard error; at less, idle columns do.
 _NATS_A_NODE_WITHOUT_SCALE = 0.1
+# A faint signal may be worth only a few nats in all, and that price would throw most of it away.
+# So a node costs at most this share of what the average knows.
+_SHARE_A_NODE = 0.005
+# A formula that barely beats nothing is the luckiest of many, and its constants are too large.
+_STRONG = np.log(10.0)
 
 
 @dataclass(frozen=True)
@@ -108,11 +113,17 @@ class Posterior:
         if candidate.proposal.origin.has_evidence and not candidate.is_constant:
             rivals = np.logaddexp(self._additive_evidence - _DECISIVE, self._evidences[0])
             deficit = float(rivals - log_evidence(candidate) + divergence)
-            if deficit < 0 and self.log_odds_of_nothing < 0:
+            needs_margin = self.reference is not None and candidate.proposal.origin.is_bred
+            if deficit < -_STRONG * needs_margin and self.log_odds_of_nothing < 0:
                 return deficit
-        likelihood = self.problem.likelihood
-        price = _NATS_A_NODE if likelihood.has_scale else _NATS_A_NODE_WITHOUT_SCALE
-        return divergence + price * candidate.form.mean_tree(likelihood).size
+        return divergence + self._price * candidate.form.mean_tree(self.problem.likelihood).size
+
+    @cached_property
+    def _price(self) -> float:
+        """Of a node, in nats."""
+        if self.reference is None:
+            return _NATS_A_NODE
+        return min(_NATS_A_NODE_WITHOUT_SCALE, _SHARE_A_NODE * self.divergence(self.formulas[0]))
 
     @cached_property
     def _evidences(self) -> Floats:

@@ -24,6 +24,9 @@ TEMPERATURE = 3.0
 
 # The bred formulas together have a prior of at most 1, and so have the additive models.
 _LOG_PRIOR_OF_NOTHING = np.log(2.0)
+# A row of classes, counts or times says too little to fit well by chance. With these odds, about
+# one shuffled outcome in twenty gets a formula.
+_LOG_PRIOR_OF_NOTHING_WITHOUT_SCALE = np.log(0.5)
 
 
 def scores(candidates: Sequence[Assessment], n: float) -> Floats:
@@ -32,9 +35,10 @@ def scores(candidates: Sequence[Assessment], n: float) -> Floats:
 
 def log_evidence(candidate: Assessment) -> float:
     if candidate.is_constant:
-        # A row of classes, counts or times says too little to fit well by chance: even odds.
-        return _LOG_PRIOR_OF_NOTHING * candidate.problem.likelihood.has_scale
-    n, effects = candidate.problem.data.count, max(candidate.constants - 1, 0)
+        has_scale = candidate.problem.likelihood.has_scale
+        prior = _LOG_PRIOR_OF_NOTHING if has_scale else _LOG_PRIOR_OF_NOTHING_WITHOUT_SCALE
+        return prior + np.log(candidate.settings.comparisons)
+    n, effects = candidate.problem.data.count, candidate.effects
     g = n * _RATIOS
     if candidate.problem.likelihood.has_scale:
         logs = (n - 1 - effects) / 2 * np.log1p(g) - (n - 1) / 2 * np.log1p(g * candidate.loss)
