@@ -152,3 +152,11 @@ def test_a_published_ensembles_own_setting_has_a_flag():
     saved = fewterms.load("model.json")
     assert (saved.kappa, saved.keep, saved.prune_by) == (2, 1, "size")
     assert "--kappa does not apply to --method ensemble" in run(*words, "--kappa", 2).err
+
+
+def test_a_formula_for_several_classes_says_what_it_gives():
+    X = noise(150, 2)
+    grades = np.digitize(X["x0"] + noise(150, 1, seed=1)["x0"], [-1, 1])
+    words = ["select", write(X.assign(y=np.take(list("abc"), grades))), "-t", "y", *QUICK_SELECT]
+    assert all(f"P(y = {label}) = 1/(1 + " in output(*words) for label in "abc")
+    assert "relative odds of a higher y = exp(" in output(*words, "--order", "a,b,c")

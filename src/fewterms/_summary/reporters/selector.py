@@ -18,6 +18,7 @@ from fewterms._summary.content import Account, Equation, Plot, Section
 from fewterms._summary.numbers import counted, figures
 from fewterms._summary.reporters.coefficients import coefficient_table, with_steps
 from fewterms._summary.reporters.reporter import RUNNERS_UP, Reporter, height_for
+from fewterms._validation.sample import Sample
 from fewterms._wording import first_few
 
 _MOST_NAMED = 30
@@ -26,10 +27,10 @@ _MOST_NAMED = 30
 class SelectorReporter(Reporter):
     def account(self, analysis: Analysis) -> Account:
         refitted, ranked, sample = self.model._final_model, self.ranking(), analysis.fitted.sample
-        exact = refitted.expression
-        if not exact.variables:  # A number reads better than a link around one.
-            exact = exact._with_tree(Tree.of([(CONSTANT, exact.evaluate(sample.X[:1])[0])]))
-        formula = Equation(analysis.target, rounded(exact, sample.X, sample.y))
+        *others, formula = (
+            Equation(name, _readable(exact, sample))
+            for name, exact in self._formulas(analysis.target).items()
+        )
         selected = ranked["column"][ranked["status"] != "not selected"].tolist()
         found = ranked["column"][ranked["status"] == "selected"].tolist()
         forced = ranked["column"][ranked["status"] == "forced"].tolist()
@@ -54,11 +55,21 @@ class SelectorReporter(Reporter):
             title=f"Columns that matter for {analysis.dataset.target}",
             formula=formula,
             short=formula.right,
-            typeset=self._equations(formula),
+            typeset=[*others, formula] if others else self._equations(formula),
             notes=[headline] if headline else [],
             sections=[self._leaders(ranked), *self._models(), self._fit(analysis)],
             record=record,
+            other_formulas=others,
         )
+
+    def _formulas(self, target: str) -> dict[str, Expression]:
+        """By what each of them gives."""
+        linear = self.model._final_model
+        if len(linear.classes) <= 2:
+            return {target: linear.expression}
+        if self.likelihood.is_ordered:
+            return {f"relative odds of a higher {target}": linear.expression}
+        return {f"P({target} = {label})": each for label, each in linear._outputs.items()}
 
     def predict(self, X: Any) -> Floats:
         return self.model._final_model.predict(X)
@@ -167,6 +178,12 @@ class StabilityReporter(SelectorReporter):
         bound = figures(self.model.expected_false_, 2)
         chance = f"The expected number of columns selected by chance is at most {bound}."
         return [*super()._on_importances(), chance]
+
+
+def _readable(exact: Expression, sample: Sample) -> Expression:
+    if not exact.variables:  # A number reads better than a link around one.
+        exact = exact._with_tree(Tree.of([(CONSTANT, exact.evaluate(sample.X[:1])[0])]))
+    return rounded(exact, sample.X, sample.y)
 
 
 def _records(terms: pd.DataFrame) -> list[Any]:
