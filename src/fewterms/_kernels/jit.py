@@ -66,6 +66,11 @@ def routine(function: F) -> F:
     return register_jitable(**_OPTIONS)(function)
 
 
+def inlined_routine(function: F) -> F:
+    """A small routine of an inner loop, whose many arguments would cost more than its work."""
+    return register_jitable(**_OPTIONS, forceinline=True)(function)
+
+
 def shared_routine(function: F) -> F:
     """A routine that is compiled once, not once for kernels and once for routines.
 

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._arrays import Bools, Floats, Ints
-from fewterms._kernels.selection.cumulants import EXPONENTIAL, SOFTPLUS, cumulants
+from fewterms._kernels.lanes import LANES
+from fewterms._kernels.rows import aligned_zeros
+from fewterms._kernels.selection.cumulants import CUMULANTS
 from fewterms._kernels.selection.factor import Cholesky
 from fewterms._kernels.selection.model import Model
 from fewterms._kernels.selection.ownership import Ownership
@@ -16,7 +18,7 @@ from fewterms._selection.design import Design
 from fewterms._selection.regression import fit_null, row_information, stacked
 
 MAX_MODEL_COLUMNS = 500
-_NO_ROWS = Rows(0, np.empty((0, 0)), np.empty(0), np.empty(0), 0.0, 0.0)
+_NO_ROWS = Rows(0, np.empty((0, 0)), np.empty(0), np.empty(0), 0.0, 0.0, np.empty((0, 0)))
 # Cox's likelihood does not depend on the intercept. Rounding leaves less than this share.
 _NO_INFORMATION = 1e-9
 
@@ -41,11 +43,15 @@ class GramProblem(NamedTuple):
 
     def workspace(self) -> Model:
         """A model of one task's own, holding term 0. Arrays from a worker may be read-only."""
-        cumulant, columns, y, weights, *null = self.rows
-        rows = Rows(cumulant, writable(columns), writable(y), writable(weights), *null)
+        rows = self.rows._replace(
+            columns=writable(self.rows.columns),
+            y=writable(self.rows.y),
+            weights=writable(self.rows.weights),
+            scratch=np.empty((2, len(self.rows.y))),
+        )
         return Model(
             starts=self.starts.copy(),
-            gram=self.gram.copy() if len(y) else writable(self.gram),
+            gram=self.gram.copy() if len(rows.y) else writable(self.gram),
             rows=rows,
             factor=self._factor(),
             expansion=self._expansion(),
@@ -82,22 +88,30 @@ def writable(array: Floats) -> Floats:
 
 def first_problem(design: Design) -> GramProblem:
     """Expanded at the intercept alone. It has the rows if the kernels can refit the likelihood."""
-    code = {"softplus": SOFTPLUS, "exponential": EXPONENTIAL}.get(design.likelihood.cumulant or "")
-    y, weights = design.y, design.weights
+    y, weights, cumulant = design.y, design.weights, design.likelihood.cumulant
     if design.is_least_squares:
         gram = np.vstack([weighted_gram(design.columns.T, weights), design.columns @ (weights * y)])
         return _problem(design, design.starts, gram, float(weights @ y**2))
-    if code is None or not design.is_plain:
+    if cumulant is None or not design.is_plain:
         nothing = np.arange(len(design.columns)) == 0
         return expanded_at(design, fit_null(design.data, design.likelihood), nothing)
     intercept = design.likelihood.constant(design.data)
     quadratic = design.likelihood.expand(np.full(len(y), intercept), design.data)
     response = quadratic.weights * intercept + quadratic.scores
     gram = np.vstack([quadratic.information(design.columns.T), design.columns @ response])
-    loss = float(2 * weights @ (cumulants(code, intercept)[0] - y * intercept))
+    loss = float(2 * weights @ (CUMULANTS[cumulant](intercept)[0] - y * intercept))
     total = intercept * np.sum(response + quadratic.scores) + loss
-    rows = Rows(code, design.columns, y, weights, intercept, loss)
+    columns, y, weights = map(_in_whole_vectors, (design.columns, y, weights))
+    code = list(CUMULANTS).index(cumulant)
+    rows = Rows(code, columns, y, weights, intercept, loss, _NO_ROWS.scratch)
     return _problem(design, design.starts, gram, total)._replace(rows=rows)
+
+
+def _in_whole_vectors(values: Floats) -> Floats:
+    *others, rows = values.shape
+    padded = aligned_zeros(*others, rows + -rows % LANES)
+    padded[..., :rows] = values
+    return padded
 
 
 def expanded_at(design: Design, fit: Optimum, fitted: Bools, gain: float = 0.0) -> GramProblem:

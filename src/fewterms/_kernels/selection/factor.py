@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from fewterms._arrays import Floats, Ints
-from fewterms._kernels.jit import routine
+from fewterms._kernels.jit import inlined_routine, routine
 
 # Added to every diagonal, relatively, so that a redundant column is harmless.
 _JITTER = 1e-13
@@ -21,7 +21,7 @@ class Cholesky(NamedTuple):
     projection: Floats  # the target in the orthonormal basis that the factor defines
 
 
-@routine
+@inlined_routine
 def append(factor: Cholesky, gram: Floats, ridge: float, column: int) -> None:
     """Add a column. Column 0 is the intercept, which has no ridge."""
     size, columns, lower, projection = factor
@@ -77,7 +77,7 @@ def copy_factor(source: Cholesky, target: Cholesky) -> None:
             target.lower[i, j] = source.lower[i, j]
 
 
-@routine
+@inlined_routine
 def explained(factor: Cholesky) -> float:
     """The sum of squares that the columns explain."""
     total = 0.0
@@ -86,7 +86,7 @@ def explained(factor: Cholesky) -> float:
     return total
 
 
-@routine
+@inlined_routine
 def log_determinant(factor: Cholesky, ridge: float) -> float:
     """log det(Gram + ridge), less log(ridge) for each column but the intercept."""
     total, product, scale = 0.0, factor.lower[0, 0] ** 2, 1 / ridge

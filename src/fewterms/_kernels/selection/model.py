@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._arrays import Bools, Floats, Ints
-from fewterms._kernels.jit import routine, shared_routine
+from fewterms._kernels.jit import inlined_routine, shared_routine
 from fewterms._kernels.selection.factor import (
     Cholesky,
     append,
@@ -55,7 +55,7 @@ class Model(NamedTuple):
     ownership: Ownership
 
 
-@shared_routine
+@inlined_routine
 def misfit(factor: Cholesky, total: float, criterion: Criterion) -> float:
     residual = total - explained(factor)
     if criterion.noise_rows > 0:
@@ -63,27 +63,27 @@ def misfit(factor: Cholesky, total: float, criterion: Criterion) -> float:
     return residual
 
 
-@shared_routine
+@inlined_routine
 def _score(factor: Cholesky, total: float, criterion: Criterion, ridge: float, terms: int) -> float:
     value = misfit(factor, total, criterion)
     value += criterion.column_cost * factor.size[0] + criterion.size_cost[terms]
     return value + log_determinant(factor, ridge) if ridge > 0 else value
 
 
-@routine
+@inlined_routine
 def size_and_cost(ownership: Ownership, factor: Cholesky, terms: int) -> tuple[int, float]:
     """The size that the prior charges for, and what it charges for shapes."""
     return tally(ownership, factor) if len(ownership.costs) else (terms, 0.0)
 
 
-@routine
+@inlined_routine
 def score(model: Model, criterion: Criterion, ridge: float, terms: int) -> float:
     """The criterion of a model with this many terms besides term 0. Lower is better."""
     size, cost = size_and_cost(model.ownership, model.factor, terms)
     return _score(model.factor, model.expansion.total[0], criterion, ridge, size) + cost
 
 
-@routine
+@inlined_routine
 def has_room(factor: Cholesky, starts: Ints, term: int) -> bool:
     return factor.size[0] + starts[term + 1] - starts[term] <= len(factor.columns)
 

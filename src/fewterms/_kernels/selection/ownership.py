@@ -7,7 +7,7 @@ new column does.
 from typing import NamedTuple
 
 from fewterms._arrays import Bools, Floats, Ints
-from fewterms._kernels.jit import routine, shared_routine
+from fewterms._kernels.jit import inlined_routine, shared_routine
 from fewterms._kernels.selection.factor import Cholesky
 
 
@@ -38,7 +38,7 @@ def tally(ownership: Ownership, factor: Cholesky) -> tuple[int, float]:
     return count, cost
 
 
-@routine
+@inlined_routine
 def holds_a_shape_of(ownership: Ownership, factor: Cholesky, owner: int) -> bool:
     for position in range(factor.size[0] if len(ownership.costs) else 0):
         column = factor.columns[position]

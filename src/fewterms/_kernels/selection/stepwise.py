@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from fewterms._arrays import Floats, Ints, Words
-from fewterms._kernels.jit import kernel, routine
+from fewterms._kernels.jit import inlined_routine, kernel, routine
 from fewterms._kernels.random import below
 from fewterms._kernels.selection.factor import append, copy_factor
 from fewterms._kernels.selection.model import (
@@ -40,7 +40,7 @@ class Pool(NamedTuple):
     best_group: Ints
 
 
-@routine
+@inlined_routine
 def _try_group(model: Model, criterion: Criterion, group: Ints, forward: bool, terms: int) -> float:
     """The score with these terms added or dropped. It reads no rows, and changes nothing."""
     factor, starts = model.factor, model.starts
