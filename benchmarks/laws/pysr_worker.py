@@ -1,6 +1,7 @@
 """Run by the Python that has PySR: one fit for each line of JSON, so Julia starts only once."""
 
 import json
+import os
 import sys
 import time
 from importlib import import_module
@@ -45,6 +46,7 @@ def main() -> None:
             "version": pysr.__version__,
         }
         Path(job["answer"]).write_text(json.dumps(answer))
+        os.set_blocking(sys.stdin.fileno(), True)  # Julia unsets it, which would end this loop.
         print("\nanswered", flush=True)
 
 
