@@ -1,11 +1,12 @@
 """Formulas as sums of products of powers, kept in lowest terms as they are built.
 
 Every rule keeps the formula's value wherever it was defined, and none adds a free constant.
+The records are named tuples, which are built and hashed several times faster than dataclasses.
 """
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,17 +16,16 @@ from fewterms._kernels.trees.operators import CODES, OPERATORS
 _LARGEST_EXPONENT = 50.0
 
 
-@dataclass(frozen=True)
-class Scalar:
+class Scalar(NamedTuple):
     """A number. Whatever is computed from a free constant is free too."""
 
     value: float
     free: bool = False
 
-    def __add__(self, other: "Scalar") -> "Scalar":
+    def __add__(self, other: "Scalar") -> "Scalar":  # type: ignore[override]
         return Scalar(self.value + other.value, self.free or other.free)
 
-    def __mul__(self, other: "Scalar") -> "Scalar":
+    def __mul__(self, other: "Scalar") -> "Scalar":  # type: ignore[override]
         return Scalar(self.value * other.value, self.free or other.free)
 
     @property
@@ -39,26 +39,22 @@ ZERO, ONE, MINUS_ONE = Scalar(0.0), Scalar(1.0), Scalar(-1.0)
 _PARITIES = dict.fromkeys(("sin", "tanh", "atan", "asin", "erf"), MINUS_ONE) | {"cos": ONE}
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     name: str
     arguments: tuple["Sum", ...]
 
 
-@dataclass(frozen=True)
-class Factor:
+class Factor(NamedTuple):
     base: "int | Call | Sum"  # an int is a column
     exponent: Scalar = ONE
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(NamedTuple):
     coefficient: Scalar
     factors: tuple[Factor, ...] = ()
 
 
-@dataclass(frozen=True)
-class Sum:
+class Sum(NamedTuple):
     terms: tuple[Term, ...]
 
     @property
@@ -81,7 +77,9 @@ def add(*sums: Sum) -> Sum:
         for part in _split_logarithm(term):
             totals[part.factors] = totals.get(part.factors, ZERO) + part.coefficient
     terms = [Term(total, factors) for factors, total in totals.items() if total != ZERO]
-    return Sum(tuple(sorted(terms, key=_term_order))) if terms else constant(ZERO)
+    if len(terms) > 1:
+        terms.sort(key=_term_order)
+    return Sum(tuple(terms)) if terms else constant(ZERO)
 
 
 def multiply(left: Sum, right: Sum) -> Sum:
@@ -203,7 +201,9 @@ def _product(coefficient: Scalar, factors: Iterable[Factor]) -> Sum:
     if in_exp and (argument := add(*in_exp)) != constant(ZERO):
         merged = Call("exp", (argument,))
         exponents[merged] = exponents.get(merged, ZERO) + ONE
-    kept = sorted((Factor(*each) for each in exponents.items() if each[1] != ZERO), key=_order)
+    kept = [Factor(*each) for each in exponents.items() if each[1] != ZERO]
+    if len(kept) > 1:  # A key walks the whole factor.
+        kept.sort(key=_order)
     match kept:
         case [Factor(Sum() as inner, exponent)] if exponent == ONE and _absorbs(inner, coefficient):
             return _scaled(inner, coefficient)

@@ -3,16 +3,21 @@
 The kernels are imported on first use, so that a saved model is read and applied without numba.
 """
 
+from functools import lru_cache
+from typing import NamedTuple
+
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._arrays import Codes, Floats, Ints
 from fewterms._expression.tree import Tree, check_tree, fold
 from fewterms._expression.values import leaf_values as leaf_values
 from fewterms._expression.values import numpy_values
-from fewterms._kernels.trees.operators import Operator
+from fewterms._kernels.trees.operators import CODES, Operator
 
 # A block's scratch rows stay in the first-level cache.
 _BLOCK_ROWS = 256
+# Judging runs each of some hundred structures many times, with other constants or on other rows.
+_REMEMBERED_LAYOUTS = 256
 
 _ROUNDED_ALIKE = {"add", "sub", "mul", "div", "pdiv", "square", "sqrt", "psqrt", "neg", "abs"}
 _PERIODIC = {"sin", "cos"}
@@ -34,6 +39,10 @@ def block_table(X: Floats, columns: Ints | None = None) -> Floats:
     count, width = block_shape(len(X))
     full, rest = divmod(len(X), width)
     blocks = aligned_zeros(count, len(chosen), width)
+    if count == 1 and len(X):  # A short table is copied at once, and a long one without a spare.
+        values = X[:, chosen].T
+        blocks[0], blocks[0, :, : len(X)] = values[:, -1:], values
+        return blocks
     for place, column in enumerate(chosen):
         blocks[:full, place] = X[: full * width, column].reshape(full, width)
         if full < count and len(X):
@@ -48,13 +57,32 @@ def empty_plan(size: int) -> Ints:
     return np.zeros((size, PLAN_WIDTH), dtype=np.int64)
 
 
-def _compact(tree: Tree, n_columns: int) -> tuple[Tree, Ints]:
-    """A checked, writable copy of the tree on its own columns alone, and those columns."""
-    check_tree(tree, n_columns)
+class _Layout(NamedTuple):
+    """What follows from a tree's structure alone."""
+
+    codes: Codes  # on its own columns alone
+    columns: Ints
+    height: int
+    magnifies_rounding: bool
+
+
+@lru_cache(_REMEMBERED_LAYOUTS)
+def _layout(structure: bytes, n_columns: int) -> _Layout:
+    codes = np.frombuffer(structure, np.int32)
+    check_tree(tree := Tree(codes, np.zeros(len(codes))), n_columns)
     used = tree.used_columns
     places = np.zeros(n_columns, dtype=np.int64)
     places[used] = np.arange(len(used))
-    return Tree(tree.with_columns(places).codes, tree.values.copy()), used
+    compact = tree.with_columns(places).codes
+    return _Layout(compact, used, int(tree.heights.max()), _magnifies_rounding(tree))
+
+
+def _compact(tree: Tree, n_columns: int) -> tuple[Tree, _Layout]:
+    """A checked copy of the tree on its own columns alone, whose values may be written to."""
+    if tree.codes.ndim != 1 or tree.codes.shape != tree.values.shape:
+        check_tree(tree, n_columns)
+    layout = _layout(tree.codes.astype(np.int32, copy=False).tobytes(), n_columns)
+    return Tree(layout.codes, tree.values.copy()), layout
 
 
 def _magnifies_rounding(tree: Tree) -> bool:
@@ -65,7 +93,8 @@ def _magnifies_rounding(tree: Tree) -> bool:
         magnified = magnified or (differs and operator.name in _PERIODIC)
         return differs or operator.name not in _ROUNDED_ALIKE, magnified
 
-    return fold(tree, lambda node: (False, False), branch)[1]
+    has_wave = any(CODES[name] in tree.codes for name in _PERIODIC)
+    return has_wave and fold(tree, lambda node: (False, False), branch)[1]
 
 
 def evaluate(tree: Tree, X: Floats) -> Floats:
@@ -73,15 +102,15 @@ def evaluate(tree: Tree, X: Floats) -> Floats:
     from fewterms._kernels.rows import aligned_zeros
     from fewterms._kernels.trees.interpreter import evaluate_trees
 
-    compact, used = _compact(tree, X.shape[1])
-    if _magnifies_rounding(tree):
+    compact, layout = _compact(tree, X.shape[1])
+    if layout.magnifies_rounding:
         # In sin(exp(30)) the last bit of exp shows in the third digit, so only NumPy's own
         # functions agree with the exported formula.
         return numpy_values(tree, X)
-    blocks = block_table(X, used)
+    blocks = block_table(X, layout.columns)
     count, _, width = blocks.shape
     outputs = np.empty((1, count, width))
-    scratch = aligned_zeros(int(tree.heights.max()), width)
+    scratch = aligned_zeros(layout.height, width)
     sizes, plan = np.array([tree.size], dtype=np.int64), empty_plan(tree.size)
     evaluate_trees(compact.codes[None], compact.values[None], sizes, blocks, plan, scratch, outputs)
     return outputs.reshape(-1)[: len(X)]
@@ -95,11 +124,11 @@ class Linearisation:
         from fewterms._kernels.trees.interpreter import differentiate_tree
 
         self._differentiate = differentiate_tree
-        self._tree, used = _compact(tree, X.shape[1])
+        self._tree, layout = _compact(tree, X.shape[1])
         self._constants = tree.constant_nodes
         self._nodes = self._constants if nodes is None else np.arange(tree.size)[nodes]
         self._rows = len(X)
-        self._blocks = block_table(X, used)
+        self._blocks = block_table(X, layout.columns)
         scratch, adjoints = aligned_zeros(2, tree.size, self._blocks.shape[2])
         self._room = empty_plan(tree.size), scratch, adjoints
 
@@ -125,12 +154,12 @@ def enclose(tree: Tree, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
     from fewterms._kernels.lanes import LANES
     from fewterms._kernels.trees.intervals import enclose_tree
 
-    compact, used = _compact(tree, lows.shape[1])
-    count = len(lows)
+    compact, layout = _compact(tree, lows.shape[1])
+    count, used = len(lows), layout.columns
     width = -(-count // LANES) * LANES
     boxes = np.zeros((2, len(used), width))
     boxes[0, :, :count], boxes[1, :, :count] = lows[:, used].T, highs[:, used].T
-    scratch = np.empty((2, int(tree.heights.max()), width))
+    scratch = np.empty((2, layout.height, width))
     outputs = np.empty((2, width))
     enclose_tree(*compact, boxes, empty_plan(tree.size), scratch, outputs)
     return outputs[0, :count], outputs[1, :count]

@@ -35,11 +35,12 @@ def as_tree(total: Sum) -> Tree:
 
 
 def as_sum(tree: Tree, positive: Collection[int] = ()) -> Sum:
+    codes, values = tree.codes.tolist(), tree.values.tolist()
+
     def leaf(node: int) -> Sum:
-        code = int(tree.codes[node])
-        if code >= VARIABLE:
+        if (code := codes[node]) >= VARIABLE:
             return algebra.atom(code - VARIABLE)
-        return algebra.constant(Scalar(float(tree.values[node]), code == CONSTANT))
+        return algebra.constant(Scalar(values[node], code == CONSTANT))
 
     def branch(operator: Operator, arguments: list[Sum]) -> Sum:
         exponent = Scalar(0.5) if operator.name == "sqrt" else arguments[-1].scalar

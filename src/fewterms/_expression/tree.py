@@ -36,11 +36,12 @@ class Tree(NamedTuple):
 
     @property
     def constant_nodes(self) -> Ints:
-        return np.flatnonzero(self.codes == CONSTANT)
+        return (self.codes == CONSTANT).nonzero()[0]
 
     @property
     def used_columns(self) -> Ints:
-        return np.unique(self.codes[self.codes >= VARIABLE]).astype(np.int64) - VARIABLE
+        read = {code - VARIABLE for code in self.codes.tolist() if code >= VARIABLE}
+        return np.array(sorted(read), dtype=np.int64)
 
     @property
     def heights(self) -> Ints:

@@ -20,6 +20,9 @@ def row_chunks(rows: int, columns: int) -> Iterator[slice]:
 
 def weighted_gram(slopes: Floats, weights: Floats) -> Floats:
     """J'WJ of `slopes[row, parameter]`."""
+    if slopes.size <= _CHUNK_CELLS:
+        scaled = slopes.T * np.sqrt(weights)
+        return scaled @ scaled.T
     gram = np.zeros((slopes.shape[1],) * 2)
     for chunk in row_chunks(*slopes.shape):
         scaled = slopes[chunk].T * np.sqrt(weights[chunk])
@@ -61,9 +64,11 @@ class Curvature(NamedTuple):
         gram = quadratic.information(slopes / sizes)
         if prior is not None:
             gram += (prior if prior.ndim == 2 else np.diag(prior)) / sizes / sizes[:, None]
-        norms = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
+        diagonal = gram.diagonal()
+        norms = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+        correlations = gram / norms / norms[:, None]
         # What has overflowed is a direction about which nothing can be said.
-        correlations = np.nan_to_num(gram / norms / norms[:, None], posinf=0.0, neginf=0.0)
+        correlations[~np.isfinite(correlations)] = 0.0
         eigenvalues, axes = np.linalg.eigh(correlations)
         kept = eigenvalues > _DEPENDENT * max(1, len(eigenvalues))
         return cls(axes[:, kept] / sizes[:, None] / norms[:, None], eigenvalues[kept])

@@ -78,7 +78,7 @@ class Observations:
         """Infinite where one is undefined."""
         with np.errstate(all="ignore"):
             error = float(self.relative_weights @ residuals**2)
-        return error if np.isfinite(error) else np.inf
+        return error if error < np.inf else np.inf
 
     def mean_squared_error(self, predictions: Floats) -> float:
         """Infinite where a prediction is undefined."""

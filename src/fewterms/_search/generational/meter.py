@@ -20,7 +20,7 @@ from fewterms._search.generational.sharing import share_out
 from fewterms._threads import Team
 
 _REMEMBERED_SHAPES = 5000
-_BATCH_SHAPES = 64
+_BATCH_SHAPES = 64  # few enough to keep the wait for Ctrl-C short
 _TRAINER = partial(gradient_descent, rounds=3)
 
 
@@ -38,19 +38,17 @@ class Meter:
         shapes = [population.codes[tree, : population.sizes[tree]].tobytes() for tree in trees]
         new = [shape for shape in dict.fromkeys(shapes) if shape not in self._known]
         new.sort(key=len, reverse=True)  # so that no thread is left alone with a long one
-        share_out(self.team, self._measure, self._batches(new))
+        if self.reading == "linearised":  # So brief that threads would only queue for the GIL.
+            for first in range(0, len(new), _BATCH_SHAPES):
+                self._measure(new[first : first + _BATCH_SHAPES])
+        else:
+            share_out(self.team, self._measure, ([shape] for shape in new))
         dimensions = np.array([self._known[shape] for shape in shapes])
         for shape in shapes:
             self._known.move_to_end(shape)
         while len(self._known) > _REMEMBERED_SHAPES:
             self._known.popitem(last=False)
         return dimensions
-
-    def _batches(self, shapes: list[bytes]) -> list[list[bytes]]:
-        """As few as keep the team busy and the wait for Ctrl-C short."""
-        most = _BATCH_SHAPES if self.reading == "linearised" else 1
-        count = min(len(shapes), max(self.team.size, -(-len(shapes) // most)))
-        return [shapes[first::count] for first in range(count)]
 
     def _measure(self, batch: list[bytes]) -> None:
         shapes = [np.frombuffer(shape, np.int32) for shape in batch]

@@ -1,6 +1,7 @@
 """Curves of one column that breeding finds slowly, as several constants must be right at once."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,12 +13,13 @@ from fewterms._search.front.breeding.seeds import skeleton_of
 
 _MOST_COLUMNS = 3
 _BINS = 5
+_REMEMBERED_SHAPES = 128  # The main search asks for most of the pilot's again.
 
 
 def shape_skeletons(rows: Observations) -> list[Tree]:
     """Peaks, steps, saturations and decays, on the columns that explain most by themselves."""
     return [
-        skeleton_of(parse(shape + offset, ["x"])[0].with_columns(np.array([column])))
+        _skeleton(shape + offset).with_columns(np.array([column]))
         for column in strongest_columns(rows)[:_MOST_COLUMNS]
         for shape in _shapes(rows.X[:, column], rows.y)
         for offset in ("", " + 1")
@@ -29,6 +31,11 @@ def strongest_columns(rows: Observations) -> list[int]:
     strengths = np.round([_binned_strength(column, rows.y) for column in rows.X.T], 9)
     order = np.argsort(-strengths, kind="stable").tolist()
     return [column for column in order if len(np.unique(rows.X[:, column])) > _BINS]
+
+
+@lru_cache(_REMEMBERED_SHAPES)
+def _skeleton(shape: str) -> Tree:
+    return skeleton_of(parse(shape, ["x"])[0])
 
 
 def _binned_strength(x: Floats, y: Floats) -> float:
