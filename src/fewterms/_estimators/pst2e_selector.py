@@ -11,6 +11,7 @@ from fewterms._arrays import Ints
 from fewterms._estimators.base_selector import BaseSelector
 from fewterms._estimators.inputs import draw_seed
 from fewterms._selection.design import Design
+from fewterms._selection.pruning import PRUNING_KEYS
 from fewterms._selection.pst2e import diversity, pst2e_votes, strength
 from fewterms._selection.tasks import Runner
 from fewterms._selection.votes import Votes
@@ -119,7 +120,7 @@ class PST2ESelector(BaseSelector):
         super()._check_parameters()
         check_number("kappa", self.kappa, above=0)
         check_number("keep", self.keep, above=0, most=1)
-        check_choice("prune_by", self.prune_by, ("error", "size"))
+        check_choice("prune_by", self.prune_by, PRUNING_KEYS)
 
     def _vote(self, design: Design, row_groups: Ints, runner: Runner) -> Votes:
         return pst2e_votes(design, self.n_estimators, self.kappa, self.keep, self.prune_by, runner)

@@ -17,7 +17,7 @@ from fewterms._selection.prospecting import find_prospects, input_terms
 from fewterms._selection.screening import screen_for_posterior
 from fewterms._selection.shapes import Shape, bent_parts
 from fewterms._selection.tasks import Runner
-from fewterms._selection.votes import Votes, kept_mask
+from fewterms._selection.votes import Votes
 from fewterms._selection.walks import Posterior, walk_from
 
 DEFAULT_MEMBERS = 32
@@ -51,7 +51,7 @@ def posterior_votes(
         design.labels[: straight - 1],
         visits.owners[1:straight],
         [design.labels[np.array(terms, dtype=np.int64) - 1] for terms in held],
-        {"criterion": members.criterion, "kept": kept_mask(kept, members)},
+        {"criterion": members.criterion, "kept": np.isin(np.arange(count), kept)},
         float(visits.terms[0]),
         Posterior(design, shapes, visits, problem.intercept),
     )

@@ -38,7 +38,6 @@ def screened(design: Design, distinct_share: float = 1.0) -> Design:
 
 
 def pruned_votes(ensemble: Ensemble, keep: float, prune_by: str) -> Votes:
-    """The worst-fitting members go first: a member lets in too much, and they are the leanest."""
     design, ballots = ensemble
     models = [tuple(ballot.held.tolist()) for ballot in ballots]
     baseline = _refit(design, ())
@@ -46,10 +45,20 @@ def pruned_votes(ensemble: Ensemble, keep: float, prune_by: str) -> Votes:
     misfits = 2 * (np.array([losses[model] for model in models]) - baseline.loss)
     widths = np.array([design.widths[ballot.held].sum() for ballot in ballots])
     widths *= design.likelihood.contrasts(design.data).shape[1]
+    criteria = misfits + aic(design).column_cost * widths
+    return prune(ensemble, criteria, misfits, keep, prune_by)
+
+
+def prune(
+    ensemble: Ensemble, criteria: Floats, misfits: Floats, keep: float, prune_by: str
+) -> Votes:
+    """The worst-fitting members go first: a member lets in too much, and they are the leanest."""
+    design, ballots = ensemble
+    widths = np.array([design.widths[ballot.held].sum() for ballot in ballots])
     kept = first_share(-misfits if prune_by == "error" else widths, keep)
     facts = {
-        "criterion": misfits + aic(design).column_cost * widths,
-        "error": _unexplained(design, baseline, misfits),
+        "criterion": criteria,
+        "error": _unexplained(design, misfits),
         "kept": np.isin(np.arange(len(ballots)), kept),
     }
     return count_ballots(design, ballots, kept)._replace(member_facts=facts)
@@ -61,10 +70,11 @@ def _refit(design: Design, terms: tuple[int, ...]) -> Optimum:
     return fit_columns(columns, design.data, design.likelihood, _ENOUGH_TO_RANK)
 
 
-def _unexplained(design: Design, baseline: Optimum, misfits: Floats) -> Floats:
+def _unexplained(design: Design, misfits: Floats) -> Floats:
     """Each member's deviance as a share of the deviance without any selected term."""
     if design.likelihood.has_scale:
         return np.exp(misfits / design.observations)
+    baseline = _refit(design, ())
     likelihood = baseline.likelihood
     if design.row_groups is None:  # The misfits are at the design's dispersion, not the baseline's.
         likelihood = design.likelihood.fitted_to(baseline.eta, design.data)

@@ -5,8 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._arrays import Floats, Ints
-from fewterms._selection.design import Design
-from fewterms._selection.members import Members
 from fewterms._selection.walks import Posterior
 
 
@@ -19,11 +17,3 @@ class Votes(NamedTuple):
     member_facts: dict[str, np.ndarray]
     nothing: float = 0.0  # the probability that no term matters, where the method has one
     posterior: Posterior | None = None
-
-
-def held_labels(design: Design, members: Members) -> list[Ints]:
-    return [design.labels[held[1:]] for held in members.held]
-
-
-def kept_mask(kept: Ints, members: Members) -> np.ndarray:
-    return np.isin(np.arange(len(members.held)), kept)
