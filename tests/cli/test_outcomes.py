@@ -176,3 +176,16 @@ def test_a_value_under_a_limit_is_kept(table):
 def test_flags_that_do_not_suit_the_target_are_named(table, words, message):
     outcome = run("fit", "table.csv", "-t", *words, "--columns", "mass", *TINY)
     assert outcome.status and message in outcome.err
+
+
+@pytest.mark.parametrize("command", [["fit", *TINY], ["select", "--no-validate"]], ids=str)
+def test_too_few_events_or_rows_of_a_class_are_named(command):
+    lone = np.arange(40) == 0
+    columns = {"two": np.where(lone, "a", "b"), "three": np.where(lone, "a", ["b", "c"] * 20)}
+    columns |= {"days": np.arange(1, 41) * 7 % 41, "once": 1 * lone, "never": 0 * lone}
+    words = [*command, write(noise(40, 1).assign(**columns)), "--columns", "x0", "-t"]
+    assert "The rarer class has too few rows to learn much from: 1." in output(*words, "two")
+    three = prose(output(*words, "three"))
+    assert "very few rows: 'a' (1)" in three and "log(" not in three
+    assert "All rows but 1 are censored" in output(*words, "days", "--event", "once")
+    assert "shows no event" in run(*words, "days", "--event", "never").err

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fewterms
-from fewterms import SymbolicRegressor
+from fewterms import SymbolicClassifier, SymbolicRegressor
 from tests.selection.tables import simulate
 
 SELECTORS = [name for name in fewterms.__all__ if name.endswith("Selector")]
@@ -48,3 +48,15 @@ def test_the_symbolic_regressor_gives_the_same_curve_and_band():
     X, counts = rng.uniform(1, 3, (40, 1)), rng.choice([1, 4], 40)
     y = 2 * X[:, 0] + (counts == 1) + rng.normal(0, 0.3, 40)
     assert_alike(*both_ways(curve_and_width, X, y, counts), tolerance=0.05)
+
+
+def test_the_symbolic_classifier_gives_the_same_risks_and_intervals():
+    def risks_and_width(seed, X, y, weights):
+        model = SymbolicClassifier(population_size=60, generations=2, random_state=seed)
+        lower, upper = model.fit(X, y, weights).predict_interval(grid)
+        return np.r_[model.predict_proba(grid)[:, 1], upper - lower]
+
+    rng, grid = np.random.default_rng(0), np.array([[-1.0], [0.0], [1.0]])
+    X, counts = rng.uniform(-2, 2, (80, 1)), rng.choice([1, 4], 80)
+    y = rng.logistic(2 * X[:, 0] + 2 * (counts == 1)) > 0
+    assert_alike(*both_ways(risks_and_width, X, y, counts), tolerance=0.03)

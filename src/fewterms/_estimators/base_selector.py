@@ -91,7 +91,7 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
         return (
             *self._on_selection(),
             *map(notes.interchangeable, alike),
-            *(self._final_model.notes if selected else ()),
+            *self._final_model.notes,
         )
 
     def _names(self, columns: Bools) -> list[str]:

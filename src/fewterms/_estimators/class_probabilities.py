@@ -12,7 +12,9 @@ from fewterms._estimators import notes
 from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._estimators.fitted import check_is_fitted
 from fewterms._estimators.inputs import check_new_data
+from fewterms._expression.tree import Tree
 from fewterms._formula import Expression
+from fewterms._kernels.trees.operators import CODES, NUMBER
 from fewterms._model.candidate import Candidate
 from fewterms._model.dichotomies import Dichotomy, answers, product
 from fewterms._model.likelihoods import Ordinal
@@ -175,7 +177,11 @@ class ClassProbabilities(CandidateEstimator):
             form = form.with_parameters(chosen.short_parameters) if short else form
             sides.append(likelihood.class_trees(form.predictor_tree(likelihood), short=short))
             if likelihood.is_binary:
-                sides[-1][1] = form.mean_tree(likelihood)
+                sides[-1][1] = yes = form.mean_tree(likelihood)
+                if yes.size == 1:  # A bare share reads better than the logistic of its logit.
+                    sides[-1][0] = Tree.of(
+                        [(NUMBER, 1), *zip(*yes, strict=True), (CODES["sub"], 0)]
+                    )
         trees = (product([sides[at][side] for at, side in way]) for way in self._ways())
         return tuple(Expression._from_tree(tree, self.encoding_) for tree in trees)
 

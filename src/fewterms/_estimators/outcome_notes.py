@@ -29,14 +29,20 @@ def on_outcome(model: FittedModel, data: Observations, encoding: Encoding) -> tu
         used = np.unique(encoding.sources[model.tree.used_columns]).tolist()
         row = describe_row(reference_row(data), encoding, used)
         said.append(f"The formula is the {likelihood.gives}: 1 for a typical row, with {row}.")
-    if data.censored is not None and (exact := np.sum(data.weights * data.is_exact)) < _FEW_ROWS:
-        said.append(f"Only {exact:g} row(s) are not censored: too few to learn much from.")
-    return tuple(said)
+    return (*said, *on_censoring(data))
+
+
+def on_censoring(data: Observations) -> tuple[str, ...]:
+    if data.censored is None or (exact := np.sum(data.weights * data.is_exact)) >= _FEW_ROWS:
+        return ()
+    return (f"All rows but {exact:g} are censored, which leaves too few to learn much from.",)
 
 
 def on_classes(data: Observations, classes: Sequence[Any]) -> tuple[str, ...]:
     counts = np.bincount(data.y.astype(np.int64), data.weights).tolist()
     rare = [f"{label!r} ({n:g})" for label, n in zip(classes, counts, strict=True) if n < _FEW_ROWS]
+    if rare and len(classes) == 2:  # The command line has turned their labels into 0 and 1.
+        return (f"The rarer class has too few rows to learn much from: {min(counts):g}.",)
     advice = "Such a class's probability is little more than a guess; consider merging it."
     return (f"Classes with very few rows: {first_few(rare)}. {advice}",) if rare else ()
 

@@ -12,6 +12,7 @@ from fewterms._encoding import Encoding
 from fewterms._estimators.column_groups import column_positions, column_terms
 from fewterms._estimators.inputs import check_training_data
 from fewterms._estimators.observations import check_observations, stated_order
+from fewterms._estimators.outcome_notes import on_censoring, on_classes
 from fewterms._model.likelihoods import Gaussian, Multinomial, Poisson
 from fewterms._model.observations import Observations
 from fewterms._model.repeats import discounted, intraclass_correlation
@@ -78,7 +79,8 @@ def check_task(
         table, family, None, row_groups, exposure, censored, stated_order(y)
     )
     data = replace(data, row_groups=_group_numbers(data.row_groups))
-    return Task(Outcome(data, likelihood, classes, table.encoding), terms, forced)
+    notes = on_classes(data, classes) if classes else on_censoring(data)
+    return Task(Outcome(data, likelihood, classes, table.encoding, notes), terms, forced)
 
 
 def usual_family(y: NDArray[Any], exposure: object, censored: object) -> str:

@@ -25,7 +25,7 @@ def averaged_model(
     outcome: Outcome, posterior: Posterior, owners: Ints, selected: Ints
 ) -> RefittedModel:
     """`owners` has each encoded column's term in the posterior's design, or -1 if it has none."""
-    raw, likelihood, classes, encoding = outcome
+    raw, likelihood, classes, encoding, notes = outcome
     design, visits = posterior.design, posterior.visits
     means = visits.coefficients.reshape(len(design.columns), -1).copy()
     draws = _all_draws(posterior).reshape(*means.shape, -1)
@@ -44,7 +44,7 @@ def averaged_model(
     errors = (samples / sizes).std(axis=1) * sizes[:, 0]
     estimates = Estimates(values, errors, np.minimum(lower, values), np.maximum(upper, values))
     family = with_baseline(likelihood, model, values, raw)
-    return present(model, estimates, family, classes, encoding, (_NOTE,))
+    return present(model, estimates, family, classes, encoding, (_NOTE, *notes))
 
 
 def _all_draws(posterior: Posterior) -> Floats:

@@ -42,6 +42,7 @@ class Outcome(NamedTuple):
     likelihood: Likelihood
     classes: tuple[Any, ...]
     encoding: Encoding
+    notes: tuple[str, ...]  # on what the rows lack
 
 
 class Refit(NamedTuple):
@@ -52,7 +53,7 @@ class Refit(NamedTuple):
 
 def refit(outcome: Outcome, wanted: Terms) -> Refit:
     """Of terms that repeat one another, the first stays."""
-    raw, likelihood, classes, encoding = outcome
+    raw, likelihood, classes, encoding, _ = outcome
     kept = _independent(wanted, raw)
     model = StandardModel.of(wanted.take(kept), raw, likelihood)
     data, sources = model.data, encoding.sources[model.terms.first_inputs]
@@ -65,10 +66,10 @@ def refit(outcome: Outcome, wanted: Terms) -> Refit:
 
     separated = tuple(encoding.columns[at].name for at in found.sources) if found else ()
     names = term_names(wanted, encoding)
-    notes = [_SELECTED_ON_THE_SAME_ROWS]
+    notes = [_SELECTED_ON_THE_SAME_ROWS] if len(kept) else []
     notes += [separation.describe(found, separated, remedy)] if remedy and found else []
     notes += _on_omitted([names[at] for at in np.setdiff1d(np.arange(wanted.size), kept)[:10]])
-    notes += _on_noise(fit, data)
+    notes += [*_on_noise(fit, data), *outcome.notes]
     family = with_baseline(within_groups(fit.likelihood), model, estimates.values, raw)
     presented = present(model, estimates, family, classes, encoding, tuple(notes), separated)
     scores = within_groups(fit.likelihood).expand(fit.eta, data).scores

@@ -41,6 +41,10 @@ def _event_among(found: list[str], name: str) -> str:
     yes, no = (_HAPPENED | _YES, _DID_NOT | _NO) if plain_name else (_HAPPENED, _DID_NOT)
     events = [text for text in found if fold(text) in yes]
     others = [text for text in found if fold(text) not in no]
+    if len(found) == 1 and not others:
+        raise ValueError(
+            f"The event column {name!r} shows no event: every row is {found[0]!r}, and so censored."
+        )
     if len(found) <= 2:
         if len(events) == 1:
             return events[0]
