@@ -15,6 +15,7 @@ from fewterms._search.front.grammar import DEFAULT_OPERATORS
         ("z/((x - y)*(x + y))", "z/(x**2 - y**2)"),
         ("z + (w - z)/(x/y + 1)", "(x*z + y*w)/(x + y)"),
         ("x**2 - 2*x*y + y**2", "(x - y)**2"),
+        ("0.5*z/(0.5*x + 0.5*y)", "z/(x + y)"),
         ("x*y + x*z + x*w", "x*(y + z + w)"),
     ],
 )

@@ -9,10 +9,13 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import reduce
 from itertools import combinations, product
 
+import numpy as np
+
 from fewterms._expression import algebra
 from fewterms._expression.algebra import MINUS_ONE, ONE, Call, Factor, Scalar, Sum, Term
 from fewterms._expression.simplify import as_sum, written
 from fewterms._expression.tree import Tree
+from fewterms._kernels.trees.operators import CONSTANT, NUMBER
 
 # In nodes: what a reader pays for a fitted constant, for the x + 2/x of y/(x + 2/x), for brackets
 # within a sum, and for a minus in front.
@@ -43,7 +46,12 @@ def conventional(tree: Tree, operators: Collection[str], positive: Collection[in
             if each not in burdens:
                 burdens[each] = burden(each)
                 waiting.append(each)
-    return written(best, operators, plus_first=True)
+    codes, values = written(best, operators, plus_first=True)
+    if (has_cancelled := (codes == CONSTANT) & (values == 0)).any():
+        return conventional(
+            Tree(np.where(has_cancelled, NUMBER, codes), values), operators, positive
+        )
+    return Tree(codes, values)
 
 
 def _awkwardness(total: Sum) -> float:
@@ -118,8 +126,9 @@ class _Rules:
                     inner = algebra.power(_divided(base.terms, part), exponent)
                     yield [inner, _product(ONE, _raised(part, exponent))]
             for each in base.terms:
-                if each.coefficient.free and (size := abs(each.coefficient.value)):
-                    outside = algebra.power(algebra.constant(Scalar(size, free=True)), exponent)
+                size, is_free = abs(each.coefficient.value), each.coefficient.free
+                if size and (is_free or size != 1):
+                    outside = algebra.power(algebra.constant(Scalar(size, is_free)), exponent)
                     yield [algebra.power(_with_plain_term(base, each), exponent), outside]
             if exponent.is_whole and abs(exponent.value) == 2:
                 yield [algebra.power(_multiplied_out(base, base), exponent * Scalar(0.5))]
@@ -153,13 +162,13 @@ def _without_logarithms(call: Call) -> list[Sum]:
 
 def _with_plain_term(total: Sum, plain: Term) -> Sum:
     """Divided by the size of this term's coefficient."""
-    size = abs(plain.coefficient.value)
-    return Sum(
-        tuple(
-            Term(Scalar(each.coefficient.value / size, each is not plain), each.factors)
-            for each in total.terms
-        )
-    )
+    size, is_free = abs(plain.coefficient.value), plain.coefficient.free
+
+    def divided(term: Term) -> Term:
+        value, was_free = term.coefficient
+        return Term(Scalar(value / size, (was_free or is_free) and term is not plain), term.factors)
+
+    return Sum(tuple(map(divided, total.terms)))
 
 
 def _multiplied_out(left: Sum, right: Sum) -> Sum:

@@ -99,18 +99,17 @@ def _columns(problem: Problem, best: Tree) -> Ints:
 
 def _may_hide_law(best: Tree, problem: Problem, X: Floats) -> bool:
     """Whether what `best` leaves may be other than noise."""
-    rows = problem.working
+    rows, y = problem.working, problem.data.y
     residuals = (rows.y - evaluate(best, rows.X)) * np.sqrt(rows.precisions)
     share = float(np.mean(residuals**2)) / problem.scale**2
     if share < _PRECISE:
         return True
     if len(X) < _ROWS_FOR_PATTERNS:
         return False
-    if significant_digits(rows.y) < FEWEST_DIGITS:
+    if significant_digits(y) < FEWEST_DIGITS:
         return share < _CLOSE and shows_structure(X, residuals)
-    small, large = np.quantile(np.abs(rows.y), [0.1, 0.9])
-    is_lopsided = rows.y.min() < 0 < rows.y.max() and large > _MANY_DECADES * small
-    if share < _CLOSE and (best.size >= _SPRAWLING or is_lopsided):
+    small, large = np.quantile(np.abs(y), [0.1, 0.9])
+    if large > _MANY_DECADES * small > 0 or (share < _CLOSE and best.size >= _SPRAWLING):
         return True
     return shows_structure(X, residuals) or shows_structure(X, np.abs(residuals))
 
