@@ -138,4 +138,4 @@ def test_a_template_reads_only_its_own_columns():
     x, z = np.random.default_rng(0).uniform(1, 5, (2, 40))
     table = write(pd.DataFrame({"x": x, "z": z, "idle": z[::-1], "y": x**2 / z}))
     summary = output("fit", table, "-t", "y", "--template", "f(x)/z", *QUICK_FIT)
-    assert "f(x) = x**2" in summary and "not in the template" in summary
+    assert "x**2/z" in summary and "not in the template" in summary
