@@ -16,17 +16,17 @@ from fewterms._model.fitted import FittedModel
 from fewterms._model.groups.layout import Grouping
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._search.front.constrained import DECISIVE
+from fewterms._model.odds import DECISIVE, TIED
 from fewterms._search.front.grouped.finding import Proposer, find_grouped
 from fewterms._search.front.grouped.weighing import Weighed
-from fewterms._search.front.judging.posterior import TEMPERATURE
+from fewterms._search.front.judging.criteria.evidence import TEMPERATURE
+from fewterms._search.front.judging.posterior import member_weights
 from fewterms._search.front.judging.ranking import Ranking
 from fewterms._search.front.parts import PartSearch
 from fewterms._search.front.proposal import Proposal
 from fewterms._settings import SettingError, must_be
 
-_TIED_NATS = 2.0
-_LEAST_WEIGHT = 0.002
+_SAME = 0.01  # nats
 
 
 def by_column(by: object, names: Sequence[str]) -> list[str]:
@@ -73,18 +73,16 @@ def find_by_group(
     for each in weighed:
         if each.proposal.guess and each.score == np.inf:
             raise ValueError(f"The guess {each.proposal.guess!r} {each.objection}.")
-    eligible = [each for each in weighed if not each.objection]
+    eligible = _distinct([each for each in weighed if not each.objection])
     least, demands = eligible[0].score, parts.settings.demands
     # A guess that ties with the winner is the winner: it was made before the data were seen.
-    eligible.sort(key=lambda each: not (each.proposal.guess and each.score < least + _TIED_NATS))
+    eligible.sort(key=lambda each: not (each.proposal.guess and each.score < least + TIED))
     barred = [
         each
         for each in weighed
         if each.objection and (each.proposal.guess or (demands and each.score < least - DECISIVE))
     ]
-    weights = np.exp([(least - each.score) / TEMPERATURE for each in eligible])
-    weights[weights < _LEAST_WEIGHT] = 0
-    weights /= weights.sum()
+    weights = member_weights(np.array([-each.score / TEMPERATURE for each in eligible]))
     points, candidates = typical_points(data, encoding, parts.seed), []
     for each, weight in zip(eligible + barred, [*weights, *[0.0] * len(barred)], strict=True):
         model = _model(each, is_leading=each is eligible[0] or bool(each.proposal.guess))
@@ -100,7 +98,7 @@ def find_by_group(
             bound=np.inf,
             score=np.inf if each.objection else each.score - least,
             weight=float(weight),
-            tied=not each.objection and each.score < least + _TIED_NATS,
+            tied=not each.objection and each.score < least + TIED,
             notes=tuple(_on_groups(each, grouping.column)),
         )
         bound = vc_bound(candidate.error**2, max(candidate.h, 0), max(data.count, 1)) ** 0.5
@@ -110,6 +108,16 @@ def find_by_group(
     trees = tuple(each.form.predictor_tree(each.likelihood) for each in models)
     average = Average(trees, weights[weights > 0], float(noise))
     return Ranking(candidates, demands.confined(average, best.likelihood) if demands else average)
+
+
+def _distinct(found: Sequence[Weighed]) -> list[Weighed]:
+    """A named curve and a bred form may be one function, written in two ways."""
+    kept: list[Weighed] = []
+    for new in found:
+        losses = (each.fit.loss for each in kept if each.fit.count == new.fit.count)
+        twins = (abs(loss - new.fit.loss) < _SAME for loss in losses)
+        kept += [new] * (bool(new.proposal.guess) or not any(twins))
+    return kept
 
 
 def _model(found: Weighed, *, is_leading: bool) -> FittedModel:

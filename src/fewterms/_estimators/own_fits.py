@@ -18,12 +18,11 @@ from fewterms._model.groups.layout import GroupedForm, Grouping
 from fewterms._model.groups.starting import fit_groups
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._model.odds import TIED, schwarz
 from fewterms._model.repeats import discounted, intraclass_correlation
-from fewterms._model.schwarz import schwarz
 from fewterms._model.starts import Solutions, solve
 from fewterms._settings import SettingError
 
-_TIED_NATS = 2.0  # odds of about 7 to 1
 _TYPICAL_POINTS = 256
 _MOST_ROWS_TO_PROFILE = 4096  # with more, a profile is nearly the parabola of the standard error
 
@@ -77,7 +76,7 @@ def fit_own_forms(
             h=data.count - model.freedom,
             bound=np.inf,
             score=score,
-            tied=bool(score == least or score - least < _TIED_NATS),
+            tied=bool(score == least or score - least < TIED),
             notes=(
                 *[own_notes.NO_BETTER_THAN_A_CONSTANT] * bool(is_idle),
                 *on_outcome(model, data, encoding),
@@ -141,7 +140,7 @@ def _from_start(
     if start.keys() & set(own.form.parameter_names):
         started = solve(own.form, data, likelihood, seed, start)
         if started.loss < np.inf:
-            return started, [own_notes.POOR_START] * (started.loss > best.loss + _TIED_NATS)
+            return started, [own_notes.POOR_START] * (started.loss > best.loss + TIED)
         if best.loss < np.inf:
             template = "At {start}, the formula {!r} is undefined or overflows on some rows."
             raise SettingError(template, own.text)

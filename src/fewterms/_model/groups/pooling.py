@@ -46,7 +46,7 @@ class PoolingPrior(NamedTuple):
         for name in spreads.keys() & grouped.by.keys():
             places = grouped.places[name]
             centring = np.eye(len(places)) - 1 / len(places)
-            precisions[np.ix_(places, places)] = centring / spreads[name] ** 2
+            precisions[np.ix_(places, places)] = centring / np.square(spreads[name])
         return cls(precisions)
 
     def loss(self, fit: Optimum, data: Observations) -> float:
@@ -245,6 +245,6 @@ def _updated(
         for name, spread in spreads.items():
             places = grouped.places[name]
             determined = max(len(places) - 1 - from_prior[places].sum(), _RIDGE)
-            variance = (len(places) * moved[places].var() + spread**2) / determined
+            variance = (len(places) * moved[places].var() + np.square(spread)) / determined
             spreads[name] = float(np.fmin(np.sqrt(variance), widest[name]))
     return spreads, float(np.sum(covariance * information))

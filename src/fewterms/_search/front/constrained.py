@@ -13,6 +13,7 @@ from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree
 from fewterms._model.constraints.demands import Demands
 from fewterms._model.constraints.monotone import Monotone
+from fewterms._model.odds import DECISIVE
 from fewterms._progress import Clock
 from fewterms._search.front.breeding.archipelago import search
 from fewterms._search.front.judging.assessment import Assessment
@@ -22,7 +23,6 @@ from fewterms._search.front.proposal import UNCONSTRAINED_ORIGIN, Proposal
 
 _MENDED = 12
 _AFFORDABLE_NATS = 2.0
-DECISIVE = np.log(100.0)
 _GRID = np.linspace(0, 1, 33)
 
 

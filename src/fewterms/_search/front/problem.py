@@ -97,6 +97,11 @@ class Problem:
         """The working response's standard deviation."""
         return float(self.target.scales)
 
+    @cached_property
+    def is_wild(self) -> Bools:
+        """The rows that are discounted at the anchor."""
+        return self.likelihood.fitted_to(self.anchor, self.data).outliers(self.anchor, self.data)
+
     @property
     def most_constants(self) -> int:
         return max(1, min(int(self.data.count), len(self.data.y)) // 2)
@@ -115,8 +120,17 @@ class Problem:
         return float(self.data.weights @ self.precisions(self.null_predictor)) / self.data.count
 
     def loss(self, eta: Floats) -> float:
-        """The negative log-likelihood, with the likelihood's own parameters at their best."""
-        return self.likelihood.fitted_to(eta, self.data).loss(eta, self.data)
+        """The negative log-likelihood, with the likelihood's own parameters at their best.
+
+        A wild row costs no more than to name it, and to draw its value from the target's range.
+        """
+        data, likelihood = self.data, self.likelihood.fitted_to(eta, self.data)
+        loss = likelihood.loss(eta, data)
+        if loss == np.inf or not (is_wild := likelihood.outliers(eta, data)).any():
+            return loss
+        price = 1 - np.log(is_wild.mean()) + np.log(np.ptp(data.y))
+        excess = is_wild * (likelihood.losses(eta, data) - price).clip(0)
+        return loss - float(data.weights @ excess)
 
     def precisions(self, eta: Floats) -> Floats:
         """What each observation tells of its predictor."""

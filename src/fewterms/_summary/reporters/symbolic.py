@@ -15,10 +15,11 @@ from fewterms._summary.constants import constants_section, derived_section, grou
 from fewterms._summary.content import Account, Equation, Plot, Section
 from fewterms._summary.numbers import figures
 from fewterms._summary.outcomes import on_outcome
-from fewterms._summary.reporters.reporter import RUNNERS_UP, Reporter, formula_table, read_like
+from fewterms._summary.reporters.reporter import Reporter, formula_table, read_like
 from fewterms._validation.sample import Sample
 
 _MOST_EFFECTS = 6
+_ALTERNATIVES, _SHORT_FORMULA = 5, 15
 _FIELDS = ["formula", "size", "error", "h", "bound", "score", "tied", "chosen", "origin", "guess"]
 
 
@@ -154,7 +155,10 @@ class SymbolicReporter(Reporter):
 
     def _alternatives(self) -> Section:
         rows = self.formulas()
-        shown = rows[(rows.index <= RUNNERS_UP) | rows["chosen"] | (rows["guess"] != "")]
+        # A far longer formula that lost is no alternative that anyone would pick.
+        is_short = rows["size"] <= 2 * rows["size"].iloc[0] + _SHORT_FORMULA
+        is_near = is_short & (is_short.cumsum() <= _ALTERNATIVES + 1)
+        shown = rows[is_near | rows["chosen"] | (rows["guess"] != "")]
         written = [self._written(row) for row in shown.itertuples()]
         table = formula_table(shown, written)
         status = np.select([shown["chosen"], shown["tied"]], ["chosen", "tied"], "")

@@ -19,6 +19,7 @@ from fewterms._model.form import Form
 from fewterms._model.groups.layout import Grouping
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._model.odds import STRONG
 from fewterms._model.starts import fit_from_scratch
 from fewterms._search.front.domain import Domain
 from fewterms._search.front.grouped.curves import curve_proposals
@@ -35,7 +36,6 @@ _PROGRESS = 1.0  # nats
 _PRUNED, _KEPT = 4, 5
 # The form is chosen on at most so many groups and rows, as a fit's cost is cubic in the groups.
 _SAMPLED_GROUPS, _SAMPLED_ROWS = 24, 1024
-_OTHER_FAMILY_NATS = 3.0  # as without groups
 
 
 @np.errstate(all="ignore")
@@ -169,9 +169,7 @@ def _with_best_family(
         return rival.weighed(each.proposal, each.varying, each)
 
     rivals = [replace(scales, likelihood=each) for each in likelihoods]
-    scores = [
-        again(best[0], each).score + _OTHER_FAMILY_NATS * (each is not rivals[0]) for each in rivals
-    ]
+    scores = [again(best[0], each).score + STRONG * (each is not rivals[0]) for each in rivals]
     winner = rivals[int(np.argmin(scores))]
     if winner.likelihood is scales.likelihood:
         return scales, best

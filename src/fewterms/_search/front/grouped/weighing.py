@@ -22,7 +22,7 @@ from fewterms._model.groups.pooling import PooledFit, fit_pooled
 from fewterms._model.groups.starting import fit_groups
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.schwarz import schwarz
+from fewterms._model.odds import schwarz
 from fewterms._search.front.proposal import Proposal
 
 _ROUNDS = 4  # of pooling, for a fit that is only compared

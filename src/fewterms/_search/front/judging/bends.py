@@ -2,21 +2,25 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from fewterms._arrays import Floats
 from fewterms._expression.building import applied, column, joined, number
 from fewterms._expression.tree import Tree
+from fewterms._kernels.trees.operators import CODES, VARIABLE
 from fewterms._model.curvature import weighted_gram
 from fewterms._model.observations import Observations
 from fewterms._progress import Clock
 from fewterms._search.front.judging.assessment import Assessment
+from fewterms._search.front.judging.criteria.evidence import log_evidence
 from fewterms._search.front.judging.finishing import Judge
 
 _PLACES = 40  # tried for each bend, before its place is fitted
 _SHORTEST_PIECE = 4  # distinct values: two fix a line, and the others test it
 _MOST_BENDS = 3
+_KEPT = 2  # numbers of bends, since the evidence often leaves the last bend in doubt
 _MOST_COLUMNS = 12
 _DEPENDENT = 1e-9
 # The grammar would charge in full for each bend, but a line that bends once may well do so again.
@@ -29,7 +33,8 @@ def with_bends(judge: Judge) -> list[Assessment]:
     lines, problem = judge.line(), judge.problem
     if not lines or "max" not in judge.settings.operators:
         return lines
-    rows, straight = problem.standard, lines[0].form.tree.used_columns.tolist()
+    rows = problem.standard.take(~problem.is_wild)  # A wild row tests no piece.
+    straight = lines[0].form.tree.used_columns.tolist()
     tried = problem.order.tolist() if len(problem.order) <= _MOST_COLUMNS else straight
     options: dict[int, tuple[float, int, list[float]]] = {}
     for at in tried:
@@ -40,21 +45,36 @@ def with_bends(judge: Judge) -> list[Assessment]:
         if len({at, *straight}) + 2 * len(bends) < problem.most_constants:
             tree = _broken_line(rows, at, bends, straight, "min" in judge.settings.operators)
             nats = lines[0].code_length + np.log(problem.n_columns) + _FIRST_BEND_NATS
-            nats += _FURTHER_BEND_NATS * (len(bends) - 1) - _overcharge(rows, at, bends, straight)
-            found += [
-                judge.assess(each.proposal._replace(code_length=np.clip(nats, 0, each.code_length)))
-                for each in judge.bred([tree], Clock())
-            ]
-    return lines + [found[place] for place in judge.order(found)[:1]] if found else lines
+            nats += _FURTHER_BEND_NATS * (len(bends) - 1) + _occam_nats(rows, at, bends, straight)
+            fitted = judge.bred([tree], Clock())
+            found += [_priced(each, nats) for each in fitted if _has_long_pieces(each)]
+    return lines + [found[place] for place in judge.order(found)[:_KEPT]] if found else lines
 
 
-def _overcharge(
+def _has_long_pieces(line: Assessment) -> bool:
+    """Fitting may have moved a bend to where it only serves a row or two."""
+    tree, problem = line.form.tree, line.problem
+    bends = np.flatnonzero(np.isin(tree.codes, [CODES["max"], CODES["min"]]))
+    if not len(bends) or np.any(tree.codes[bends - 2] < VARIABLE):
+        return True
+    values = np.unique(problem.data.X[~problem.is_wild, tree.codes[bends[0] - 2] - VARIABLE])
+    ends = np.searchsorted(values, np.sort(tree.values[bends - 1]))
+    return bool(np.diff([0, *ends, len(values)]).min() >= _SHORTEST_PIECE)
+
+
+def _priced(line: Assessment, nats: float) -> Assessment:
+    """With the code length at which its evidence is its gain less `nats`, if that is more."""
+    credit = max(line.gain - nats - log_evidence(line), 0.0)
+    return replace(line, proposal=line.proposal._replace(code_length=line.code_length - credit))
+
+
+def _occam_nats(
     rows: Observations, at: int, bends: Sequence[float], straight: Sequence[int]
 ) -> float:
-    """The nats by which Zellner's prior overprices a broken line's constants.
+    """The price of a broken line's constants, by Laplace's method.
 
-    It takes each to be as vague as the whole signal. But a bend lies somewhere in the column's
-    range, and its size has the prior that it has in the additive models, which are its rivals.
+    Zellner's prior would take each to be as vague as the whole signal. But a bend lies somewhere
+    in the column's range, and its size has the prior that it has in the additive models.
     """
     x, weights = rows.X[:, at], rows.relative_weights
     lines, gaps = rows.X[:, sorted({at, *straight})], x[:, None] - np.array(bends)
@@ -67,8 +87,7 @@ def _overcharge(
     moves = np.sign(gaps) * (slopes * sizes)[-len(bends) :] * np.ptp(x) / np.sqrt(2 * np.pi)
     gram = weighted_gram(np.column_stack([terms, moves - weights @ moves]), weights / noise)
     own = np.linalg.slogdet(np.eye(len(gram)) + gram)[1] + slopes @ slopes
-    zellners = len(gram) * (1 + np.log1p(1 / noise / len(gram)))
-    return round(float(zellners - own) / 2 + math.lgamma(len(bends) + 1), 6)
+    return round(float(own) / 2 - math.lgamma(len(bends) + 1), 6)
 
 
 def _best_bends(

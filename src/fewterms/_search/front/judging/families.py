@@ -11,6 +11,7 @@ from fewterms._expression.evaluation import evaluate
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._model.odds import STRONG
 from fewterms._model.repeats import independent_share, pearson_residuals
 from fewterms._search.front.domain import Domain
 from fewterms._search.front.judging.additive import additive_models
@@ -22,9 +23,6 @@ from fewterms._search.front.proposal import Proposal
 from fewterms._search.front.settings import SearchSettings
 
 JUDGED_ROWS = 4096
-# The first likelihood is the plainest, and stands unless another is 20 times as probable: strong
-# evidence, on Kass and Raftery's scale.
-_OTHER_FAMILY_NATS = 3.0
 _REWEIGHTINGS = 3
 
 
@@ -58,7 +56,7 @@ class FamilyContest:
         self._lines = self._lines or [self._with_lines(each) for each in self._problems]
         standings = [self._with_formulas(each, proposals) for each in self._lines]
         evidences = np.nan_to_num([each.evidence for each in standings], nan=-np.inf)
-        evidences[0] += _OTHER_FAMILY_NATS
+        evidences[0] += STRONG  # The first is the plainest.
         best = standings[int(evidences.round(6).argmax())]
         # Only a model that holds up among discounted rows may show that they are no near-copies.
         if proposals and not best.is_something:
@@ -68,9 +66,7 @@ class FamilyContest:
     def pilots(self) -> list[Problem]:
         """Where to breed first: a true peak looks like wild rows until some formula has it."""
         leader = self.winner()
-        fitted = leader.likelihood.fitted_to(leader.anchor, leader.data)
-        has_wild_rows = fitted.outliers(leader.anchor, leader.data).any()
-        plain = [self._lines[0].problem] if has_wild_rows and len(self._lines) > 1 else []
+        plain = [self._lines[0].problem] if leader.is_wild.any() and len(self._lines) > 1 else []
         return [leader, *plain]
 
     @property
@@ -93,9 +89,7 @@ class FamilyContest:
             eta = best.eta if few is problem else evaluate(best.predictor(few), problem.data.X)
             problem = _anchored(problem, eta[: len(problem.anchor)])
             few = problem.subsample(JUDGED_ROWS)
-        return _Standing(
-            evidence - few.null_loss + _wild_credit(few, few.anchor), problem, is_something=False
-        )
+        return _Standing(evidence - few.null_loss, problem, is_something=False)
 
     def _with_formulas(self, lines: _Standing, proposals: Sequence[Proposal]) -> _Standing:
         judge = Judge(lines.problem.subsample(JUDGED_ROWS), self._settings)
@@ -104,7 +98,6 @@ class FamilyContest:
             return lines
         best = max(eligible, key=log_evidence)
         evidence = log_evidence(best) - judge.problem.null_loss
-        evidence += _wild_credit(judge.problem, best.eta[: len(judge.problem.anchor)])
         if not evidence > lines.evidence:
             return lines
         discounted = Judge(self._discounted(lines.problem).subsample(JUDGED_ROWS), self._settings)
@@ -124,15 +117,6 @@ class FamilyContest:
         return replace(
             problem, dispersion=max(1.0, float(data.weights @ residuals**2) / data.count)
         )
-
-
-def _wild_credit(problem: Problem, eta: Floats) -> float:
-    """A wild row costs no more than to name it, and to draw its value from the target's range."""
-    data, likelihood = problem.data, problem.likelihood.fitted_to(eta, problem.data)
-    if not (is_wild := likelihood.outliers(eta, data)).any():
-        return 0.0
-    most = 1 - np.log(is_wild.mean()) + np.log(np.ptp(data.y))
-    return float(data.weights @ (is_wild * (likelihood.losses(eta, data) - most).clip(0)))
 
 
 def _anchored(problem: Problem, eta: Floats | None = None) -> Problem:

@@ -11,6 +11,7 @@ from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
 from fewterms._kernels.trees.operators import CODES, CONSTANT
 from fewterms._model.average import Average, winsorised_moments
+from fewterms._model.odds import DECISIVE
 from fewterms._model.reference import reference_row
 from fewterms._search.front.judging.additive import AdditiveModel
 from fewterms._search.front.judging.assessment import Assessment
@@ -20,8 +21,6 @@ from fewterms._search.front.problem import Problem
 
 _LEAST_WEIGHT = 0.002
 
-# A formula is established unless the odds against it are decisive, as Jeffreys has it.
-_DECISIVE = np.log(100.0)
 # What a node of the printed formula must save: a term of four or five nodes, about half a nat.
 _NATS_A_NODE = 0.12
 # Classes, counts and times mostly have many weak effects. At this price a shrunken term gets in
@@ -50,10 +49,7 @@ class Posterior:
     def weights(self) -> Floats:
         """Of the formulas, and then of the additive models."""
         tempered = [_log_sum(each.evidences / TEMPERATURE) for each in self.additive]
-        logs = np.r_[self._evidences / TEMPERATURE, tempered]
-        weights = np.exp(logs - _log_sum(logs))
-        weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
-        return weights / weights.sum()
+        return member_weights(np.r_[self._evidences / TEMPERATURE, tempered])
 
     @cached_property
     def eta(self) -> Floats:
@@ -67,7 +63,11 @@ class Posterior:
         if self.reference is not None:
             points = self.reference.points
             return self.reference.likelihood.expand(self.eta, points).weights / points.weights
-        at_rows = self.problem.precisions(self.eta[: len(self.problem.anchor)])
+        eta, data = self.eta[: len(self.problem.anchor)], self.problem.data
+        quadratic = self.problem.likelihood.fitted_to(eta, data).expand(eta, data)
+        # Under heavy tails a row tells less than its weight in least squares says.
+        efficiency = quadratic.information(np.ones((len(eta), 1))).item() / quadratic.weights.sum()
+        at_rows = efficiency * self.problem.precisions(eta)
         precisions = at_rows[self.problem.domain.nearest_rows]
         if not self.problem.likelihood.breeds_means:
             return precisions
@@ -106,12 +106,15 @@ class Posterior:
         return float(self.problem.data.count / 2 * np.log1p(weights @ distance / weights.sum()))
 
     def score(self, candidate: Assessment) -> float:
-        """Below zero for an established formula. Otherwise its loss, and a price for its size."""
+        """Below zero for an established formula. Otherwise its loss, and a price for its size.
+
+        A formula is established unless the odds against it are decisive.
+        """
         if candidate.is_constant and self.log_odds_of_nothing > 0:
             return -self.log_odds_of_nothing
         divergence = self.divergence(candidate)
         if candidate.proposal.origin.has_evidence and not candidate.is_constant:
-            rivals = np.logaddexp(self._additive_evidence - _DECISIVE, self._evidences[0])
+            rivals = np.logaddexp(self._additive_evidence - DECISIVE, self._evidences[0])
             deficit = float(rivals - log_evidence(candidate) + divergence)
             needs_margin = self.reference is not None and candidate.proposal.origin.is_bred
             if deficit < -_STRONG * needs_margin and self.log_odds_of_nothing < 0:
@@ -150,6 +153,13 @@ class Posterior:
         """Where only differences between rows matter, the rows' mean is zero."""
         rows = len(self.problem.anchor)
         return eta if self.problem.likelihood.has_intercept else eta - eta[:rows].mean()
+
+
+def member_weights(logs: Floats) -> Floats:
+    """From their logarithms, without the members that are too light to be worth keeping."""
+    weights = np.exp(logs - _log_sum(logs))
+    weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
+    return weights / weights.sum()
 
 
 def _log_sum(logs: Sequence[float] | Floats) -> float:

@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._arrays import Floats
+from fewterms._expression.rewriting import without_logarithms
 from fewterms._model.average import Average
 from fewterms._model.candidate import Candidate
 from fewterms._model.fitted import FittedModel
 from fewterms._model.form import Form
 from fewterms._model.observations import Observations
+from fewterms._model.odds import TIED
 from fewterms._search.front.judging.additive import settled_models
 from fewterms._search.front.judging.assessment import Assessment
 from fewterms._search.front.judging.criteria import CRITERIA, evidence, structural_risk
@@ -26,7 +28,6 @@ from fewterms._search.front.scaling import UNSCALED
 
 _LISTED = 10
 _TIED_STANDARD_ERRORS = 2.0
-_TIED_NATS = 2.0
 
 
 class Ranking(NamedTuple):
@@ -99,12 +100,22 @@ def _projected(posterior: Posterior, judge: Judge, dictionary: Dictionary) -> li
         for tree in projections(dictionary, target, point_weights):
             form = Form(judge.in_users_units(tree, UNSCALED), is_mean=is_mean)
             form = posterior.reference.nearest(form) if posterior.reference else form
+            form = _with_powers(form, judge) if likelihood.breeds_means else form
             for each in judge.admitted([Proposal(form, AVERAGE_ORIGIN, is_shrunken=True)]):
                 scores.append(posterior.score(each))
                 found += [each] * (scores[-1] < min(scores[:-1]))
             if min(scores[-2:]) > min(scores):
                 break
     return found
+
+
+def _with_powers(form: Form, judge: Judge) -> Form:
+    """exp(a*log(x) + b) as c*x**a, where that is no longer."""
+    tree = form.mean_tree(judge.problem.likelihood)
+    if "pow" not in judge.settings.operators:
+        return form
+    powers = without_logarithms(tree, judge.settings.operators)
+    return Form(powers, is_mean=True) if powers.size < tree.size else form
 
 
 def _eligible_only(formulas: Sequence[Assessment], scores: Floats) -> Floats:
@@ -128,7 +139,7 @@ def _ties(formulas: Sequence[Assessment], scores: Floats, problem: Problem) -> l
         return [each is formulas[0] for each in formulas]
     winners = _deviances(formulas[0], formulas[0])
     return [
-        bool(score - scores[0] < _TIED_NATS and not each.is_constant)
+        bool(score - scores[0] < TIED and not each.is_constant)
         or (each.is_eligible and _fit_alike(_deviances(each, formulas[0]), winners, problem))
         for each, score in zip(formulas, scores, strict=True)
     ]

@@ -10,7 +10,8 @@ from fewterms._model.fitting import THOROUGH
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Gaussian, Likelihood
 from fewterms._model.observations import Observations
-from fewterms._search.front.constrained import DECISIVE, barred
+from fewterms._model.odds import DECISIVE
+from fewterms._search.front.constrained import barred
 from fewterms._search.front.domain import Domain
 from fewterms._search.front.finding import fitted_guess
 from fewterms._search.front.grouped.finding import Proposer
