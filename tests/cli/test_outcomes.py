@@ -189,3 +189,14 @@ def test_too_few_events_or_rows_of_a_class_are_named(command):
     assert "very few rows: 'a' (1)" in three and "log(" not in three
     assert "All rows but 1 are censored" in output(*words, "days", "--event", "once")
     assert "shows no event" in run(*words, "days", "--event", "never").err
+
+
+def test_the_points_of_a_steep_curve_can_be_read_between_the_lines():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"crp": rng.lognormal(1, 1.3, 300).round(2)})
+    write(X.assign(y=1 * (rng.logistic(1.5 * np.log(X.crp)) > 1.5)))
+    guess = ["--guess", "1/(1 + exp(-(a + b*log(crp))))", "--save", "model.json"]
+    points = record("fit", "table.csv", "-t", "y", *guess, *TINY, "--no-validate")["points"]
+    meanings = pd.DataFrame(points["totals"])
+    by_hand = np.interp(added_up(points, X), meanings.points, meanings.probability)
+    assert by_hand == pytest.approx(predicted().prediction, abs=0.06)

@@ -1,5 +1,6 @@
 """An additive model as a table of points that can be added up by hand."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ from fewterms._summary.numbers import Figures, figures, round_grid
 
 _MOST_POINTS = 100  # that one column can give, as on a nomogram
 _STEPS_OF_A_COLUMN, _STEPS_OF_THE_TOTAL = 8, 20
+_LARGEST_MISS = 0.015  # of a column's points, in reading between two lines
+_MOST_ADDED_LINES, _MOST_PROBES = 12, 500
 
 
 class Points(NamedTuple):
@@ -65,5 +68,20 @@ def _grid(effects: Effects, position: int) -> tuple[list[Any], Floats]:
         return list(column.levels), effects.levels(column)
     values = np.unique(effects.values(position))
     if len(values) > _STEPS_OF_A_COLUMN + 1:
-        values = round_grid(values[0], values[-1], _STEPS_OF_A_COLUMN)
+        grid = round_grid(values[0], values[-1], _STEPS_OF_A_COLUMN)
+        values = _refined(grid, values, lambda x: effects.at(position, x[:, None])[0])
     return values.tolist(), values[:, None]
+
+
+def _refined(grid: Floats, values: Floats, curve: Callable[[Floats], Floats]) -> Floats:
+    """With more lines where the curve bends, until reading between two lines is close enough."""
+    probes = values[:: -(-len(values) // _MOST_PROBES)]
+    truth = curve(probes)
+    for _ in range(_MOST_ADDED_LINES):
+        misses = np.abs(np.interp(probes, grid, curve(grid)) - truth)
+        if not misses.max() > _LARGEST_MISS * np.ptp(truth):
+            break
+        worst = probes[misses.argmax()]
+        room = np.abs(grid - worst).min()
+        grid = np.union1d(grid, round(worst, -math.floor(math.log10(room))))
+    return grid
