@@ -56,6 +56,23 @@ def test_patients():
     assert risks.prediction.mean() == pytest.approx((risks.relapse == "yes").mean())
 
 
+def test_survival():
+    summary, _ = follow("survival")
+    assert "beats the mean" in summary
+    assert all(name in fewterms.load("trial.json").formula_ for name in ("arm", "age", "crp"))
+    curves = pd.read_csv("survival.csv")
+    known = curves[(curves.months > 12) | (curves.status == "dead")]
+    assert known["survival at 12"].mean() == pytest.approx((known.months > 12).mean(), abs=0.03)
+
+
+def test_risk_score():
+    summary, *_ = follow("../guides/risk-score")
+    assert "current against never" in summary
+    assert "What the total means" in Path("relapse.html").read_text("utf-8")
+    risks = pd.read_csv("risks.csv")
+    assert risks.prediction.between(risks.lower, risks.upper).all()
+
+
 def test_the_example_tables_are_what_their_script_writes():
     runpy.run_path(str(ROOT / "examples/generate.py"))["main"](Path())
     for name in (path.name for path in (ROOT / "examples").glob("*.[cx]*")):
