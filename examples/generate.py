@@ -47,6 +47,15 @@ def subjects_table() -> pd.DataFrame:
     return pd.DataFrame({"subject": subject, "hours": hours, "level": level.round(2)})
 
 
+def enzyme_table() -> pd.DataFrame:
+    """60 assays: 0.8 * enzyme * substrate / (substrate + 1.5 + 2 * inhibitor)."""
+    rng = np.random.default_rng(8)
+    enzyme, substrate, inhibitor = rng.uniform([1, 0.5, 0], [10, 20, 4], (60, 3)).round(1).T
+    rate = rng.normal(0.8 * enzyme * substrate / (substrate + 1.5 + 2 * inhibitor), 0.15)
+    columns = {"enzyme": enzyme, "substrate": substrate, "inhibitor": inhibitor}
+    return pd.DataFrame(columns | {"rate": rate.round(2)})
+
+
 def wires_table() -> pd.DataFrame:
     """12 plucked wires: 0.5 * sqrt(tension / (density * area)) / length in SI, with 3% of noise."""
     rng = np.random.default_rng(6)
@@ -143,8 +152,9 @@ def main(folder: Path) -> None:
     lab_table().to_csv(folder / "lab.csv", index=False, float_format="%.4g", lineterminator="\n")
     patients_table().to_csv(folder / "patients.csv", index=False, lineterminator="\n")
     trial_table().to_csv(folder / "trial.csv", index=False, lineterminator="\n")
-    tables = *assay_tables(), subjects_table(), wires_table()
-    for name, table in zip(("standards", "unknowns", "subjects", "wires"), tables, strict=True):
+    names = "standards", "unknowns", "subjects", "enzyme", "wires"
+    tables = *assay_tables(), subjects_table(), enzyme_table(), wires_table()
+    for name, table in zip(names, tables, strict=True):
         table.to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
     plant_workbook().save(folder / "plant.xlsx")
 

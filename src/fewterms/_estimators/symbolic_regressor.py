@@ -24,17 +24,19 @@ from fewterms._search.front.grammar import DEFAULT_OPERATORS
 class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
     """Find the formula that is most likely to hold on new rows, or a constant if there is none.
 
-    The search breeds formulas of every size and fits their constants. The winner has the least
-    bound on its error. It has no hidden guards, and is finite on the data's range and a tenth more.
+    The search breeds formulas of every size, fits their constants and weighs them by evidence. The
+    winner has no hidden guards, and is finite on the data's range and a tenth more.
 
     Parameters
     ----------
-    family : "auto", "gaussian" or "poisson"
-        How the target scatters around the formula. "poisson" is for counts.
+    family : str
+        How the target scatters around the formula. "auto" chooses among "gaussian", "lognormal"
+        (relative errors) and "student" (a few wild rows). "poisson" and "negative_binomial" are
+        for counts, and "cox" for survival.
     operators : list of str
-        From: add sub mul div square cube sqrt pow neg abs exp expneg log sin cos tanh. Any term or
-        argument may be multiplied by a constant, whatever the list holds.
-    criterion : "srm", "mdl", "bic", "aic" or "cv"
+        From: add sub mul div square cube sqrt pow neg abs exp expneg log sin cos tanh max min atan
+        asin acos erf. Any term or argument may be multiplied by a constant, whatever the list has.
+    criterion : "evidence", "srm", "mdl", "bic", "aic" or "cv"
         How the winner is chosen among the candidates.
     max_size : int
         The most nodes that the printed formula may have; see `Expression.size`.
@@ -81,8 +83,9 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         False if the model is a constant: nothing reliable was found.
     candidates_ : DataFrame
         Best first: `formula`, `size`, `error` (training RMSE), `h` (measured VC dimension), `bound`
-        (on the RMSE), `score` (the criterion), `tied` (the data cannot tell it from the winner),
-        `chosen`, `origin`, `guess`, `short` (the short form) and `expression`. See `choose`.
+        (on the RMSE), `score` (the criterion), `weight` (in the average), `shrunken`, `tied` (the
+        data cannot tell it from the winner), `chosen`, `origin`, `guess`, `short` (the short form)
+        and `expression`. See `choose`.
     constants_ : DataFrame
         Each constant's `value`, `standard_error`, and 90% interval from `lower` to `upper`, given
         that the formula is right. `covariance_` has their covariance.
@@ -98,6 +101,8 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         Each column's share of the formula's variation.
     family_ : str
         The family that was used.
+    outliers_ : ndarray of bool
+        The training rows that were discounted as wild.
     notes_ : tuple of str
         What a user must know about the result, as the command line prints it.
     stopped_ : {None, "time", "interrupt"}
