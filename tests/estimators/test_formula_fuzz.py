@@ -1,6 +1,8 @@
 """Random formulas with groups, functions and named curves, against Python's own reading of them."""
 
+import contextlib
 import random
+import re
 
 import numpy as np
 import pandas as pd
@@ -11,9 +13,11 @@ from fewterms import Expression, FormulaRegressor
 from fewterms._encoding import learn_encoding
 from fewterms._estimators.own_settings import read_forms
 from fewterms._expression.curves import CURVES
-from fewterms._expression.own_formulas import read_definitions
+from fewterms._expression.own_formulas import FormulaReader, read_definitions
+from fewterms._expression.templates import read_template
 from fewterms._expression.values import numpy_values
 from fewterms._model.groups.layout import GroupedForm, Grouping
+from fewterms._units import read_unit
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -99,3 +103,28 @@ def test_a_fit_gives_a_message_or_a_formula_that_is_the_model(tmp_path):
         assert loaded.notes_ == model.notes_
         fitted += 1
     assert fitted > 8
+
+
+def test_scrambled_templates_are_read_or_refused_with_a_message():
+    rng, reader, read = random.Random(2), FormulaReader(learn_encoding(X, list(X), {"g"})), 0
+    pieces = [*"()()+*/^,[]`xhagf2 ", "f(", "k(", "x)", "h)", "exp(", "hill(", "1e999"]
+    for _ in range(3000):
+        parts = re.findall(r"\w+|\W", grown(rng, 2, ["x", "h", "a"], {"f": "a", "k": "ab"}))
+        for _ in range(rng.randrange(3)):
+            parts[rng.randrange(len(parts))] = rng.choice(pieces)
+        with contextlib.suppress(ValueError):
+            tree, _, calls = read_template("".join(parts), reader)
+            assert tree.used_columns.max(initial=0) < len(reader.columns) + len(calls)
+            read += bool(calls)
+    assert read > 50
+
+
+def test_scrambled_units_are_read_or_refused_with_a_message():
+    rng, outcomes = random.Random(3), set()
+    pieces = [*"mskgNK%/*^()-+.· ²⁻12°µ'", "**", "9**9", "1e400", "mol", "degC", "per ", "nan", "0"]
+    for _ in range(1500):
+        try:
+            outcomes.add(bool(str(read_unit("".join(rng.choices(pieces, k=rng.randint(1, 6)))))))
+        except ValueError:
+            outcomes.add(None)
+    assert {True, None} <= outcomes

@@ -1,15 +1,13 @@
 """`by`: its column, and the candidates of a search with it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from fewterms._arrays import Ints
-from fewterms._capacity.bound import vc_bound
 from fewterms._encoding import Encoding
 from fewterms._estimators.column_groups import column_positions
-from fewterms._estimators.own_fits import typical_points
+from fewterms._estimators.own_fits import typical_points, with_bound
 from fewterms._model.average import Average
 from fewterms._model.candidate import Candidate
 from fewterms._model.fitted import FittedModel
@@ -101,8 +99,7 @@ def find_by_group(
             tied=not each.objection and each.score < least + TIED,
             notes=tuple(_on_groups(each, grouping.column)),
         )
-        bound = vc_bound(candidate.error**2, max(candidate.h, 0), max(data.count, 1)) ** 0.5
-        candidates.append(replace(candidate, bound=bound))
+        candidates.append(with_bound(candidate, data))
     best, models = eligible[0].fit.optimum, [c.model for c in candidates if c.weight]
     noise = (best.likelihood.expand(best.eta, data).weights.sum() / data.count) ** -0.5
     trees = tuple(each.form.predictor_tree(each.likelihood) for each in models)

@@ -19,7 +19,7 @@ from fewterms._model.groups.starting import fit_groups
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.odds import TIED, schwarz
-from fewterms._model.repeats import discounted, intraclass_correlation
+from fewterms._model.repeats import discounted, intraclass_correlation, pearson_residuals
 from fewterms._model.starts import Solutions, solve
 from fewterms._settings import SettingError
 
@@ -52,7 +52,7 @@ def fit_own_forms(
         # Five rows that miss the curve together are not five times the evidence.
         best = min(fits, key=lambda fit: fit.score).model
         quadratic = best.likelihood.expand(best.predictor(data.X)[0], data)
-        misses = np.nan_to_num(quadratic.scores / np.sqrt(quadratic.weights * data.weights))
+        misses = pearson_residuals(quadratic, data)
         likeness = intraclass_correlation(misses, data.weights, data.row_groups)
         data = replace(data, weights=discounted(data.weights, data.row_groups, likeness))
         fits = fitted(data)
@@ -83,9 +83,14 @@ def fit_own_forms(
                 *notes,
             ),
         )
-        bound = vc_bound(candidate.error**2, max(candidate.h, 0), max(data.count, 1)) ** 0.5
-        candidates.append(replace(candidate, bound=bound))
+        candidates.append(with_bound(candidate, data))
     return sorted(candidates, key=lambda each: round(each.score, 6))
+
+
+def with_bound(candidate: Candidate, data: Observations) -> Candidate:
+    """From an `h` that was counted, not measured."""
+    bound = vc_bound(candidate.error**2, max(candidate.h, 0), max(data.count, 1)) ** 0.5
+    return replace(candidate, bound=bound)
 
 
 def with_profiles(found: Sequence[Candidate], data: Observations) -> list[Candidate]:

@@ -24,7 +24,8 @@ from fewterms._summary.held_out import held_out_error, held_out_findings
 from fewterms._summary.left_out import LISTED, describe_cells, describe_columns, describe_rows
 from fewterms._summary.numbers import counted, resolving
 from fewterms._summary.reporters import reporter_for
-from fewterms._tables.table import RowsLeftOut, first_few
+from fewterms._tables.table import RowsLeftOut
+from fewterms._wording import first_few
 
 _FORMAT_TITLES = {
     name.lower(): name for name in ("LaTeX", "SQL", "SQLite", "PostgreSQL", "MySQL", "DuckDB")
