@@ -120,7 +120,7 @@ def pint_unit(text: str) -> Any:
         return registry().parse_units(_PRODUCT.sub("*", _BARE_POWER.sub(r"^\1", text)))
     except pint.UndefinedUnitError as error:
         raise ValueError(f"holds the unknown unit {error.unit_names[0]!r}") from None
-    except (pint.PintError, ValueError, TypeError, SyntaxError, AssertionError):
+    except (pint.PintError, ValueError, TypeError, KeyError, SyntaxError, AssertionError):
         raise ValueError("cannot be read as a unit") from None
 
 
