@@ -1,5 +1,6 @@
 """The tutorials' commands run as they are written, and find what the tables were made from."""
 
+import io
 import re
 import runpy
 import shlex
@@ -13,6 +14,7 @@ import pytest
 import fewterms
 from fewterms._cli import main
 from fewterms._cli.arguments import _COMMANDS
+from fewterms._expression.curves import CURVES
 from tests.cli.commands import output, prose
 from tests.conftest import ROOT
 
@@ -20,7 +22,7 @@ from tests.conftest import ROOT
 def follow(tutorial):
     """What each of the page's commands prints. It has every heading that the page shows."""
     shutil.copytree(ROOT / "examples", "examples")
-    page = (ROOT / "docs/tutorials" / f"{tutorial}.md").read_text("utf-8")
+    page = (ROOT / "docs" / f"{tutorial}.md").read_text("utf-8")
     results = []
     for command, shown in re.findall(r"^\$ fewterms (.*)\n((?:(?![$`]).*\n)*)", page, re.MULTILINE):
         results.append(output(*shlex.split(command)))
@@ -29,7 +31,7 @@ def follow(tutorial):
 
 
 def test_lab():
-    summary, predictions = follow("lab")
+    summary, predictions = follow("tutorials/lab")
     assert "This is your guess" in summary and r"\frac{" in summary
     constants = fewterms.load("lab.json").constants_
     assert (abs(constants.value - [4.2e-7, 1.5]) < 2 * constants.standard_error).all()
@@ -40,7 +42,7 @@ def test_lab():
 
 
 def test_plant():
-    shortlist, formula = map(prose, follow("plant"))
+    shortlist, formula = map(prose, follow("tutorials/plant"))
     assert "Selected: flow_3, pressure_1, temp_2" in shortlist
     assert "temp_2_spare" in shortlist and "H5,O5" in shortlist
     assert "pressure_1/flow_3" in formula
@@ -48,7 +50,7 @@ def test_plant():
 
 
 def test_patients():
-    summary, *_ = follow("patients")
+    summary, *_ = follow("tutorials/patients")
     assert "Selected: marker, smoking. Forced in: age, sex." in summary
     assert re.search(r"smoking=current .* never\n", summary)
     assert float(re.search(r"this one +\S+ +(\S+)", summary)[1]) > 0.8
@@ -71,6 +73,31 @@ def test_risk_score():
     assert "What the total means" in Path("relapse.html").read_text("utf-8")
     risks = pd.read_csv("risks.csv")
     assert risks.prediction.between(risks.lower, risks.upper).all()
+
+
+def test_calibration_curve():
+    _, unknowns = follow("guides/calibration-curve")
+    *found, beyond = pd.read_csv(io.StringIO(unknowns)).itertuples()
+    assert all(row.lower < x < row.upper for row, x in zip(found, (3, 9, 20, 75), strict=True))
+    assert "outside the curve's range" in beyond.flag
+
+
+def test_many_subjects():
+    found, own = map(prose, follow("guides/many-subjects"))
+    assert re.search(r"c0\[subject\]\*exp\(-0.2[45]\d*\*hours\)", found)
+    assert "One k for all groups fits as well" in own
+
+
+def test_partly_known():
+    [summary] = map(prose, follow("guides/partly-known"))
+    assert re.search(r"= 0.[78]\d*\*enzyme; g\(inhibitor\) = [\d.]+\*inhibitor", summary)
+
+
+def test_own_formula():
+    _, compared = follow("own-formula")
+    assert "michaelis_menten(substrate) is the best" in compared
+    page = (ROOT / "docs/own-formula.md").read_text("utf-8")
+    assert all(f"| `{name}` | {own} | `{body}` |" in page for name, (own, body) in CURVES.items())
 
 
 def test_the_example_tables_are_what_their_script_writes():
