@@ -59,7 +59,7 @@ def test_patients():
 
 
 def test_survival():
-    summary, _ = follow("survival")
+    summary, _ = follow("tutorials/survival")
     assert "beats the mean" in summary
     assert all(name in fewterms.load("trial.json").formula_ for name in ("arm", "age", "crp"))
     curves = pd.read_csv("survival.csv")
@@ -68,7 +68,7 @@ def test_survival():
 
 
 def test_risk_score():
-    summary, *_ = follow("../guides/risk-score")
+    summary, *_ = follow("guides/risk-score")
     assert "current against never" in summary
     assert "What the total means" in Path("relapse.html").read_text("utf-8")
     risks = pd.read_csv("risks.csv")
