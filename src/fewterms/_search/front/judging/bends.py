@@ -63,8 +63,11 @@ def _has_long_pieces(line: Assessment) -> bool:
 
 
 def _priced(line: Assessment, nats: float) -> Assessment:
-    """With the code length at which its evidence is its gain less `nats`, if that is more."""
-    credit = max(line.gain - nats - log_evidence(line), 0.0)
+    """With the code length at which its evidence is its gain less `nats`, if that is more.
+
+    Laplace's method fails on a nearly exact fit, so it earns at most a nat for each constant.
+    """
+    credit = np.clip(line.gain - nats - log_evidence(line), 0, line.code_length + line.constants)
     return replace(line, proposal=line.proposal._replace(code_length=line.code_length - credit))
 
 

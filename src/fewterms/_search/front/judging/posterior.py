@@ -30,7 +30,7 @@ _NATS_A_NODE_WITHOUT_SCALE = 0.1
 # So a node costs at most this share of what the average knows.
 _SHARE_A_NODE = 0.005
 # A formula that barely beats nothing is the luckiest of many, and its constants are too large.
-_STRONG = np.log(10.0)
+_MARGIN = np.log(10.0)
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class Posterior:
             rivals = np.logaddexp(self._additive_evidence - DECISIVE, self._evidences[0])
             deficit = float(rivals - log_evidence(candidate) + divergence)
             needs_margin = self.reference is not None and candidate.proposal.origin.is_bred
-            if deficit < -_STRONG * needs_margin and self.log_odds_of_nothing < 0:
+            if deficit < -_MARGIN * needs_margin and self.log_odds_of_nothing < 0:
                 return deficit
         return divergence + self._price * candidate.form.mean_tree(self.problem.likelihood).size
 

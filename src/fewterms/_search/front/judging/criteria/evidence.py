@@ -22,8 +22,9 @@ _LOG_PRIOR = np.log(_RATIOS / (1 + _RATIOS) ** 1.5 / np.sum(_RATIOS / (1 + _RATI
 # that are flatter than the evidence then predict better.
 TEMPERATURE = 3.0
 
-# The bred formulas together have a prior of at most 1, and so have the additive models.
-_LOG_PRIOR_OF_NOTHING = np.log(2.0)
+# The bred formulas together have a prior of at most 1, and so have the additive models. A finding
+# then needs odds of 3 to 1: the least that Kass and Raftery think worth a mention.
+_LOG_PRIOR_OF_NOTHING = np.log(2.0 * 3.0)
 # A row of classes, counts or times says too little to fit well by chance. With these odds, about
 # one shuffled outcome in twenty gets a formula.
 _LOG_PRIOR_OF_NOTHING_WITHOUT_SCALE = np.log(0.5)

@@ -27,7 +27,9 @@ def bound_factors(candidates: Sequence[Assessment], n: float) -> Floats:
     rows = _spare_rows(n)
     # A narrow spike defeats the measurement, as few random points fall on it.
     measured = np.array([max(each.h, each.constants / 2) for each in candidates])
-    capacities = measured + _DIMENSIONS_A_NAT * np.array([c.code_length for c in candidates])
+    capacities = measured + _DIMENSIONS_A_NAT * np.clip(
+        [c.code_length for c in candidates], 0, None
+    )
     charged_rows = np.maximum(max(rows, _LEAST_ROWS), _ROWS_A_DIMENSION * capacities)
     optimism = np.array([(each.left_out_loss / each.loss) ** 0.5 for each in candidates])
     return optimism * vc_bound(1.0, capacities, charged_rows) ** (charged_rows / rows)
