@@ -30,7 +30,7 @@ def overview() -> None:
     plots.plot_fit(model, X, y, ax=subjects).get_legend().remove()
     subjects.set_title(f"One law for all subjects\n{model._shown_formula}", size=10)
 
-    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(25, 2)), columns=["x", "y"])
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(25, 2)), columns=["x", "y"])
     model = SymbolicRegressor(random_state=0).fit(noise[["x"]], noise["y"])
     plots.plot_fit(model, noise[["x"]], noise["y"], ax=nothing)
     nothing.set_title(f"Pure noise\n{model.notes_[0].partition(':')[0]}", size=10)
