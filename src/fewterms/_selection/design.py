@@ -47,8 +47,12 @@ class Design(NamedTuple):
 
     @property
     def independent_rows(self) -> float:
-        """The observations, or their groups."""
-        return self.observations if self.row_groups is None else self.row_groups.max() + 1.0
+        """The groups, or the observations; for a yes or no, those of the rarer class."""
+        if self.row_groups is not None:
+            return self.row_groups.max() + 1.0
+        if self.likelihood.is_binary:
+            return float(min(self.weights @ self.y, self.weights @ (1 - self.y)))
+        return self.observations
 
     @property
     def data(self) -> Observations:
