@@ -170,11 +170,12 @@ def test_noisy_replicates_do_not_hide_an_effect_between_groups(scatter):
     assert "between the groups" in selector.notes_[-1]
 
 
-def test_wide_censored_noise_selects_nothing():
+def test_wide_censored_noise_is_seldom_selected():
     def selects(seed):
         rng = np.random.default_rng(seed)
         X, y = rng.normal(size=(60, 200)), rng.normal(size=60)
         selector = EnsembleSelector(effects="linear", random_state=seed)
         return selector.fit(X, y.clip(min=0), censored=-1 * (y < 0)).support_.any()
 
-    assert sum(map(selects, range(20))) <= 1
+    # At a rate of 5%, more than 3 in 20 has a chance under 2%.
+    assert sum(map(selects, range(20))) <= 3

@@ -129,11 +129,13 @@ def expanded_at(design: Design, fit: Optimum, fitted: Bools, gain: float = 0.0) 
         each_row = quadratic.information(slopes[:, :1])[0, 0] / data.count
         gram = weighted_gram(slopes, each_row * data.weights)
         left = max(float(quadratic.scores**2 @ (1 / data.weights)) / each_row, 1)
+    elif design.likelihood.has_scale and design.row_groups is None:
+        # Censored rows, as weighted least squares at the fitted scale. With the scale profiled out
+        # as well, many chance columns together could explain more than there is.
+        gram = weighted_gram(slopes, quadratic.weights)
+        left = max(left, float(quadratic.scores**2 @ (1 / quadratic.weights.clip(1e-300))))
     else:
         gram = quadratic.information(slopes)
-        if design.likelihood.has_scale and design.row_groups is None:
-            # Censored rows leave more to explain than their number, and chance could overfill it.
-            left = max(left, float(quadratic.scores**2 @ (1 / quadratic.weights.clip(1e-300))))
     if not gram[0, 0] > _NO_INFORMATION * gram.diagonal().max():
         gram[0] = gram[:, 0] = scores[0] = 0
         gram[0, 0] = gram.diagonal().max() or 1.0
