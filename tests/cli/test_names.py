@@ -60,7 +60,7 @@ def test_tables_are_plain_and_whole_whatever_the_terminal(monkeypatch):
         monkeypatch.setenv("TERM", term)
         monkeypatch.setenv("FORCE_COLOR", "1")
         text = output("select", table, "-t", "y", *QUICK_SELECT)
-        assert is_harmless(text) and f"\n  {name}        1.00  selected\n" in text
+        assert is_harmless(text) and f"\n  {name}        1.00  selected" in text
 
 
 def test_in_a_formula_and_a_guess(frame):

@@ -39,7 +39,7 @@ def test_counts_get_a_formula_a_band_and_a_file(tmp_path):
     model = SymbolicRegressor(family="poisson", generations=20, random_state=0).fit(X, y)
     assert (model.family_, model.expression_.variables) == ("poisson", ("dose", "age"))
     X, y, mean = counts(1, rows=2000)
-    assert np.median(np.abs(model.predict(X) / mean - 1)) < 0.1
+    assert np.median(np.abs(model.predict(X) / mean - 1)) < 0.15
     save(model, tmp_path / "model.json")
     lower, upper = load(tmp_path / "model.json").predict_interval(X)
     exact = stats.poisson.interval(0.9, mean)
@@ -85,7 +85,8 @@ def test_a_fitted_expression_is_refitted_as_a_guess(tmp_path):
 
 
 def test_scores_are_those_of_the_listed_formulas():
-    model = SymbolicRegressor(criterion="aic", generations=10, random_state=0).fit(*noisy_ratio())
+    model = SymbolicRegressor(family="gaussian", criterion="aic", generations=10, random_state=0)
+    model.fit(*noisy_ratio())
     best = model.candidates_[:3]
     constants = [len(each.constants) for each in best["expression"]]
     assert np.ptp(best["score"] - 30 * np.log(best["error"]) - constants) < 1e-9

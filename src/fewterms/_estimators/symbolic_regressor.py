@@ -190,7 +190,7 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
     def predict_average(self, X: ArrayLike, exposure: ArrayLike | None = None) -> Floats:
         """The weighted average of all the formulas that were weighed, for each row.
 
-        It usually predicts a little better than `predict`, but is no short formula.
+        Where the rows follow no law, it predicts a little better than `predict`.
         """
         eta = self._averaged(X)
         values, sizes = self._chosen.model.likelihood.mean(eta), self._exposure(exposure, len(eta))

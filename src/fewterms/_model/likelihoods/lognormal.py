@@ -72,7 +72,8 @@ class Lognormal(Gaussian):
         return np.exp(lower), np.exp(upper)
 
     def describe_noise(self) -> str:
+        percent = float(f"{100 * self.scale:.2g}")
         return (
-            f"The errors are relative, about {100 * self.scale:.2g}% of the value (the lognormal "
+            f"The errors are relative, about {percent:g}% of the value (the lognormal "
             "family), and the formula gives the median."
         )

@@ -21,16 +21,18 @@ from fewterms._search.front.problem import Problem
 
 _LEAST_WEIGHT = 0.002
 
-# What a node of the printed formula must save: a term of four or five nodes, about half a nat.
-_NATS_A_NODE = 0.12
-# Classes, counts and times mostly have many weak effects. At this price a shrunken term gets in
-# at about one standard error; at less, idle columns do.
-_NATS_A_NODE_WITHOUT_SCALE = 0.1
+# What a node of the printed formula must save. A shrunken term then gets in at about one standard
+# error; at a lower price, idle columns do.
+_NATS_A_NODE = 0.1
+# Of a formula's loss against the average, which is itself only an estimate, this much counts
+# against its evidence.
+_SHARE_OF_LOSS = 0.5
 # A faint signal may be worth only a few nats in all, and that price would throw most of it away.
 # So a node costs at most this share of what the average knows.
 _SHARE_A_NODE = 0.005
 # A formula that barely beats nothing is the luckiest of many, and its constants are too large.
 _MARGIN = np.log(10.0)
+_BARELY = 1e-3
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,8 @@ class Posterior:
             return precisions
         # Where errors are relative, a user still minds a large miss: half of each kind of loss.
         squares = self.problem.likelihood.mean(self.eta) ** 2
-        return precisions * (1 + squares / squares[: len(at_rows)].mean()) / 2
+        seen = squares[: len(at_rows)]
+        return precisions * (1 + squares.clip(0, seen.max()) / seen.mean()) / 2
 
     @cached_property
     def reference(self) -> ReferenceLoss | None:
@@ -108,15 +111,19 @@ class Posterior:
     def score(self, candidate: Assessment) -> float:
         """Below zero for an established formula. Otherwise its loss, and a price for its size.
 
-        A formula is established unless the odds against it are decisive.
+        A formula is established if it is the most probable of all, or unless the odds against it
+        are decisive.
         """
         if candidate.is_constant and self.log_odds_of_nothing > 0:
             return -self.log_odds_of_nothing
         divergence = self.divergence(candidate)
         if candidate.proposal.origin.has_evidence and not candidate.is_constant:
             rivals = np.logaddexp(self._additive_evidence - DECISIVE, self._evidences[0])
-            deficit = float(rivals - log_evidence(candidate) + divergence)
-            needs_margin = self.reference is not None and candidate.proposal.origin.is_bred
+            evidence, is_measured = log_evidence(candidate), self.reference is None
+            deficit = float(rivals - evidence + divergence * (_SHARE_OF_LOSS if is_measured else 1))
+            if is_measured and evidence >= max(self._evidences.max(), self._additive_evidence):
+                deficit = min(deficit, -_BARELY)
+            needs_margin = not is_measured and candidate.proposal.origin.is_bred
             if deficit < -_MARGIN * needs_margin and self.log_odds_of_nothing < 0:
                 return deficit
         return divergence + self._price * candidate.form.mean_tree(self.problem.likelihood).size
@@ -126,7 +133,7 @@ class Posterior:
         """Of a node, in nats."""
         if self.reference is None:
             return _NATS_A_NODE
-        return min(_NATS_A_NODE_WITHOUT_SCALE, _SHARE_A_NODE * self.divergence(self.formulas[0]))
+        return min(_NATS_A_NODE, _SHARE_A_NODE * self.divergence(self.formulas[0]))
 
     @cached_property
     def _evidences(self) -> Floats:
