@@ -146,7 +146,7 @@ class _Reader(NamedTuple):
 
     def _with_unwritten_factor(self, ways: _Ways, node: int) -> _Ways:
         given, way = ways.cheapest
-        if (cost := way.cost + self.unwritten_cost) < ways.forced_cost:
+        if (cost := way.cost + self.unwritten_cost) <= ways.forced_cost:
             ways = _Ways(ways.natural, cost, lambda unit: (*way.carriers, (node, unit / given)))
         # Without this pruning, a product of sums would have very many.
         natural = {
