@@ -116,7 +116,7 @@ def _search(
         return projection.improved(only, _FOLLOWING_STEPS)
     count = min(_DRAWS_A_CONSTANT * (1 + len(drawn)), _MOST_DRAWS)
     best = seen = _race(projection, draw_starts(form, rows, given, count, rng))
-    patience = misses = min(len(drawn) // 2 + 1, _MOST_IDLE_ROUNDS)
+    patience = misses = min((len(drawn) + 3) // 2, _MOST_IDLE_ROUNDS)
     for _ in range(_MOST_ROUNDS):
         starts = draw_starts(form, rows, given, count, rng)
         is_kept = _kept(drawn, starts.shape, rng)
