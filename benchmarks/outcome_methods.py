@@ -12,7 +12,7 @@ from sklearn.preprocessing import SplineTransformer, StandardScaler
 import fewterms
 from benchmarks.outcome_scores import loss
 from benchmarks.problems.outcome_tables import KINDS, Rows, Split
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 
 _PENALTIES = np.logspace(3, -3, 10)
 _TREES = 200

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import kl_div, log_softmax, logsumexp
 
 from benchmarks.problems.outcome_tables import Rows, Split
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 
 _SMALLEST = 1e-15
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fewterms._encoding import Column, Encoding, learn_encoding
+from fewterms._columns.encoding import Column, Encoding, learn_encoding
 
 
 def learn(**columns):
@@ -55,7 +55,7 @@ def test_a_level_is_recognised_in_another_type(levels, values):
 
 @pytest.mark.parametrize("dtype", ["float32", "uint8", "bool", "Int64", "boolean", "Sparse[int]"])
 def test_a_numeric_column_is_read_from_any_type_of_number(dtype, monkeypatch):
-    monkeypatch.setattr("fewterms._encoding._CHUNK_CELLS", 2)
+    monkeypatch.setattr("fewterms._columns.encoding._CHUNK_CELLS", 2)
     encoding, frame = learn(a=[1, 0], site=["p", "q"], b=[0, 1], c=[1, 1], d=[0.5, 2])
     encoded = encoding.encode(frame.astype({"a": dtype, "c": dtype}))
     assert encoded.tolist() == [[1, 0, 0, 1, 0.5], [0, 1, 1, 1, 2]]

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from fewterms._files import check_writable, write_atomically
+from fewterms._common.files import check_writable, write_atomically
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and pipes")
 
@@ -38,7 +38,7 @@ def test_a_fault_while_writing_keeps_the_old_file(old, monkeypatch, fault):
 
 def test_a_process_that_dies_while_writing_keeps_the_old_file(old):
     script = (
-        "import os, sys; from fewterms._files import write_atomically\n"
+        "import os, sys; from fewterms._common.files import write_atomically\n"
         "os.fsync = lambda _: os._exit(9)\n"
         "write_atomically(sys.argv[1], 'new')"
     )
@@ -49,7 +49,7 @@ def test_a_process_that_dies_while_writing_keeps_the_old_file(old):
 @posix_only
 def test_running_out_of_room_keeps_the_old_file_and_names_it(old):
     script = (
-        "import resource, sys; from fewterms._files import write_atomically\n"
+        "import resource, sys; from fewterms._common.files import write_atomically\n"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))\n"
         "write_atomically(sys.argv[1], 'new' * 10_000)"
     )

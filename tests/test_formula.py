@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from fewterms import Expression
-from fewterms._encoding import learn_encoding
+from fewterms._columns.encoding import learn_encoding
 
 RATIO = Expression.parse("flow/`flow rate`", ["flow", "idle", "flow rate"])
 

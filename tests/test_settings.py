@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from fewterms._settings import SettingError, check_choice, check_count
+from fewterms._common.settings import SettingError, check_choice, check_count
 
 FLAGS = {"always_include": "--always-include", "max_features": "--max-features"}
 

@@ -1,8 +1,8 @@
 import pytest
 
 from fewterms import Expression
+from fewterms._common.units import PLAIN, read_unit
 from fewterms._model.balance import Units
-from fewterms._units import PLAIN, read_unit
 
 
 @pytest.mark.parametrize(

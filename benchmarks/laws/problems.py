@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.problems.sample import Sample, generator, with_noise
 from fewterms import Expression
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.tree import fold
 from fewterms._kernels.trees.operators import VARIABLE, Operator
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.problems.sample import Sample
 from fewterms import Expression
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER

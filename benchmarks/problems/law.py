@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks.problems.sample import Sample, generator, with_noise
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 
 TEST_ROWS = 1000
 

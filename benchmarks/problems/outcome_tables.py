@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmarks.problems.real_tables import listed_tables
 from benchmarks.problems.sample import generator
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 
 KINDS = ("binary", "classes", "count", "survival")
 BREAST_CANCER = "sklearn::breast_cancer"

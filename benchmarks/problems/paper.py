@@ -8,7 +8,7 @@ import numpy as np
 from numpy import cos, exp, sin
 
 from benchmarks.problems.sample import Sample, generator, with_noise
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 
 BASIC_OPERATORS = ("add", "sub", "mul", "div", "square", "sqrt", "neg")
 

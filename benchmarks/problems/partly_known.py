@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmarks.problems.sample import generator
 from fewterms import Expression
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 
 Rows = tuple[pd.DataFrame, Floats]
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit
 
-from fewterms._arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats
 
 
 class Problem(NamedTuple):

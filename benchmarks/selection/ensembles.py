@@ -17,8 +17,8 @@ from benchmarks.runner import RESULTS
 from benchmarks.selection.designs import FIXED, Problem, draw
 from benchmarks.selection.methods import METHODS
 from benchmarks.selection.scad import scad
-from fewterms._arrays import Bools
-from fewterms._files import write_atomically
+from fewterms._common.arrays import Bools
+from fewterms._common.files import write_atomically
 
 _ENSEMBLES = {
     "PGA": fewterms.PGASelector,

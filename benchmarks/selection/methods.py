@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.selection import peers
 from benchmarks.selection.designs import Problem
 from fewterms import EnsembleSelector, PST2ESelector, StabilitySelector
-from fewterms._arrays import Bools, Ints
+from fewterms._common.arrays import Bools, Ints
 from fewterms._selection.design import Design
 from fewterms._selection.tasks import Runner
 from fewterms._selection.votes import Votes

@@ -13,7 +13,7 @@ from sklearn.linear_model import (
 )
 
 from benchmarks.selection.designs import Problem
-from fewterms._arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats
 
 _FOLDS = 5
 _PENALTIES = 40

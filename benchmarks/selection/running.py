@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.selection.designs import DESIGNS, draw
 from benchmarks.selection.methods import METHODS
-from fewterms._files import write_atomically
+from fewterms._common.files import write_atomically
 
 # Nothing was tuned on these seeds.
 _FIRST_SEED = 700_000

@@ -5,7 +5,7 @@ from numba import njit
 from sklearn.model_selection import KFold
 
 from benchmarks.selection.designs import Problem
-from fewterms._arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats
 
 SHAPE = 3.7  # the usual a
 _FOLDS = 5

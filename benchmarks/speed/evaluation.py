@@ -13,7 +13,7 @@ import numpy as np
 import pyoperon
 
 from benchmarks.markdown import markdown_table
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.evaluation import block_table, empty_plan
 from fewterms._expression.tree import Tree, fold
 from fewterms._kernels.generational.variation import Breeding, Population, Primitives

@@ -61,7 +61,7 @@ def _large(rows: int, columns: int, family: str) -> str:
 
 def _compilation(empty_folder: str) -> str:
     os.environ["NUMBA_CACHE_DIR"] = empty_folder
-    import fewterms._estimators.ensemble_selector  # noqa: F401
+    import fewterms._estimators.selectors.ensemble_selector  # noqa: F401
 
     return f"| The first fit ever, which compiles | {_seconds(_select, draw('single', 0)):.1f} | |"
 

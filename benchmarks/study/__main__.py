@@ -14,7 +14,7 @@ from benchmarks.runner import RESULTS, Case, read_records, run_missing
 from benchmarks.study.figures import draw_figures
 from benchmarks.study.methods import FUTURE_WORK, LABELS, PUBLISHED, REFERENCES, method_for
 from benchmarks.study.tables import all_tables, fill_page
-from fewterms._cluster import cluster
+from fewterms._running.cluster import cluster
 
 _RUNS = dict.fromkeys([*PUBLISHED, "mean"], 100)
 _OTHER_RUNS = 30

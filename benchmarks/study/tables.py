@@ -12,7 +12,7 @@ from benchmarks.markdown import markdown_table
 from benchmarks.problems.paper import PAPER_PROBLEMS
 from benchmarks.study.methods import FUTURE_WORK, LABELS, PUBLISHED, READINGS, REFERENCES
 from benchmarks.study.published import LEAST_SIZE, MEAN_SIZE, MEDIAN_TEST_RMSE
-from fewterms._files import write_atomically
+from fewterms._common.files import write_atomically
 
 PROBLEMS = [problem.name for problem in PAPER_PROBLEMS]
 _LEVEL = 0.05

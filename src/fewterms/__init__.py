@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 if _TYPE_CHECKING:
     from fewterms._capacity.bound import vc_bound
     from fewterms._capacity.dimension import vc_dimension
-    from fewterms._estimators.bagged_stepwise_selector import BaggedStepwiseSelector
-    from fewterms._estimators.bolasso_selector import BolassoSelector
-    from fewterms._estimators.ensemble_selector import EnsembleSelector
     from fewterms._estimators.formula_regressor import FormulaRegressor
     from fewterms._estimators.gpsrm_regressor import GPSRMRegressor
-    from fewterms._estimators.pga_selector import PGASelector
-    from fewterms._estimators.pst2e_selector import PST2ESelector
-    from fewterms._estimators.random_lasso_selector import RandomLassoSelector
-    from fewterms._estimators.stability_selector import StabilitySelector
+    from fewterms._estimators.selectors.bagged_stepwise_selector import BaggedStepwiseSelector
+    from fewterms._estimators.selectors.bolasso_selector import BolassoSelector
+    from fewterms._estimators.selectors.ensemble_selector import EnsembleSelector
+    from fewterms._estimators.selectors.pga_selector import PGASelector
+    from fewterms._estimators.selectors.pst2e_selector import PST2ESelector
+    from fewterms._estimators.selectors.random_lasso_selector import RandomLassoSelector
+    from fewterms._estimators.selectors.stability_selector import StabilitySelector
     from fewterms._estimators.symbolic_classifier import SymbolicClassifier
     from fewterms._estimators.symbolic_regressor import SymbolicRegressor
     from fewterms._formula import Expression
@@ -43,16 +43,16 @@ __all__ = [
 
 # Imported on first use, so that `fewterms --help` loads neither numba nor scikit-learn.
 _HOMES = {
-    "EnsembleSelector": "_estimators.ensemble_selector",
+    "EnsembleSelector": "_estimators.selectors.ensemble_selector",
     "Expression": "_formula",
     "FormulaRegressor": "_estimators.formula_regressor",
     "GPSRMRegressor": "_estimators.gpsrm_regressor",
-    "BaggedStepwiseSelector": "_estimators.bagged_stepwise_selector",
-    "BolassoSelector": "_estimators.bolasso_selector",
-    "PGASelector": "_estimators.pga_selector",
-    "RandomLassoSelector": "_estimators.random_lasso_selector",
-    "PST2ESelector": "_estimators.pst2e_selector",
-    "StabilitySelector": "_estimators.stability_selector",
+    "BaggedStepwiseSelector": "_estimators.selectors.bagged_stepwise_selector",
+    "BolassoSelector": "_estimators.selectors.bolasso_selector",
+    "PGASelector": "_estimators.selectors.pga_selector",
+    "RandomLassoSelector": "_estimators.selectors.random_lasso_selector",
+    "PST2ESelector": "_estimators.selectors.pst2e_selector",
+    "StabilitySelector": "_estimators.selectors.stability_selector",
     "SymbolicClassifier": "_estimators.symbolic_classifier",
     "SymbolicRegressor": "_estimators.symbolic_regressor",
     "load": "_saving",

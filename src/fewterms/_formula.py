@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewterms._arrays import Floats
-from fewterms._encoding import Column, Encoding
+from fewterms._columns.encoding import Column, Encoding
+from fewterms._common.arrays import Floats
 from fewterms._export import FORMATS
 from fewterms._export.levels import check_spellings
 from fewterms._expression.canonical import canonical_form

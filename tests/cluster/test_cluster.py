@@ -10,7 +10,7 @@ from joblib import Parallel, delayed, parallel_config
 from benchmarks.runner import read_records, run_missing
 from benchmarks.study.__main__ import cases
 from fewterms import EnsembleSelector, _cluster, load
-from fewterms._cluster import cluster
+from fewterms._running.cluster import cluster
 from tests.cli.commands import (
     QUICK_FIT,
     SMALL_SEARCH,

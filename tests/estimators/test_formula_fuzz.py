@@ -10,14 +10,14 @@ import pytest
 
 import fewterms
 from fewterms import Expression, FormulaRegressor
-from fewterms._encoding import learn_encoding
-from fewterms._estimators.own_settings import read_forms
+from fewterms._columns.encoding import learn_encoding
+from fewterms._common.units import read_unit
+from fewterms._estimators.checks.own_settings import read_forms
 from fewterms._expression.curves import CURVES
 from fewterms._expression.own_formulas import FormulaReader, read_definitions
 from fewterms._expression.templates import read_template
 from fewterms._expression.values import numpy_values
 from fewterms._model.groups.layout import GroupedForm, Grouping
-from fewterms._units import read_unit
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator
 
 from fewterms import EnsembleSelector, Expression
-from fewterms._estimators.inputs import check_new_data, check_row_values, check_training_data
+from fewterms._estimators.checks.inputs import check_new_data, check_row_values, check_training_data
 
 pl = pytest.importorskip("polars")
 pa = pytest.importorskip("pyarrow")

@@ -5,7 +5,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.estimator_checks import check_estimator
 from sklearn.utils.validation import check_is_fitted
 
-from fewterms._estimators.inputs import check_new_data, check_training_data, draw_seed
+from fewterms._estimators.checks.inputs import check_new_data, check_training_data, draw_seed
 
 
 class LeastSquares(RegressorMixin, BaseEstimator):

@@ -9,7 +9,7 @@ import pytest
 from scipy import special
 
 from fewterms import Expression, _export
-from fewterms._encoding import learn_encoding
+from fewterms._columns.encoding import learn_encoding
 from fewterms._export import DATABASES, FORMATS
 from fewterms._expression.tokens import quote
 from tests.export.engines import ENGINES, run_python, run_sql

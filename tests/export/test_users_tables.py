@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fewterms import Expression
-from fewterms._encoding import Column, Encoding
+from fewterms._columns.encoding import Column, Encoding
 from fewterms._export import DATABASES, FORMATS
 from tests.export.databases import select
 from tests.export.engines import ENGINES, run_r

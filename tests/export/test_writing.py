@@ -8,7 +8,7 @@ import sympy
 from matplotlib.mathtext import MathTextParser
 
 from fewterms import Expression
-from fewterms._addresses import column_letters
+from fewterms._common.addresses import column_letters
 from fewterms._export import FORMATS
 from fewterms._expression.tokens import quote
 from tests.export.engines import program

@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from fewterms._encoding import NEW_GROUP, Column, Encoding
+from fewterms._columns.encoding import NEW_GROUP, Column, Encoding
 from fewterms._expression.own_formulas import FormulaReader, named_columns, read_definitions
 from fewterms._expression.parsing import parse
 from fewterms._expression.tree import check_tree

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from fewterms import EnsembleSelector, Expression, GPSRMRegressor, load, save
+from fewterms._common.limits import MAX_FORMULA_CHARACTERS
 from fewterms._estimators.fitted import formula_of, rounded
 from fewterms._export import mathml
 from fewterms._expression.tokens import printable, quote
-from fewterms._limits import MAX_FORMULA_CHARACTERS
 from fewterms._report.page import as_html
 from fewterms._summary.account import build_account
 from fewterms._summary.analysis import Analysis

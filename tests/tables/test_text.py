@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fewterms import _limits
+from fewterms._common import limits
 from fewterms._tables.columns import ColumnReader
 from tests.tables.files import read, reasons, values
 
@@ -204,7 +204,7 @@ def test_the_header_row_can_be_given(tmp_path):
 
 
 def test_a_table_past_the_limits_is_refused_before_it_is_padded(tmp_path):
-    text = "y\n" + "1\n" * 5000 + "1," * (_limits.MAX_COLUMNS - 2) + "1\n"
+    text = "y\n" + "1\n" * 5000 + "1," * (limits.MAX_COLUMNS - 2) + "1\n"
     with pytest.raises(ValueError, match="cells; the limit"):
         read(tmp_path, text)
 

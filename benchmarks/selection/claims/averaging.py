@@ -15,7 +15,7 @@ from benchmarks.problems.real_tables import RealTable, listed_tables
 from benchmarks.selection.claims.study import Case, Record, Study, generator
 from benchmarks.selection.designs import autoregressive
 from fewterms import EnsembleSelector
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 
 # The family, rows, columns, correlation, and the range of five effects in standard errors.
 _DESIGNS = {

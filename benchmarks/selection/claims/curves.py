@@ -12,7 +12,7 @@ from benchmarks.selection.claims import rivals
 from benchmarks.selection.claims.study import Case, Record, Study, cells, generator, scored
 from benchmarks.selection.designs import Problem, autoregressive
 from fewterms import EnsembleSelector
-from fewterms._arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats
 
 # Of standard normal columns. Few of them are among the selector's own shapes.
 _CURVES: list[Callable[[Floats], Floats]] = [

@@ -12,10 +12,10 @@ from scipy.special import expit
 from benchmarks.selection.claims.study import Case, Record, Study, cells, generator, scored
 from benchmarks.selection.designs import autoregressive
 from fewterms import EnsembleSelector
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 
 # Given a predictor, the arguments of `fit` that follow X.
-Outcome = Callable[[Generator, Floats], dict[str, Any]]
+RefitTask = Callable[[Generator, Floats], dict[str, Any]]
 
 
 def _overdispersed(rng: Generator, eta: Floats) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def _classes(rng: Generator, eta: Floats) -> dict[str, Any]:
     return {"y": (np.outer(eta, [0, 1.5, -0.5]) + rng.gumbel(size=(len(eta), 3))).argmax(axis=1)}
 
 
-def _grouped(outcome: Outcome, rng: Generator, eta: Floats) -> dict[str, Any]:
+def _grouped(outcome: RefitTask, rng: Generator, eta: Floats) -> dict[str, Any]:
     groups = np.arange(len(eta)) // _GROUP_SIZE
     return outcome(rng, eta + rng.normal(size=len(eta))[groups]) | {"row_groups": groups}
 
@@ -56,7 +56,7 @@ def _yes_or_no(rng: Generator, eta: Floats) -> dict[str, Any]:
 
 
 _GROUP_SIZE = 4
-OUTCOMES: dict[str, tuple[str, Outcome]] = {
+OUTCOMES: dict[str, tuple[str, RefitTask]] = {
     "gaussian": ("gaussian", _normal),
     "lognormal": ("lognormal", lambda rng, eta: {"y": rng.lognormal(eta)}),
     "student": ("student", lambda rng, eta: {"y": eta + rng.standard_t(2, len(eta))}),

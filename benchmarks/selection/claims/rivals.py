@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import SplineTransformer
 
 from benchmarks.selection.designs import Problem
-from fewterms._arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats
 
 _KNOTS, _PENALTIES, _FOLDS = 4, 15, 5
 

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from fewterms._arrays import Bools
-from fewterms._files import write_atomically
+from fewterms._common.arrays import Bools
+from fewterms._common.files import write_atomically
 
 Record = dict[str, Any]
 

@@ -5,7 +5,7 @@ from typing import overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 
 
 @overload

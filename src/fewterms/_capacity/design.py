@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._kernels.capacity.curve import fit_dimension
 from fewterms._kernels.capacity.draws import RATIOS, REPEATS, Draws
 from fewterms._kernels.rows import aligned_zeros

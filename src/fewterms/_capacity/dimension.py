@@ -11,9 +11,9 @@ from fewterms._capacity.design import MOST_PARAMETERS, ExperimentDesign, Reading
 from fewterms._capacity.function_class import FunctionClass
 from fewterms._capacity.measurement import READINGS, measure
 from fewterms._capacity.trainers import gradient_descent, least_squares
+from fewterms._common.settings import check_choice
 from fewterms._formula import Expression
 from fewterms._kernels.capacity.curve import expected_deviation
-from fewterms._settings import check_choice
 
 _TRAINERS = {
     "gradient": partial(gradient_descent, rounds=20),

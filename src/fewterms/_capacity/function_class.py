@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Codes, Floats, Ints
 from fewterms._capacity.design import POOL_POINTS, random_pool, random_values
+from fewterms._common.arrays import Codes, Floats, Ints
 from fewterms._expression.evaluation import empty_plan
 from fewterms._expression.tree import Tree
 from fewterms._kernels.capacity.shapes import PARAMETERS, add_weights

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fewterms._arrays import Codes, Floats
 from fewterms._capacity.design import (
     MOST_PARAMETERS,
     POOL_POINTS,
@@ -14,9 +13,10 @@ from fewterms._capacity.design import (
     random_values,
 )
 from fewterms._capacity.function_class import weighted_size
+from fewterms._common.arrays import Codes, Floats
 from fewterms._expression.evaluation import empty_plan
 from fewterms._kernels.capacity.draws import RATIOS
-from fewterms._kernels.capacity.linear import Bench, measure_features
+from fewterms._kernels.capacity.linear import Workspace, measure_features
 from fewterms._kernels.capacity.shapes import PARAMETERS, ShapeScratch, measure_shapes
 from fewterms._kernels.lanes import LANES
 from fewterms._kernels.rows import aligned_empty, aligned_zeros
@@ -74,11 +74,11 @@ def linearised_dimensions(
     return dimensions
 
 
-def _bench(features: int, width: int, design: ExperimentDesign) -> Bench:
+def _bench(features: int, width: int, design: ExperimentDesign) -> Workspace:
     """Room for the worst case is mostly untouched, so it is not cleared."""
     rank = min(features, MOST_PARAMETERS)
     reach = 2 * int(RATIOS[-1]) * rank + 2 * width + LANES
-    return Bench(
+    return Workspace(
         aligned_empty(rank + 3, reach),
         np.empty((width + 1, rank * (rank + 1) // 2)),
         np.empty((rank, rank)),

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from fewterms._arrays import Floats, Ints
 from fewterms._capacity.design import ExperimentDesign, Reading, read_dimension
 from fewterms._capacity.function_class import FunctionClass
 from fewterms._capacity.linearised import read_linear_model
+from fewterms._common.arrays import Floats, Ints
 from fewterms._kernels.capacity.draws import FEWEST_POINTS
 
 READINGS = ("trained", "linearised", "larger")

@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
 from fewterms._capacity.design import ExperimentDesign
 from fewterms._capacity.function_class import FunctionClass
+from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.evaluation import empty_plan
 from fewterms._kernels.capacity.descent import BATCH, DescentScratch, descent_deviations
 from fewterms._kernels.lanes import LANES

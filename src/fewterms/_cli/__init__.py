@@ -9,7 +9,7 @@ from fewterms._cli.arguments import parse_arguments
 from fewterms._cli.console import warn
 from fewterms._cli.parser import UsageError
 from fewterms._cli.process import process_settings
-from fewterms._settings import SettingError
+from fewterms._common.settings import SettingError
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 

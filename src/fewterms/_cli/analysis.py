@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from fewterms._cluster import cluster
 from fewterms._estimators.fitted import stopped
+from fewterms._running.cluster import cluster
 from fewterms._summary.analysis import Analysis
 from fewterms._summary.reporters import reporter_for
 from fewterms._tables.dataset import Dataset

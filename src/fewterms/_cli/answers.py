@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from fewterms._cli.console import print_data, print_json
 from fewterms._cli.parser import UsageError
+from fewterms._common.files import write_atomically
+from fewterms._common.settings import SettingError
 from fewterms._estimators.candidates import CandidateEstimator
-from fewterms._files import write_atomically
 from fewterms._model.derived import Estimate
-from fewterms._settings import SettingError
 from fewterms._summary.constants import derived_quantities
 from fewterms._tables.writing import format_table
 

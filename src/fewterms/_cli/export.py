@@ -9,8 +9,8 @@ from fewterms._cli.model_file import export_formula, load_model
 from fewterms._cli.outcome import find_label
 from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
+from fewterms._common.files import write_atomically
 from fewterms._estimators.fitted import outputs_of
-from fewterms._files import write_atomically
 
 
 def run(arguments: Namespace) -> None:

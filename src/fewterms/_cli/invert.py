@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fewterms._arrays import Floats
 from fewterms._cli.answers import check_has_candidates
 from fewterms._cli.model_file import SavedModel
 from fewterms._cli.parser import UsageError
+from fewterms._common.arrays import Floats
 from fewterms._estimators.fitted import used_columns
 from fewterms._tables.columns import ColumnReader, check_calculated
 from fewterms._tables.names import find_name, match_name

@@ -11,12 +11,12 @@ import pandas as pd
 from fewterms._cli.inputs import load_dataset
 from fewterms._cli.parser import UsageError
 from fewterms._cli.settings import named_likelihood
-from fewterms._limits import MAX_CLASSES
+from fewterms._common.limits import MAX_CLASSES
+from fewterms._common.wording import first_few
 from fewterms._model.likelihoods import LIKELIHOODS, Binomial, Cox, Ordinal
 from fewterms._tables.dataset import Dataset
 from fewterms._tables.names import find_name, find_names
 from fewterms._validation.sample import Sample
-from fewterms._wording import first_few
 
 _CLASS_FAMILIES = (Binomial.name, "multinomial", Ordinal.name)
 _MOST_CODES, _LEAST_ROWS_A_CODE = 10, 3

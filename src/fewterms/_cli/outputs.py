@@ -11,7 +11,7 @@ from pathlib import Path
 
 from fewterms._cli.console import match_data_encoding, print_data, print_json
 from fewterms._cli.model_file import export_formula, save_model
-from fewterms._files import write_atomically
+from fewterms._common.files import write_atomically
 from fewterms._summary.account import build_account
 from fewterms._summary.analysis import Analysis
 from fewterms._summary.as_text import as_text

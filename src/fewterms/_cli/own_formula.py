@@ -9,7 +9,7 @@ import pandas as pd
 
 import fewterms
 from fewterms._cli.parser import UsageError
-from fewterms._encoding import learn_encoding
+from fewterms._columns.encoding import learn_encoding
 from fewterms._expression.curves import CURVES
 from fewterms._expression.own_formulas import FormulaReader, named_columns, read_definitions
 from fewterms._expression.templates import read_template

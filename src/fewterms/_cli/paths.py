@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fewterms._cli.parser import UsageError
-from fewterms._files import check_writable
+from fewterms._common.files import check_writable
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewterms._arrays import Floats
 from fewterms._cli.answers import check_has_candidates, choose
 from fewterms._cli.console import print_data, print_json, warn
 from fewterms._cli.inputs import load_table
@@ -18,8 +17,9 @@ from fewterms._cli.model_file import load_model
 from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
 from fewterms._cli.predictions import Asked, predictions
+from fewterms._common.arrays import Floats
+from fewterms._common.files import write_atomically
 from fewterms._estimators.fitted import outputs_of, training_ranges, used_columns
-from fewterms._files import write_atomically
 from fewterms._summary.left_out import describe_cells, describe_rows
 from fewterms._summary.numbers import counted
 from fewterms._tables.columns import ColumnReader, cell_texts

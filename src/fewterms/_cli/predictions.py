@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fewterms._arrays import Bools, Floats
 from fewterms._cli.parser import UsageError
+from fewterms._common.arrays import Bools, Floats
 from fewterms._estimators.fitted import outputs_of
 from fewterms._estimators.one_formula import FittedSelector
 from fewterms._estimators.survival import PredictsSurvival

@@ -7,7 +7,7 @@ from fewterms._cli.outcome import Outcome, read_outcome
 from fewterms._cli.outputs import deliver
 from fewterms._cli.paths import check_outputs
 from fewterms._cli.settings import build_estimator
-from fewterms._estimators.selection_task import usual_family
+from fewterms._estimators.selectors.selection_task import usual_family
 from fewterms._model.likelihoods import Binomial
 from fewterms._tables.dataset import Dataset
 from fewterms._tables.names import find_names

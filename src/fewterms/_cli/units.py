@@ -4,11 +4,11 @@ from argparse import Namespace
 from dataclasses import replace
 
 from fewterms._cli.parser import UsageError
+from fewterms._common.units import read_unit, spelled_out
+from fewterms._common.wording import first_few
 from fewterms._tables.cell_units import unit_in_name
 from fewterms._tables.dataset import Dataset
 from fewterms._tables.names import find_name
-from fewterms._units import read_unit, spelled_out
-from fewterms._wording import first_few
 
 _LISTED = 12
 

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
+from fewterms._common.settings import SettingError, check_number, must_be
+from fewterms._common.wording import first_few
+from fewterms._estimators.checks.inputs import check_row_values
+from fewterms._estimators.checks.observations import check_sigma
 from fewterms._estimators.fitted import FittedFormula, check_is_fitted
-from fewterms._estimators.inputs import check_row_values
-from fewterms._estimators.observations import check_sigma
 from fewterms._expression.parsing import parse, suggestion
 from fewterms._expression.reading import read_inputs
 from fewterms._formula import Expression
@@ -22,8 +24,6 @@ from fewterms._model.derived import Estimate, derived
 from fewterms._model.fitted import FittedModel
 from fewterms._model.groups.layout import member_name
 from fewterms._model.inversion import Curve
-from fewterms._settings import SettingError, check_number, must_be
-from fewterms._wording import first_few
 
 
 def constants_table(model: FittedModel, level: float = 0.9) -> pd.DataFrame:

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
+from fewterms._common.settings import check_count, check_number
 from fewterms._estimators import notes
 from fewterms._estimators.answers import GivesAnswers, constants_table
+from fewterms._estimators.checks.inputs import check_new_data
+from fewterms._estimators.checks.observations import check_exposure, check_sigma, check_taken
 from fewterms._estimators.fitted import check_is_fitted
-from fewterms._estimators.inputs import check_new_data
-from fewterms._estimators.observations import check_exposure, check_sigma, check_taken
 from fewterms._formula import Expression
 from fewterms._model.average import Average
 from fewterms._model.candidate import Candidate
-from fewterms._settings import check_count, check_number
 
 
 class CandidateEstimator(GivesAnswers):

@@ -7,19 +7,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, logit, ndtri
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
+from fewterms._common.settings import check_count, check_number
+from fewterms._common.wording import first_few
 from fewterms._estimators import notes
 from fewterms._estimators.candidates import CandidateEstimator
+from fewterms._estimators.checks.inputs import check_new_data
 from fewterms._estimators.fitted import check_is_fitted
-from fewterms._estimators.inputs import check_new_data
 from fewterms._expression.tree import Tree
 from fewterms._formula import Expression
 from fewterms._kernels.trees.operators import CODES, NUMBER
 from fewterms._model.candidate import Candidate
 from fewterms._model.dichotomies import Dichotomy, answers, product
 from fewterms._model.likelihoods import Ordinal
-from fewterms._settings import check_count, check_number
-from fewterms._wording import first_few
 
 _SHARED_WITH_PARTS = {"encoding_", "n_features_in_", "feature_names_in_"}
 

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fewterms._arrays import Ints
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Ints
+from fewterms._common.wording import first_few
 from fewterms._estimators.pole_notes import on_poles
 from fewterms._model.candidate import Candidate
 from fewterms._model.influence import deciding_row
 from fewterms._model.observations import Observations
 from fewterms._model.repeats import lack_of_fit, pearson_residuals, replicates, run_in_row_order
-from fewterms._wording import first_few
 
 _IN_ROW_ORDER = (
     "The residuals run in row order: each row's miss is much like the one before. The formula may "

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fewterms._arrays import Floats
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Floats
 from fewterms._expression.named import Input
 from fewterms._formula import Expression
 

@@ -9,20 +9,20 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
+from fewterms._common.limits import MAX_FORMULAS
+from fewterms._common.settings import SettingError, check_choice, must_be
 from fewterms._estimators import own_notes
+from fewterms._estimators.checks.inputs import check_training_data, draw_seed
+from fewterms._estimators.checks.observations import check_observations
+from fewterms._estimators.checks.own_settings import check_start, guess_text, read_forms
+from fewterms._estimators.checks.symbolic_settings import check_target_size
 from fewterms._estimators.fit_notes import RowNames, reviewed
-from fewterms._estimators.inputs import check_training_data, draw_seed
 from fewterms._estimators.notebook import ShowsFormula
-from fewterms._estimators.observations import check_observations
 from fewterms._estimators.own_fits import fit_own_forms
-from fewterms._estimators.own_settings import check_start, guess_text, read_forms
 from fewterms._estimators.survival import PredictsSurvival
-from fewterms._estimators.symbolic_settings import check_target_size
 from fewterms._expression.own_formulas import named_columns, read_definitions
 from fewterms._formula import Expression
-from fewterms._limits import MAX_FORMULAS
 from fewterms._model.likelihoods import LIKELIHOODS
-from fewterms._settings import SettingError, check_choice, must_be
 
 _FAMILIES = [name for name, kind in LIKELIHOODS.items() if kind.is_binary or not kind.has_classes]
 

@@ -10,22 +10,22 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from fewterms._arrays import Floats
 from fewterms._capacity.design import ExperimentDesign
+from fewterms._common.arrays import Floats
 from fewterms._estimators import notes
-from fewterms._estimators.gpsrm_settings import check_settings, nursery_for
-from fewterms._estimators.inputs import check_new_data, check_training_data, draw_seed
+from fewterms._estimators.checks.gpsrm_settings import check_settings, nursery_for
+from fewterms._estimators.checks.inputs import check_new_data, check_training_data, draw_seed
 from fewterms._estimators.notebook import ShowsFormula
 from fewterms._estimators.one_formula import FittedGPSRM
 from fewterms._expression.evaluation import evaluate
 from fewterms._formula import Expression
-from fewterms._progress import Clock, progress_bar
+from fewterms._running.progress import Clock, progress_bar
+from fewterms._running.threads import team
 from fewterms._search.generational.evolution import Champion, evolve
 from fewterms._search.generational.fitness import FITNESS
 from fewterms._search.generational.judging import Context
 from fewterms._search.generational.meter import Meter
 from fewterms._search.generational.training_set import TrainingSet, rmse
-from fewterms._threads import team
 
 
 class GPSRMRegressor(RegressorMixin, FittedGPSRM, ShowsFormula):

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fewterms._arrays import Ints
-from fewterms._encoding import Encoding
-from fewterms._estimators.column_groups import column_positions
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Ints
+from fewterms._common.settings import SettingError, must_be
+from fewterms._estimators.checks.column_groups import column_positions
 from fewterms._estimators.own_fits import typical_points, with_bound
 from fewterms._model.average import Average
 from fewterms._model.candidate import Candidate
@@ -22,7 +23,6 @@ from fewterms._search.front.judging.posterior import member_weights
 from fewterms._search.front.judging.ranking import Ranking
 from fewterms._search.front.parts import PartSearch
 from fewterms._search.front.proposal import Proposal
-from fewterms._settings import SettingError, must_be
 
 _SAME = 0.01  # nats
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Floats, Ints
+from fewterms._common.wording import first_few
 from fewterms._expression.tree import Tree
 from fewterms._formula import Expression
 from fewterms._model.candidate import Candidate
-from fewterms._wording import first_few
 
 NO_FORMULA_FOUND = "Nothing reliable found: no formula explains the target better than a constant."
 NO_COLUMN_FOUND = "Nothing reliable found: no column stands out from chance."

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from fewterms._arrays import Floats
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Floats
+from fewterms._common.wording import first_few
 from fewterms._model.fitted import FittedModel
 from fewterms._model.observations import Observations
 from fewterms._model.reference import reference_row
-from fewterms._wording import first_few
 
 # With fewer, even a bare share is uncertain by half its size.
 _FEW_ROWS = 5

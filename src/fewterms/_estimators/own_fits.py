@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats
 from fewterms._capacity.bound import vc_bound
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Floats
+from fewterms._common.settings import SettingError
 from fewterms._estimators import own_notes
+from fewterms._estimators.checks.own_settings import OwnForm
 from fewterms._estimators.outcome_notes import on_outcome
-from fewterms._estimators.own_settings import OwnForm
 from fewterms._model.candidate import Candidate
 from fewterms._model.fitted import FittedModel
 from fewterms._model.groups.layout import GroupedForm, Grouping
@@ -21,7 +22,6 @@ from fewterms._model.observations import Observations
 from fewterms._model.odds import TIED, schwarz
 from fewterms._model.repeats import discounted, intraclass_correlation, pearson_residuals
 from fewterms._model.starts import Solutions, solve
-from fewterms._settings import SettingError
 
 _TYPICAL_POINTS = 256
 _MOST_ROWS_TO_PROFILE = 4096  # with more, a profile is nearly the parabola of the standard error

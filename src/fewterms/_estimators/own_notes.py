@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from fewterms._arrays import Bools
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Bools
+from fewterms._common.wording import first_few
 from fewterms._expression.evaluation import enclose
 from fewterms._kernels.trees.operators import NUMBER, VARIABLE
 from fewterms._model.candidate import Candidate
@@ -14,7 +15,6 @@ from fewterms._model.constraints.bounded import slices
 from fewterms._model.fitted import FittedModel
 from fewterms._model.observations import Observations
 from fewterms._model.profiles import LEVELS
-from fewterms._wording import first_few
 
 NO_BETTER_THAN_A_CONSTANT = (
     "Nothing reliable found: this formula explains the target no better than a constant."

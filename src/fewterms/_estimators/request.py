@@ -6,23 +6,23 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
+from fewterms._estimators.checks.shape_settings import in_range, read_demands
+from fewterms._estimators.checks.symbolic_settings import parse_guesses, search_settings
+from fewterms._estimators.checks.template_settings import read_template_form
+from fewterms._estimators.checks.unit_settings import read_units
 from fewterms._estimators.group_search import by_column, check_groups, find_by_group
-from fewterms._estimators.shape_settings import in_range, read_demands
-from fewterms._estimators.symbolic_settings import parse_guesses, search_settings
-from fewterms._estimators.template_settings import read_template_form
-from fewterms._estimators.unit_settings import read_units
 from fewterms._model.balance import Units
 from fewterms._model.groups.layout import Grouping
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._progress import Clock
+from fewterms._running.progress import Clock
 from fewterms._search.front.finding import find_formulas
 from fewterms._search.front.judging.ranking import Ranking
 from fewterms._search.front.parts import PartSearch
 from fewterms._search.front.proposal import Proposal
 from fewterms._search.front.settings import SearchSettings
-from fewterms._search.front.templates.filling import Frame
+from fewterms._search.front.templates.filling import Outline
 from fewterms._search.front.templates.finding import fill_template, template_proposer
 from fewterms._selection.posterior import inclusion_probabilities
 
@@ -31,7 +31,7 @@ class Request(NamedTuple):
     settings: SearchSettings
     likelihoods: Sequence[Likelihood]
     guesses: list[Proposal]
-    frame: Frame | None
+    frame: Outline | None
     grouping: Grouping | None
     encoding: Encoding
     units: Units | None
@@ -53,7 +53,7 @@ class Request(NamedTuple):
         written = [(each.guess, each.form.tree.used_columns) for each in guesses]
         if template and calls:
             taken = frozenset([*names, *template.form.parameter_names])
-            frame = Frame(template.text, guesses.pop().form, calls, len(names), taken)
+            frame = Outline(template.text, guesses.pop().form, calls, len(names), taken)
             written[-1] = frame.text, frame.used_columns
         for name in by_column(given.get("by"), [column.name for column in encoding.columns]):
             grouping = Grouping.of(encoding, name)

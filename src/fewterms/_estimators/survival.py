@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
+from fewterms._common.settings import SettingError, check_number, must_be
 from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._model.likelihoods import Cox
-from fewterms._settings import SettingError, check_number, must_be
 
 
 class PredictsSurvival(CandidateEstimator):

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
+from fewterms._common.settings import SettingError, must_be
+from fewterms._estimators.checks.inputs import check_training_data
+from fewterms._estimators.checks.observations import check_observations, stated_order
 from fewterms._estimators.class_probabilities import ClassProbabilities
-from fewterms._estimators.inputs import check_training_data
-from fewterms._estimators.observations import check_observations, stated_order
 from fewterms._estimators.outcome_notes import on_classes
 from fewterms._estimators.symbolic_search import SymbolicSearch
 from fewterms._formula import Expression
@@ -19,9 +20,8 @@ from fewterms._model.dichotomies import Dichotomy, choose_dichotomies
 from fewterms._model.likelihoods import Binomial, Ordinal
 from fewterms._model.likelihoods.likelihood import class_numbers
 from fewterms._model.observations import Observations
-from fewterms._progress import Clock
+from fewterms._running.progress import Clock
 from fewterms._search.front.grammar import DEFAULT_OPERATORS
-from fewterms._settings import SettingError, must_be
 
 
 class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):

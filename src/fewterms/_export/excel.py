@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from fewterms._addresses import column_letters
+from fewterms._common.addresses import column_letters
 from fewterms._export.infix import Binding, Dialect, Piece, digits
 from fewterms._export.levels import level_number, spellings
 from fewterms._expression.named import Input, NamedTree

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
 from fewterms._expression.named import Input, Spellings
 
 _BOOLEANS = {"True": ["true", "TRUE", "1", "1.0"], "False": ["false", "FALSE", "0", "0.0"]}

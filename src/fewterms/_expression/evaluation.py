@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Codes, Floats, Ints
+from fewterms._common.arrays import Codes, Floats, Ints
 from fewterms._expression.tree import Tree, check_tree, fold
 from fewterms._expression.values import leaf_values as leaf_values
 from fewterms._expression.values import numpy_values

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from fewterms._encoding import Column, Encoding
+from fewterms._columns.encoding import Column, Encoding
 from fewterms._expression.tree import Tree, fold
 from fewterms._kernels.trees.operators import CONSTANT, VARIABLE
 

@@ -9,7 +9,9 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
+from fewterms._common.limits import MAX_FORMULA_NODES, MAX_FUNCTIONS
+from fewterms._common.settings import SettingError, must_be
 from fewterms._expression.curves import CURVES
 from fewterms._expression.parsing import (
     FUNCTIONS,
@@ -22,8 +24,6 @@ from fewterms._expression.parsing import (
 from fewterms._expression.tokens import Token, quote, quote_columns, tokenize
 from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import CONSTANT, OPERATORS, VARIABLE
-from fewterms._limits import MAX_FORMULA_NODES, MAX_FUNCTIONS
-from fewterms._settings import SettingError, must_be
 
 _NAME = r"[^\W\d]\w*"
 _HEAD = re.compile(rf"\s*({_NAME})\s*\(\s*({_NAME}(?:\s*,\s*{_NAME})*)\s*\)\s*")

@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, NoReturn
 
+from fewterms._common.limits import MAX_FORMULA_CHARACTERS, MAX_FORMULA_NESTING
 from fewterms._expression.tokens import Token, quote_columns, tokenize
 from fewterms._expression.tree import T, Tree
 from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, OPERATORS, VARIABLE
-from fewterms._limits import MAX_FORMULA_CHARACTERS, MAX_FORMULA_NESTING
 
 # A minus that opens a term covers the whole product: -a*b is -(a*b), to the last bit. After
 # *, / or ** it covers one factor.

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewterms._arrays import Floats
-from fewterms._encoding import Column, Encoding
+from fewterms._columns.encoding import Column, Encoding
+from fewterms._columns.frames import plain_table, unmasked
+from fewterms._common.arrays import Floats
+from fewterms._common.limits import check_table_size
 from fewterms._expression.named import Input, NamedTree
 from fewterms._expression.parsing import suggestion
-from fewterms._frames import plain_table, unmasked
-from fewterms._limits import check_table_size
 
 
 def read_inputs(formula: NamedTree, X: Any) -> Floats:

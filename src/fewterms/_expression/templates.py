@@ -3,12 +3,12 @@
 import difflib
 from typing import NamedTuple
 
+from fewterms._common.limits import MAX_HOLE_ARGUMENTS, MAX_HOLE_CALLS, MAX_HOLES
 from fewterms._expression.own_formulas import FormulaReader, OwnParser
 from fewterms._expression.parsing import WrittenNode, read_either
 from fewterms._expression.tokens import Token
 from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import CONSTANT, VARIABLE
-from fewterms._limits import MAX_HOLE_ARGUMENTS, MAX_HOLE_CALLS, MAX_HOLES
 
 _MISSPELT = 0.75  # difflib's likeness, which `sqr` has to `sqrt`
 _SHORTEST_MISSPELLING = 3

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from fewterms._arrays import Codes, Floats, Ints
+from fewterms._common.arrays import Codes, Floats, Ints
 from fewterms._kernels.trees.operators import (
     ARITIES,
     CODES,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.tree import Tree, check_tree, fold
 from fewterms._kernels.trees.operators import VARIABLE, Operator, Span
 

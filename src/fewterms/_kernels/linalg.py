@@ -2,7 +2,7 @@
 
 import math
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._kernels.jit import routine
 
 

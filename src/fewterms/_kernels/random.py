@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from fewterms._arrays import Words
+from fewterms._common.arrays import Words
 from fewterms._kernels.jit import routine
 
 _GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)

@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._kernels.lanes import FLOATS, LANES, Lanes
 from fewterms._kernels.vector_math import VECTOR_FUNCTIONS
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
 from fewterms._model.curvature import row_chunks

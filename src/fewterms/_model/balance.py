@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
+from fewterms._common.units import PLAIN, Unit
 from fewterms._expression.simplify import NAMED_POWERS
 from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import CONSTANT, OPERATORS, VARIABLE
-from fewterms._units import PLAIN, Unit
 
 # A node and the unit that it is given. If it is no number, it is multiplied by 1 of that unit.
 Carriers = tuple[tuple[int, Unit], ...]

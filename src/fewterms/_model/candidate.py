@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._model.fitted import FittedModel
 from fewterms._model.observations import Observations
 from fewterms._model.rounding import rounded

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 
 _CHUNK_CELLS = 2**21
 _DEPENDENT = 1e-15  # an eigenvalue of the parameters' correlation matrix

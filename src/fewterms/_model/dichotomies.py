@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import CODES
 from fewterms._model.observations import Observations

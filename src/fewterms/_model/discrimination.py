@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.fitted import FittedModel
 
 

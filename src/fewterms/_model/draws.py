@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.simplify import NAMED_POWERS
 from fewterms._expression.tree import fold
 from fewterms._kernels.trees.operators import CONSTANT, VARIABLE, Operator

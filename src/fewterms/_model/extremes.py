@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._model.fitted import FittedModel
 
 _STEP = 1e-4  # of a column's scale, for differences

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.curvature import Curvature, Quadratic
 from fewterms._model.form import Form, FormOnRows
 from fewterms._model.likelihoods import Likelihood

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.evaluation import Linearisation
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_slopes

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import stdtr
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.observations import Observations
 
 _SIGNIFICANT = 0.05

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fewterms._arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats
 from fewterms._model.fitted import FittedModel
 
 _GRID = 256

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats
 from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import fold
 from fewterms._kernels.trees.operators import CODES, CONSTANT, VARIABLE, Operator

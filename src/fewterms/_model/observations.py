@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fewterms._arrays import Bools, Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._model.risk_sets import RiskSets
 
 _ROUNDING = 8 * np.finfo(float).eps

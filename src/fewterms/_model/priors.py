@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.curvature import Curvature
 from fewterms._model.fitting import Optimum
 from fewterms._model.observations import Observations

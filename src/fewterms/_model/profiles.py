@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.curvature import Curvature, standard_errors, weighted_gram
 from fewterms._model.fitting import Effort, Optimum, Predictor, Prior, minimise
 from fewterms._model.likelihoods import Likelihood

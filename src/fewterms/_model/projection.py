@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats
 from fewterms._expression.evaluation import Linearisation
 from fewterms._expression.tree import fold
 from fewterms._kernels.trees.operators import Operator

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import CODES, CONSTANT
 from fewterms._model.form import Form, FormOnRows

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import Quadratic
 from fewterms._model.observations import Observations
 

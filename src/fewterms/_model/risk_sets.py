@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 
 # A tie that weights make larger than this, and than its rows, is taken in coarser steps.
 _FINEST_TIE = 1000

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.form import Form, FormOnRows
 from fewterms._model.likelihoods import Likelihood
 

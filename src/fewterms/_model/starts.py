@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.evaluation import evaluate
 from fewterms._model.draws import WAVES, draw_starts
 from fewterms._model.fitting import Effort, polish

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 from numpy.typing import NDArray
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.likelihoods import LIKELIHOODS, Binomial, Gaussian, Likelihood
 
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean"}

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from fewterms._common.settings import check_count
 from fewterms._report.axes import BLUE, GREY, ORANGE, given_or_new, label, name_rows, tick_plainly
-from fewterms._settings import check_count
 from fewterms._summary.reporters import reporter_for
 from fewterms._summary.reporters.coefficients import ENDS
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._report.axes import INK, scale_for, tick_plainly
 from fewterms._summary.numbers import figures
 

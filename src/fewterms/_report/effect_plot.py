@@ -7,13 +7,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from fewterms._common.settings import check_choice
+from fewterms._estimators.checks.inputs import check_row_values
 from fewterms._estimators.fitted import formula_of
-from fewterms._estimators.inputs import check_row_values
 from fewterms._report.axes import AS_TEXT, BLUE, given_or_new, label, rows_to_draw, shortened
 from fewterms._report.dose_axis import scale_along
 from fewterms._report.fit_plots import draw_rows
 from fewterms._report.series import position, take, varied
-from fewterms._settings import check_choice
 from fewterms._summary.reporters import reporter_for
 
 _MOST_NAMED_LEVELS = 30

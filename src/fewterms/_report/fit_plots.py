@@ -8,9 +8,9 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
+from fewterms._estimators.checks.inputs import check_row_values
 from fewterms._estimators.fitted import formula_of
-from fewterms._estimators.inputs import check_row_values
 from fewterms._report.axes import (
     AS_TEXT,
     BLUE,

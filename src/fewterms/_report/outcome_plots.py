@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from fewterms._estimators.checks.inputs import check_row_values
 from fewterms._estimators.fitted import formula_of
-from fewterms._estimators.inputs import check_row_values
 from fewterms._model.likelihoods import Cox
 from fewterms._model.observations import Observations
 from fewterms._report.axes import AS_TEXT, BLUE, GREY, INK, ORANGE, given_or_new, label, shortened

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fewterms._limits import MAX_CLASSES
+from fewterms._common.limits import MAX_CLASSES
 from fewterms._model.dichotomies import Dichotomy, are_nested
 from fewterms._saving.kinds import (
     FINITE,

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any, NoReturn
 
-from fewterms._files import write_atomically
+from fewterms._common.files import write_atomically
 from fewterms._saving.documents import from_document, to_document
 from fewterms._saving.kinds import DamageError
 

@@ -10,8 +10,8 @@ from typing import Any, NoReturn, Protocol
 import numpy as np
 import pandas as pd
 
-from fewterms._arrays import Floats
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Floats
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _NOT_FINITE = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}

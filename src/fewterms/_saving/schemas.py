@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewterms._limits import MAX_ROWS
+from fewterms._common.limits import MAX_ROWS
 from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._saving.candidates import AVERAGE, CANDIDATE
 from fewterms._saving.classifier import ClassifierSchema

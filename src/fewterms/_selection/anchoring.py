@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from fewterms._arrays import Bools
+from fewterms._common.arrays import Bools
 from fewterms._kernels.selection.model import Criterion
 from fewterms._model.fitting import Optimum
 from fewterms._model.likelihoods import Likelihood

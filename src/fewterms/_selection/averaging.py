@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import row_chunks
 from fewterms._model.observations import Observations
 from fewterms._selection.linear_model import Estimates, RefittedModel, present
-from fewterms._selection.refit import UPPER_TAIL, Outcome, with_baseline
+from fewterms._selection.refit import UPPER_TAIL, RefitTask, with_baseline
 from fewterms._selection.terms import StandardModel, Terms, printable
-from fewterms._selection.walks import Posterior
+from fewterms._selection.walks import Walked
 
 # Terms are folded into the others while that moves the predictions by less than this share of
 # their posterior doubt, which adds 4% to the part of the error that is the model's.
@@ -22,7 +22,7 @@ _NOTE = (
 
 
 def averaged_model(
-    outcome: Outcome, posterior: Posterior, owners: Ints, selected: Ints
+    outcome: RefitTask, posterior: Walked, owners: Ints, selected: Ints
 ) -> RefittedModel:
     """`owners` has each encoded column's term in the posterior's design, or -1 if it has none."""
     raw, likelihood, classes, encoding, notes = outcome
@@ -47,7 +47,7 @@ def averaged_model(
     return present(model, estimates, family, classes, encoding, (_NOTE, *notes))
 
 
-def _all_draws(posterior: Posterior) -> Floats:
+def _all_draws(posterior: Walked) -> Floats:
     """`[coefficient, draw]`, with zeros where a model lacks the term."""
     stops = posterior.visits.stops
     draws = np.zeros((len(posterior.visits.coefficients), len(stops), stops[0].draws.shape[1]))
@@ -57,7 +57,7 @@ def _all_draws(posterior: Posterior) -> Floats:
 
 
 def _worth_printing(
-    posterior: Posterior,
+    posterior: Walked,
     means: Floats,
     draws: Floats,
     owners: Ints,
@@ -80,9 +80,7 @@ def _worth_printing(
     return Terms(inputs.astype(np.int64), kept)
 
 
-def _own_parts(
-    projection: Floats, model: StandardModel, posterior: Posterior, owners: Ints
-) -> Floats:
+def _own_parts(projection: Floats, model: StandardModel, posterior: Walked, owners: Ints) -> Floats:
     """The projection for intervals, in which a term takes nothing from other columns.
 
     A model that lacks a column then gives it exactly zero.

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from fewterms._arrays import Ints
+from fewterms._common.arrays import Ints
 from fewterms._kernels.selection.stepwise import Stepping
 from fewterms._selection.anchoring import search_problem
 from fewterms._selection.ballots import Ballot, each_member

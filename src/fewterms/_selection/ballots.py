@@ -6,7 +6,7 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._selection.design import Design
 from fewterms._selection.tasks import Runner
 from fewterms._selection.votes import Votes

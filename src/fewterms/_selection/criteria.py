@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import gammaln, log_softmax, logit
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._kernels.selection.model import Criterion
 from fewterms._selection.design import Design
 from fewterms._selection.regression import fit_null, row_information

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Bools, Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._model.curvature import row_chunks
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations

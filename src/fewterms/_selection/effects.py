@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Floats, Ints
 from fewterms._selection.refit import Refit
 from fewterms._selection.shapes import Shape
 from fewterms._selection.terms import Terms
-from fewterms._selection.walks import Posterior
+from fewterms._selection.walks import Walked
 
 STRAIGHT = "linear"
 # Given that its columns matter, a curve or a product needs this probability to be stated.
@@ -18,7 +18,7 @@ _CLEAR = 0.75
 _LOWER_ARM, _TAIL = 0.1, 0.05
 
 
-def clear_shapes(posterior: Posterior, owners: Ints, selected: Ints) -> list[Shape]:
+def clear_shapes(posterior: Walked, owners: Ints, selected: Ints) -> list[Shape]:
     """For each selected column or pair that clearly needs any, its commonest set of shapes."""
     rivals: dict[tuple[int, ...], list[int]] = defaultdict(list)
     for place, shape in enumerate(posterior.shapes):

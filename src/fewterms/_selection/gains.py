@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.fitting import Optimum
 from fewterms._model.observations import Observations
 from fewterms._selection.criteria import EFFECT_VARIANCE

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import row_chunks
 from fewterms._selection.design import Design
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import row_chunks
 from fewterms._selection.design import REDUNDANT, Design
 from fewterms._selection.lasso_path import LassoPath

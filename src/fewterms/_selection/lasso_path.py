@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 
 _TINY = 1e-9
 

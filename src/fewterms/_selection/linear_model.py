@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fewterms._arrays import Floats
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Floats
 from fewterms._expression.tree import Node, Tree
 from fewterms._formula import Expression
 from fewterms._kernels.trees.operators import CODES, NUMBER

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Bools, Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._kernels.selection.model import Criterion
 from fewterms._kernels.selection.stepwise import Pool, Stepping, grow_member
 from fewterms._selection.problem import GramProblem

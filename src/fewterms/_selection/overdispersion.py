@@ -6,7 +6,7 @@ from typing import Self
 
 from scipy.special import chdtrc
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.curvature import Quadratic
 from fewterms._model.likelihoods import Likelihood, Poisson
 from fewterms._model.observations import Observations

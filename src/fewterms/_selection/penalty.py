@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._selection.design import Design

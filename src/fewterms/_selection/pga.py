@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import entr
 
-from fewterms._arrays import Bools, Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._kernels.selection.model import Criterion, Model
 from fewterms._kernels.selection.scoring import fill_misfits
 from fewterms._selection.anchoring import search_problem

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fewterms._arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats
 from fewterms._kernels.selection.model import Criterion
 from fewterms._model.curvature import row_chunks
 from fewterms._model.likelihoods import Gaussian
@@ -18,7 +18,7 @@ from fewterms._selection.screening import screen_for_posterior
 from fewterms._selection.shapes import Shape, bent_parts
 from fewterms._selection.tasks import Runner
 from fewterms._selection.votes import Votes
-from fewterms._selection.walks import Posterior, walk_from
+from fewterms._selection.walks import Walked, walk_from
 
 DEFAULT_MEMBERS = 32
 DEFAULT_KEEP = 0.25
@@ -53,7 +53,7 @@ def posterior_votes(
         [design.labels[np.array(terms, dtype=np.int64) - 1] for terms in held],
         {"criterion": members.criterion, "kept": np.isin(np.arange(count), kept)},
         float(visits.terms[0]),
-        Posterior(design, shapes, visits, problem.intercept),
+        Walked(design, shapes, visits, problem.intercept),
     )
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Bools, Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._kernels.lanes import LANES
 from fewterms._kernels.rows import aligned_zeros
 from fewterms._kernels.selection.cumulants import CUMULANTS

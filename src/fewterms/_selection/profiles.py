@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import null_space
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.fitting import Effort, Optimum, Prior, minimise
 from fewterms._model.observations import Observations
 

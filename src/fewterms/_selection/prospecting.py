@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._kernels.selection.model import Criterion
 from fewterms._model.fitting import Optimum
 from fewterms._model.priors import NormalPrior

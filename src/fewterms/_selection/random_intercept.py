@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import Curvature, Quadratic
 from fewterms._model.fitting import Effort, Linear, Optimum, Prior, minimise
 from fewterms._model.likelihoods import Likelihood

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._selection.ballots import Ballot, each_member
 from fewterms._selection.design import Design
 from fewterms._selection.lasso import Lasso, predictor_count

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from fewterms._arrays import Floats, Ints
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import standard_errors, weighted_gram
 from fewterms._model.fitting import Optimum, Prior
 from fewterms._model.likelihoods import Likelihood
@@ -35,7 +35,7 @@ _SELECTED_ON_THE_SAME_ROWS = (
 )
 
 
-class Outcome(NamedTuple):
+class RefitTask(NamedTuple):
     """A user's checked rows, with what is needed to name things."""
 
     data: Observations
@@ -51,7 +51,7 @@ class Refit(NamedTuple):
     scores: Floats  # of each row: its residual, on the scale of the likelihood
 
 
-def refit(outcome: Outcome, wanted: Terms) -> Refit:
+def refit(outcome: RefitTask, wanted: Terms) -> Refit:
     """Of terms that repeat one another, the first stays."""
     raw, likelihood, classes, encoding, _ = outcome
     kept = _independent(wanted, raw)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.fitting import THOROUGH, Effort, Linear, Optimum, Prior, minimise
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.random import Generator
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._selection.design import Design
 
 # With more repeats than this, dealing each at random makes parts as good as equal.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._selection.design import REDUNDANT, Design
 
 _LEAST_CAPACITY, _MOST_CAPACITY = 125, 2000

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import Curvature, standard_errors
 from fewterms._model.fitting import Optimum, Prior
 from fewterms._model.likelihoods import Likelihood

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.parsing import parse
 from fewterms._expression.tree import Node, Tree, fold
 from fewterms._kernels.trees.operators import CODES, NUMBER, VARIABLE

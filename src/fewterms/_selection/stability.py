@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from fewterms._arrays import Ints
+from fewterms._common.arrays import Ints
 from fewterms._selection.ballots import Ballot, count_ballots, each_member
 from fewterms._selection.design import Design
 from fewterms._selection.lasso import Lasso

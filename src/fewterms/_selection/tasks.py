@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from fewterms._arrays import Words
-from fewterms._progress import map_with_progress
+from fewterms._common.arrays import Words
+from fewterms._running.progress import map_with_progress
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.tree import Node, Tree
 from fewterms._kernels.trees.operators import CODES, CONSTANT, VARIABLE
 from fewterms._model.curvature import row_chunks

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewterms._arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats
 
 # "Something matters" has to be this much more likely than "nothing does". Noise reaches given odds
 # in proportion to 1 / sqrt(rows), so a short table needs more to keep false alarms near 5%.

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
-from fewterms._selection.walks import Posterior
+from fewterms._common.arrays import Floats, Ints
+from fewterms._selection.walks import Walked
 
 
 class Votes(NamedTuple):
@@ -16,4 +16,4 @@ class Votes(NamedTuple):
     members: list[Ints]
     member_facts: dict[str, np.ndarray]
     nothing: float = 0.0  # the probability that no term matters, where the method has one
-    posterior: Posterior | None = None
+    posterior: Walked | None = None

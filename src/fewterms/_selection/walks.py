@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.linalg.lapack import dtrtrs
 
-from fewterms._arrays import Bools, Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._kernels.selection.chain import Walk, walk_on
 from fewterms._kernels.selection.model import Criterion, Model
 from fewterms._selection.design import Design
@@ -39,7 +39,7 @@ class Visits(NamedTuple):
     stops: list[Stop]
 
 
-class Posterior(NamedTuple):
+class Walked(NamedTuple):
     design: Design  # its last terms are the shapes
     shapes: list[Shape]
     visits: Visits

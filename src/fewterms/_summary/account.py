@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewterms._encoding import NEW_GROUP
+from fewterms._columns.encoding import NEW_GROUP
+from fewterms._common.wording import first_few
 from fewterms._estimators.fitted import (
     formula_of,
     inputs_of,
@@ -25,7 +26,6 @@ from fewterms._summary.left_out import LISTED, describe_cells, describe_columns,
 from fewterms._summary.numbers import counted, resolving
 from fewterms._summary.reporters import reporter_for
 from fewterms._tables.table import RowsLeftOut
-from fewterms._wording import first_few
 
 _FORMAT_TITLES = {
     name.lower(): name for name in ("LaTeX", "SQL", "SQLite", "PostgreSQL", "MySQL", "DuckDB")

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fewterms._arrays import Floats, Ints
-from fewterms._encoding import NEW_GROUP, Encoding
+from fewterms._columns.encoding import NEW_GROUP, Encoding
+from fewterms._common.arrays import Floats, Ints
 from fewterms._model.discrimination import most_telling
 from fewterms._model.extremes import Extreme, inner_extremes
 from fewterms._summary.content import Section

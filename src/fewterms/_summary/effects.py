@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from fewterms._arrays import Floats
-from fewterms._encoding import Column, Encoding
+from fewterms._columns.encoding import Column, Encoding
+from fewterms._common.arrays import Floats
 from fewterms._model.fitted import FittedModel
 from fewterms._model.form import FormOnRows
 from fewterms._model.reference import reference_row

@@ -2,12 +2,12 @@
 
 import pandas as pd
 
+from fewterms._common.wording import first_few
 from fewterms._model.likelihoods import Cox
 from fewterms._summary.analysis import Analysis
 from fewterms._summary.content import Plot, Section
 from fewterms._summary.numbers import Figures, counted, figures
 from fewterms._validation.scores import Validation
-from fewterms._wording import first_few
 
 _TITLE = "Held-out error"
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from fewterms._common.wording import first_few
 from fewterms._tables.roles import ColumnStatus, UnreadCell
 from fewterms._tables.table import RowsLeftOut
-from fewterms._wording import first_few
 
 LISTED = 20  # In a sentence; the JSON lists everything.
 

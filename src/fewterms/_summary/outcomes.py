@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from fewterms._arrays import Floats
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Floats
 from fewterms._model.fitted import FittedModel
 from fewterms._model.likelihoods import Cox, Likelihood, Ordinal
 from fewterms._summary.content import Section

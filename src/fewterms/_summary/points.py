@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._summary.content import Section
 from fewterms._summary.effects import Effects
 from fewterms._summary.numbers import Figures, figures, round_grid

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from fewterms._arrays import Bools, Ints
+from fewterms._common.arrays import Bools, Ints
 from fewterms._tables.grid import Grid
 from fewterms._tables.headings import Heading
 from fewterms._tables.joins import LaterHeaders

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewterms._arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats
+from fewterms._common.wording import first_few
 from fewterms._tables.conversion import convert
 from fewterms._tables.grid import TEXT, Texts
 from fewterms._tables.spelling import CURRENCIES
 from fewterms._tables.table import RawColumn
-from fewterms._wording import first_few
 
 PLAIN_NUMBER = "1"  # The unit of a column written 470, 2.2k, 1M.
 _POWERS_OF_TEN = {"p": -12, "n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3}

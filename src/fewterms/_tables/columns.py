@@ -8,7 +8,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from fewterms._arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats
+from fewterms._common.wording import first_few
 from fewterms._tables import spelling
 from fewterms._tables.cell_units import Measured, in_one_unit, in_unit
 from fewterms._tables.decimal_mark import DecimalMarks
@@ -16,7 +17,6 @@ from fewterms._tables.grid import TEXT, Texts
 from fewterms._tables.labels import blanks_like_labels, is_blank, merge_spellings
 from fewterms._tables.names import tidy
 from fewterms._tables.table import RawColumn, Table
-from fewterms._wording import first_few
 
 Kind = Literal["numbers", "labels", "dates"]
 
@@ -25,7 +25,7 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 
 
 @dataclass(frozen=True)
-class Column:
+class TypedColumn:
     name: str
     kind: Kind
     values: NDArray[Any]  # Floats with NaN for a blank, or else strings with None.
@@ -57,10 +57,10 @@ class ColumnReader:
         quantities = (spelling.read_quantity(text, ".") for text in self._missing)
         self._missing_values = [quantity.value for quantity in quantities if quantity]
 
-    def read(self, name: str) -> Column:
+    def read(self, name: str) -> TypedColumn:
         return self.as_found(self._table.columns[name])
 
-    def as_found(self, raw: RawColumn) -> Column:
+    def as_found(self, raw: RawColumn) -> TypedColumn:
         """The column as the kind that most of its cells are."""
         column = self.as_numbers(raw)
         if _is_numeric(column):
@@ -68,10 +68,12 @@ class ColumnReader:
         column = self._labels(raw, merge=True)
         sample = column.values[~column.blank][:200]
         if sum(map(spelling.is_date, sample)) > len(sample) / 2:
-            return Column(raw.name, "dates", column.values)
+            return TypedColumn(raw.name, "dates", column.values)
         return column
 
-    def as_numbers(self, raw: RawColumn, unit: str = "", *, differences: bool = False) -> Column:
+    def as_numbers(
+        self, raw: RawColumn, unit: str = "", *, differences: bool = False
+    ) -> TypedColumn:
         """The column in the given unit if it can be converted to that, and else in its own."""
         notes: tuple[str, ...] = ()
         if raw.cells.dtype.kind == "f":
@@ -88,9 +90,9 @@ class ColumnReader:
         unread = {at: t for at, t in zip(gaps.tolist(), texts, strict=True) if t not in blanks}
         measured.values[gaps] = np.nan
         notes = (*notes, *measured.notes)
-        return Column(raw.name, "numbers", measured.values, measured.unit, unread, notes)
+        return TypedColumn(raw.name, "numbers", measured.values, measured.unit, unread, notes)
 
-    def as_labels(self, raw: RawColumn, levels: Collection[str] | None = None) -> Column:
+    def as_labels(self, raw: RawColumn, levels: Collection[str] | None = None) -> TypedColumn:
         """The column with every spelling kept apart. A model's `levels` are never blanks."""
         if levels is None:
             levels = blanks_like_labels(set(cell_texts(raw).tolist()))
@@ -125,7 +127,7 @@ class ColumnReader:
                 notes += (f"In {raw.name!r}, times are read as seconds: 00:01:30 is 90.",)
         return values, units, notes
 
-    def _labels(self, raw: RawColumn, *, merge: bool, levels: Collection[str] = ()) -> Column:
+    def _labels(self, raw: RawColumn, *, merge: bool, levels: Collection[str] = ()) -> TypedColumn:
         texts = cell_texts(raw).tolist()
         counts = Counter(texts)
         errors = {text for text in counts if text.startswith("#") and spelling.is_error(text)}
@@ -147,7 +149,7 @@ class ColumnReader:
                 spellings[level] = (*spellings.get(level, ()), text)
         values = np.array(list(map(level_of.get, texts)), object)
         unread = {position: text for position, text in enumerate(texts) if text in errors}
-        return Column(raw.name, "labels", values, raw.unit, unread, tuple(notes), spellings)
+        return TypedColumn(raw.name, "labels", values, raw.unit, unread, tuple(notes), spellings)
 
 
 def uncalculated(name: str) -> str:
@@ -157,7 +159,7 @@ def uncalculated(name: str) -> str:
     )
 
 
-def check_calculated(column: Column) -> None:
+def check_calculated(column: TypedColumn) -> None:
     if column.is_uncalculated:
         raise ValueError(uncalculated(column.name))
 
@@ -184,7 +186,7 @@ def _parse_numbers(texts: list[str], decimal: str) -> tuple[list[float], list[st
     return [q.value if q else np.nan for q in found], [q.unit if q else "" for q in found]
 
 
-def _is_numeric(column: Column) -> bool:
+def _is_numeric(column: TypedColumn) -> bool:
     """Bounds and errors never count against a column, and other words only when they prevail."""
     numbers = column.values[~column.blank]
     if not column.unread:

@@ -1,7 +1,7 @@
 """From one unit to another."""
 
-from fewterms._arrays import Floats
-from fewterms._units import pint_unit, registry
+from fewterms._common.arrays import Floats
+from fewterms._common.units import pint_unit, registry
 
 
 def convert(values: Floats, unit: str, to: str, *, differences: bool = False) -> Floats | None:

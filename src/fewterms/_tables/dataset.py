@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
+from fewterms._common.wording import first_few
 from fewterms._tables.choices import Choices
 from fewterms._tables.events import read_events
 from fewterms._tables.legend import Spellings, TableLegend
 from fewterms._tables.roles import ColumnStatus, Roles, UnreadCell
 from fewterms._tables.table import RowsLeftOut, Table
-from fewterms._wording import first_few
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from itertools import islice
 
 import numpy as np
 
+from fewterms._common.wording import first_few
 from fewterms._tables.spelling import read_quantity
 from fewterms._tables.table import RawColumn, Table
-from fewterms._wording import first_few
 
 _AMBIGUOUS = "?"
 _ENOUGH_VOTES = 5

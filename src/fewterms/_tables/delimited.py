@@ -9,7 +9,7 @@ from itertools import islice
 
 from charset_normalizer import from_bytes
 
-from fewterms._limits import MAX_CELLS, MAX_ROWS, check_table_size
+from fewterms._common.limits import MAX_CELLS, MAX_ROWS, check_table_size
 from fewterms._tables.aligned import aligned_rows, split_at_spaces
 from fewterms._tables.grid import Grid, NumberedRow, build_grid
 from fewterms._tables.names import fold

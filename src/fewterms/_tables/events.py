@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from fewterms._arrays import Bools, Ints
-from fewterms._tables.columns import Column
+from fewterms._common.arrays import Bools, Ints
+from fewterms._common.wording import first_few
+from fewterms._tables.columns import TypedColumn
 from fewterms._tables.names import find_name, fold
-from fewterms._wording import first_few
 
 _YES = {"1", "true", "t", "yes", "y"}
 _NO = {"0", "false", "f", "no", "n"}
@@ -17,7 +17,7 @@ _DID_NOT = {"alive", "living", "censored", "survived"}
 _NAMES_THE_OPPOSITE = re.compile(r"cens|cnsr|alive|living|survived", re.IGNORECASE)
 
 
-def read_events(column: Column, rows: Ints, label: str | None) -> tuple[Bools, str]:
+def read_events(column: TypedColumn, rows: Ints, label: str | None) -> tuple[Bools, str]:
     """Whether each of these rows ended in the event, and a note that says how this was read."""
     texts = np.array([str(value).removesuffix(".0") for value in column.values[rows].tolist()])
     found = sorted(set(texts.tolist()))

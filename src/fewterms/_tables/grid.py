@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewterms._arrays import Bools, Ints
-from fewterms._limits import check_table_size
+from fewterms._common.arrays import Bools, Ints
+from fewterms._common.limits import check_table_size
 
 # Holds short strings in 16 bytes each, a quarter of what Python's own take.
 TEXT = np.dtypes.StringDType()

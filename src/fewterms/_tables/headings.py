@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fewterms._arrays import Ints
+from fewterms._common.arrays import Ints
 from fewterms._tables.grid import Grid
 from fewterms._tables.spelling import is_number, is_word
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fewterms._arrays import Ints
+from fewterms._common.arrays import Ints
 from fewterms._tables.body import Body
 from fewterms._tables.grid import Grid
 from fewterms._tables.headings import Heading, read_heading

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 
-from fewterms._wording import first_few
+from fewterms._common.wording import first_few
 
 
 def tidy(text: str) -> str:

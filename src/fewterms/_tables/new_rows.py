@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fewterms import _encoding
-from fewterms._arrays import Bools
+from fewterms._columns.encoding import Column
+from fewterms._common.arrays import Bools
+from fewterms._common.wording import first_few
 from fewterms._tables.cell_units import PLAIN_NUMBER
-from fewterms._tables.columns import Column, ColumnReader, check_calculated
+from fewterms._tables.columns import ColumnReader, TypedColumn, check_calculated
 from fewterms._tables.labels import match_level
 from fewterms._tables.legend import TableLegend
 from fewterms._tables.names import find_name
 from fewterms._tables.roles import UnreadCell, unread_cells
 from fewterms._tables.table import RawColumn, Table
-from fewterms._wording import first_few
 
 
 @dataclass
@@ -31,7 +31,7 @@ class NewRows:
             self.flags[row].append(reason)
 
 
-def read_new_rows(table: Table, needed: Sequence[_encoding.Column], legend: TableLegend) -> NewRows:
+def read_new_rows(table: Table, needed: Sequence[Column], legend: TableLegend) -> NewRows:
     new = NewRows(pd.DataFrame(index=range(len(table.rows))), [[] for _ in table.rows])
     for rows in table.not_data:
         new.flag(np.isin(table.rows, rows.rows), f"not a row of data ({rows.reason})")
@@ -62,7 +62,7 @@ def _only(raw: RawColumn, rows: Bools) -> RawColumn:
 
 def in_models_unit(
     reader: ColumnReader, raw: RawColumn, unit: str, *, differences: bool = False
-) -> Column:
+) -> TypedColumn:
     column = reader.as_numbers(raw, unit, differences=differences)
     if column.unit == unit or (column.unit or unit) == PLAIN_NUMBER:
         return column
@@ -80,8 +80,8 @@ def in_models_unit(
 
 
 def _as_levels(
-    column: Column, levels: tuple[str, ...], spellings: Mapping[str, tuple[str, ...]]
-) -> Column:
+    column: TypedColumn, levels: tuple[str, ...], spellings: Mapping[str, tuple[str, ...]]
+) -> TypedColumn:
     known = {other: level for level, others in spellings.items() for other in others}
     labels = set(column.values) - {None, *levels}
     found = {label: known.get(label) or match_level(label, levels) or label for label in labels}
@@ -93,7 +93,7 @@ def _as_levels(
     return replace(column, values=values, notes=notes)
 
 
-def _find_columns(table: Table, needed: Sequence[_encoding.Column]) -> list[str]:
+def _find_columns(table: Table, needed: Sequence[Column]) -> list[str]:
     """No column may stand in for two, as `flow_rate` could for itself and for `flow rate`."""
     exact = {column.name for column in needed} & table.columns.keys()
     free = dict.fromkeys(name for name in table.columns if name not in exact)

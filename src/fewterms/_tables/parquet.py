@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from fewterms._limits import check_table_size
+from fewterms._common.limits import check_table_size
 from fewterms._tables.grid import TEXT, stripped
 from fewterms._tables.layout import distinct_names
 from fewterms._tables.table import MAX_FILE_BYTES, RawColumn, ReadOptions, Table

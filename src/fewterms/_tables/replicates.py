@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewterms._tables.columns import Column, ColumnReader
+from fewterms._common.wording import first_few
+from fewterms._tables.columns import ColumnReader, TypedColumn
 from fewterms._tables.names import find_name, fold, match_name
 from fewterms._tables.screening import ERROR_WORDS
 from fewterms._tables.table import RawColumn, Table
-from fewterms._wording import first_few
 
 _COUNTERS = (
     [str(number) for number in range(1, 100)],
@@ -84,7 +84,7 @@ def joined(name: str, columns: list[RawColumn]) -> RawColumn:
     )
 
 
-def first_of_each_row(column: Column, height: int) -> Column:
+def first_of_each_row(column: TypedColumn, height: int) -> TypedColumn:
     """From joined replicates, one value for each row that has any."""
     first = column.blank.reshape(-1, height).argmin(axis=0)
     return replace(column, values=column.values[first * height + np.arange(height)], unread={})

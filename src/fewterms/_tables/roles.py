@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fewterms._arrays import Bools, Ints
+from fewterms._common.arrays import Bools, Ints
+from fewterms._common.wording import first_few
 from fewterms._tables import screening
 from fewterms._tables.choices import Choices
-from fewterms._tables.columns import Column, ColumnReader, check_calculated, uncalculated
+from fewterms._tables.columns import ColumnReader, TypedColumn, check_calculated, uncalculated
 from fewterms._tables.names import find_name, find_names
 from fewterms._tables.replicates import find_target, first_of_each_row, joined, measures_target
 from fewterms._tables.table import RowsLeftOut, Table
-from fewterms._tables.target import Target, read_target
-from fewterms._wording import first_few
+from fewterms._tables.target import TargetCells, read_target
 
 Role = Literal["target", "input", "error bars", "groups", "exposure", "event", "left out"]
 
@@ -44,7 +44,7 @@ class UnreadCell(NamedTuple):
     text: str
 
 
-def unread_cells(column: Column, rows: Ints) -> list[UnreadCell]:
+def unread_cells(column: TypedColumn, rows: Ints) -> list[UnreadCell]:
     return [UnreadCell(int(rows[at]), column.name, text) for at, text in column.unread.items()]
 
 
@@ -62,12 +62,12 @@ class Roles:
         self.unread_cells: list[UnreadCell] = []
         self.notes = list(table.notes)
 
-    def take_target(self) -> Target:
+    def take_target(self) -> TargetCells:
         """The target's cells, one replicate after another if it has several columns."""
         name, columns = find_target(self._table, self._choices.target, self._reader)
         raw = joined(name, columns)
         if self._categorical & {column.name for column in columns}:
-            target = Target(self._reader.as_labels(raw))
+            target = TargetCells(self._reader.as_labels(raw))
         else:
             target = read_target(self._reader, raw, limits=self._choices.limits)
         height = len(self._table.rows)
@@ -87,7 +87,7 @@ class Roles:
             )
         return target
 
-    def take(self, wanted: str, role: Role) -> Column:
+    def take(self, wanted: str, role: Role) -> TypedColumn:
         """Read a column that every row must have a value in."""
         name = find_name(wanted, self._table.columns)
         if name in self.statuses:
@@ -101,7 +101,7 @@ class Roles:
         self._require(column, role)
         return column
 
-    def take_inputs(self) -> list[Column]:
+    def take_inputs(self) -> list[TypedColumn]:
         target = self._target
         names, choices = self._table.columns, self._choices
         only, ignore = (set(find_names(given, names)) for given in (choices.only, choices.ignore))
@@ -136,7 +136,7 @@ class Roles:
         self._leave_out_rows(incomplete, "a blank, with --complete-rows")
         return X.dropna(ignore_index=True)
 
-    def _require(self, column: Column, role: Role) -> None:
+    def _require(self, column: TypedColumn, role: Role) -> None:
         if role not in ("groups", "event") and not (role == "target" and self._choices.classes):
             _check_values(column, role)
         self._leave_out_rows(column.blank, f"no value for {column.name!r}")
@@ -150,14 +150,14 @@ class Roles:
             )
         self._accept(column, role)
 
-    def _read(self, name: str, *, as_labels: bool = False) -> Column:
+    def _read(self, name: str, *, as_labels: bool = False) -> TypedColumn:
         raw, as_labels = self._table.columns[name], as_labels or name in self._categorical
         column = self._reader.as_labels(raw) if as_labels else self._reader.as_found(raw)
         if not column.is_uncalculated:
             self.unread_cells += unread_cells(column, self._table.rows)
         return column
 
-    def _screened(self, name: str, target: str, *, asked_for: bool) -> Column | None:
+    def _screened(self, name: str, target: str, *, asked_for: bool) -> TypedColumn | None:
         column = self._read(name)
         if column.is_uncalculated:
             self._refuse(name, "formulas that were never calculated")
@@ -175,8 +175,8 @@ class Roles:
         return None if reason else column
 
     def _without_copies(
-        self, columns: list[Column], y: NDArray[Any], asked_for: set[str]
-    ) -> list[Column]:
+        self, columns: list[TypedColumn], y: NDArray[Any], asked_for: set[str]
+    ) -> list[TypedColumn]:
         if y.dtype == object and len(set(y)) > 2:
             return columns
         target = (y == y[0]).astype(np.float64) if y.dtype == object else y
@@ -191,7 +191,7 @@ class Roles:
                 )
         return [column for column in columns if column.name not in self.statuses]
 
-    def _accept(self, column: Column, role: Role) -> None:
+    def _accept(self, column: TypedColumn, role: Role) -> None:
         holds = "numbers"
         if column.kind != "numbers":
             holds = f"{len(set(column.values) - {None}):,} categories"
@@ -221,7 +221,7 @@ class Roles:
             )
 
 
-def _check_values(column: Column, role: Role) -> None:
+def _check_values(column: TypedColumn, role: Role) -> None:
     if column.kind == "numbers":
         return
     labels = sorted(set(column.values) - {None})

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from fewterms._arrays import Bools, Floats
-from fewterms._tables.columns import Column
+from fewterms._common.arrays import Bools, Floats
+from fewterms._tables.columns import TypedColumn
 from fewterms._tables.table import RawColumn
 
 DATES = "dates or times"
@@ -34,7 +34,7 @@ _NUMBER_THEN_TEXT = re.compile(r"[-+]?\d[\d.,]*[ ±]")
 _DATE_NAME = re.compile(r"(?:^|[\W_])(?:date|datetime|timestamp)(?:$|[\W_])", re.IGNORECASE)
 
 
-def why_unusable(column: Column) -> str | None:
+def why_unusable(column: TypedColumn) -> str | None:
     """The reason that no model could use a column, if there is one."""
     values = column.values[~column.blank]
     if not len(values):
@@ -53,7 +53,7 @@ def why_unusable(column: Column) -> str | None:
     return "an identifier or free text"
 
 
-def why_unsuitable(column: Column, target: str, raw: RawColumn) -> str | None:
+def why_unsuitable(column: TypedColumn, target: str, raw: RawColumn) -> str | None:
     """The reason to leave a column out unless the user asks for it, if there is one."""
     blank = column.blank
     values = column.values[~blank]
@@ -98,7 +98,7 @@ def may_identify(name: str) -> bool:
     return bool(_names_a_counter(name) or _ID_HINT.fullmatch(name))
 
 
-def repeated_identifier(column: Column, kept: Bools) -> str | None:
+def repeated_identifier(column: TypedColumn, kept: Bools) -> str | None:
     """A note, if a column that `may_identify` names subjects of which many have several rows."""
     values = column.values[kept & ~column.blank]
     if column.kind == "numbers" and (values != np.round(values)).any():
@@ -141,7 +141,7 @@ def _names_error_bars(name: str, target: str) -> bool:
     return len(words) == len(target_words) + 1 and len(others) == 1 and others[0] in ERROR_WORDS
 
 
-def copies_of_target(columns: list[Column], target: Floats) -> tuple[list[str], bool]:
+def copies_of_target(columns: list[TypedColumn], target: Floats) -> tuple[list[str], bool]:
     """The columns that are the target in other units, and whether any other column tracks it.
 
     If none does, the copy may simply be the answer: an exact straight line.
@@ -157,7 +157,7 @@ def copies_of_target(columns: list[Column], target: Floats) -> tuple[list[str], 
     return copies, others_track
 
 
-def _explained_share(column: Column, target: Floats) -> tuple[float, int]:
+def _explained_share(column: TypedColumn, target: Floats) -> tuple[float, int]:
     """The squared correlation of numbers, or of two labels, with the target; and its rows."""
     known = ~column.blank
     x, y = column.values[known], target[known]
@@ -172,7 +172,7 @@ def _explained_share(column: Column, target: Floats) -> tuple[float, int]:
     return float((x @ y) ** 2 / ((x @ x) * (y @ y))), len(x)
 
 
-def suspected_missing_code(column: Column) -> float | None:
+def suspected_missing_code(column: TypedColumn) -> float | None:
     """A value such as -999 that lies far outside the rest of its column."""
     if column.kind != "numbers":
         return None

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
-from fewterms._tables.columns import Column, ColumnReader
+from fewterms._common.arrays import Floats, Ints
+from fewterms._tables.columns import ColumnReader, TypedColumn
 from fewterms._tables.grid import TEXT
 from fewterms._tables.table import RawColumn
 
@@ -18,29 +18,29 @@ _BARE_NUMBER = re.compile(r"[-+−]?[\d.,]+(?:[eE][-+−]?\d+)?")
 
 
 @dataclass(frozen=True)
-class Target:
-    column: Column
+class TargetCells:
+    column: TypedColumn
     bars: Floats | None = None  # NaN where a cell has none.
     sides: Ints | None = None  # 1 if the true value is above the cell's, -1 if below.
 
 
-def read_target(reader: ColumnReader, raw: RawColumn, *, limits: bool) -> Target:
+def read_target(reader: ColumnReader, raw: RawColumn, *, limits: bool) -> TargetCells:
     if raw.cells.dtype.kind == "f":
-        return Target(reader.as_found(raw))
+        return TargetCells(reader.as_found(raw))
     texts = raw.cells.tolist()
     sides = np.array([_SIDES.get(text[:1], 0) if limits else 0 for text in texts])
     if not sides.any() and not _PLUS_MINUS.search("\n".join(texts)):
-        return Target(reader.as_found(raw))
+        return TargetCells(reader.as_found(raw))
     values, bars = zip(*map(_value_and_bar, texts, sides), strict=True)
     column = reader.as_found(replace(raw, cells=np.array(values, dtype=TEXT)))
     if column.kind != "numbers" or _are_classes(column, sides):
-        return Target(reader.as_found(raw))
+        return TargetCells(reader.as_found(raw))
     column = replace(column, unread={position: texts[position] for position in column.unread})
     sizes = _bar_sizes(reader, raw, column, values, bars) if any(bars) else None
-    return Target(column, sizes, np.where(column.blank, 0, sides))
+    return TargetCells(column, sizes, np.where(column.blank, 0, sides))
 
 
-def _are_classes(column: Column, sides: Ints) -> bool:
+def _are_classes(column: TypedColumn, sides: Ints) -> bool:
     """With no exact value among them, <50 and >50 are labels rather than limits."""
     return bool((column.blank | (sides != 0)).all())
 
@@ -63,7 +63,7 @@ def _value_and_bar(text: str, side: int) -> tuple[str, str]:
 def _bar_sizes(
     reader: ColumnReader,
     raw: RawColumn,
-    column: Column,
+    column: TypedColumn,
     values: tuple[str, ...],
     bars: tuple[str, ...],
 ) -> Floats:

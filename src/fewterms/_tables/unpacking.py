@@ -14,8 +14,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
-from fewterms._addresses import column_letters
-from fewterms._limits import check_table_size
+from fewterms._common.addresses import column_letters
+from fewterms._common.limits import check_table_size
 
 MAX_UNPACKED_BYTES = 2_000_000_000
 MAX_EXPANSION = 200  # Real workbooks unpack to between 3 and 30 times their size.

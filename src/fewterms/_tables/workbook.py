@@ -15,12 +15,12 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from fewterms._common.wording import first_few
 from fewterms._tables.grid import Grid, NumberedRow, build_grid
 from fewterms._tables.layout import HEADER_SEARCH_ROWS
 from fewterms._tables.names import find_name, fold
 from fewterms._tables.spelling import UNCALCULATED
 from fewterms._tables.unpacking import SheetState, checked_workbook
-from fewterms._wording import first_few
 
 
 def read_workbook(data: bytes, sheet_name: str | None, expected: Collection[str]) -> Grid:

@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.linear_model import LogisticRegression, RidgeCV
 
-from fewterms._arrays import Floats
-from fewterms._encoding import learn_encoding
+from fewterms._columns.encoding import learn_encoding
+from fewterms._common.arrays import Floats
 from fewterms._model.fitting import fit_linear
 from fewterms._model.likelihoods import Likelihood, Ordinal
 from fewterms._model.priors import NormalPrior

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._model.fitting import fit_linear
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit, ndtri
 
-from fewterms._arrays import Bools, Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 
 _MOST_ROWS = 3000  # of a fold, where every pair has to be looked at
 _LEVEL = 0.95

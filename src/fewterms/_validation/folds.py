@@ -10,12 +10,12 @@ import pandas as pd
 from joblib import Parallel, delayed, parallel_config
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
-from fewterms._arrays import Bools, Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._estimators.fitted import formula_of, outputs_of, stopped, used_columns
 from fewterms._formula import Expression
 from fewterms._model.likelihoods import Cox, Likelihood
 from fewterms._model.repeats import FEWEST_DISTINCT_ROWS
-from fewterms._progress import progress_bar
+from fewterms._running.progress import progress_bar
 from fewterms._validation.baselines import linear_predictions, mean_predictions
 from fewterms._validation.procedure import Fitted, fit_around_blanks
 from fewterms._validation.sample import FEWEST_UNITS, Sample, typical_values

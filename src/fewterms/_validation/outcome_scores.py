@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._model.likelihoods import Binomial, Likelihood
 from fewterms._validation.calibration import calibration_slope, pooled_shares, pooled_survival
 from fewterms._validation.concordance import Concordance, concordance

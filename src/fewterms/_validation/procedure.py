@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from fewterms._arrays import Bools
+from fewterms._common.arrays import Bools
 from fewterms._estimators.fitted import stopped, used_columns
 from fewterms._estimators.notes import near_duplicates
 from fewterms._model.repeats import discounted, intraclass_correlation

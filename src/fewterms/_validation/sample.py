@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fewterms._arrays import Bools, Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._model.observations import Observations
 
 FEWEST_UNITS = 3  # Rows, or groups of rows, that a model can be fitted on.

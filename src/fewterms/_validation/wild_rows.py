@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewterms._arrays import Bools, Ints
+from fewterms._common.arrays import Bools, Ints
 from fewterms._model.likelihoods import Likelihood
 from fewterms._validation.sample import Sample
 

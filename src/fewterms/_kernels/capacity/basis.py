@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._kernels.jit import routine
 from fewterms._kernels.lanes import LANES
 from fewterms._kernels.rows import assign, dot, row_map, row_sum

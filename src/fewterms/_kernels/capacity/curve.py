@@ -2,7 +2,7 @@
 
 import math
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._kernels.jit import kernel, routine
 
 _A, _B, _K = 0.16, 1.2, 0.14928  # Vapnik, Levin and Le Cun's constants, as the paper gives them

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 
 RATIOS = np.array([0.5, 1, 2, 4, 8, 16, 32])  # n / h'
 REPEATS = 20

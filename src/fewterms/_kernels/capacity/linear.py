@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._kernels.capacity.basis import reduce_to_basis
 from fewterms._kernels.capacity.curve import fit_dimension
 from fewterms._kernels.capacity.draws import RATIOS, REPEATS, Draws
@@ -26,7 +26,7 @@ _agreement = row_sum(
 )
 
 
-class Bench(NamedTuple):
+class Workspace(NamedTuple):
     """Room for the experiments, and their results."""
 
     basis: Floats  # [feature, point]: the pool over and over, as far as an experiment reaches
@@ -41,7 +41,7 @@ class Bench(NamedTuple):
 
 
 @routine
-def _lay_out(features: Floats, rank: int, points: int, bench: Bench) -> None:
+def _lay_out(features: Floats, rank: int, points: int, bench: Workspace) -> None:
     """Repeat the features along `basis`, with rows of zeros up to a multiple of four."""
     reach = points + 2 * bench.sizes[-1] + LANES
     for k in range(-(-rank // 4) * 4):
@@ -67,7 +67,7 @@ def _running_products(basis: Floats, rank: int, points: int, sums: Floats) -> No
 
 
 @routine
-def _window_gram(rank: int, points: int, first: int, count: int, bench: Bench) -> None:
+def _window_gram(rank: int, points: int, first: int, count: int, bench: Workspace) -> None:
     laps, last = divmod(first + count, points)
     whole, upper, lower = bench.sums[points], bench.sums[last], bench.sums[first]
     pair = 0
@@ -78,7 +78,7 @@ def _window_gram(rank: int, points: int, first: int, count: int, bench: Bench) -
 
 
 @routine
-def _experiment(rank: int, first: int, count: int, source: Floats, bench: Bench) -> float:
+def _experiment(rank: int, first: int, count: int, source: Floats, bench: Workspace) -> float:
     """The deviation on `count` points from `first` on, whose Gram matrix is on the bench."""
     basis, padded = bench.basis, -(-count // LANES) * LANES
     right, weights = bench.rows[0], bench.rows[1]
@@ -100,7 +100,7 @@ def _experiment(rank: int, first: int, count: int, source: Floats, bench: Bench)
 
 
 @kernel
-def measure_features(features: Floats, points: int, draws: Draws, bench: Bench) -> float:
+def measure_features(features: Floats, points: int, draws: Draws, bench: Workspace) -> float:
     """The VC dimension of `features[feature, point]`, which are finite, and 0 past `points`.
 
     The features are overwritten. Their rank is the first guess at the dimension.

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Codes, Floats, Ints
+from fewterms._common.arrays import Codes, Floats, Ints
 from fewterms._kernels.capacity.draws import FEWEST_POINTS, Draws
-from fewterms._kernels.capacity.linear import Bench, measure_features
+from fewterms._kernels.capacity.linear import Workspace, measure_features
 from fewterms._kernels.jit import kernel, routine
 from fewterms._kernels.rows import assign, row_map
 from fewterms._kernels.trees.interpreter import backward, forward, plan_tree
@@ -97,7 +97,7 @@ def measure_shapes(
     constants: Floats,
     draws: Draws,
     work: ShapeScratch,
-    bench: Bench,
+    bench: Workspace,
     dimensions: Floats,
 ) -> None:
     """The linearised dimensions of trees that lie end to end; infinite for an undefined one."""

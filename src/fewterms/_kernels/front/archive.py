@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Codes, Floats, Ints, Words
+from fewterms._common.arrays import Codes, Floats, Ints, Words
 from fewterms._kernels.front.fitting import EXACT_LOSS
 from fewterms._kernels.front.skeleton import Skeleton
 from fewterms._kernels.jit import routine

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._kernels.front.skeleton import WrittenTree
 from fewterms._kernels.jit import routine
 from fewterms._kernels.trees.intervals import enclose

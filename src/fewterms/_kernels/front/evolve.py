@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Codes, Floats, Ints, Words
+from fewterms._common.arrays import Codes, Floats, Ints, Words
 from fewterms._kernels.front.archive import Archive, admit, draw_parent
 from fewterms._kernels.front.bounds import Box, stays_bounded
 from fewterms._kernels.front.fitting import EXACT_LOSS, RowBlock, Scratch, fit_constants

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Bools, Codes, Floats, Ints
+from fewterms._common.arrays import Bools, Codes, Floats, Ints
 from fewterms._kernels.jit import routine
 from fewterms._kernels.random import scramble
 from fewterms._kernels.trees.interpreter import LEFT_NODE, START, arity, plan_tree

@@ -7,7 +7,7 @@ improve on it.
 import math
 from typing import NamedTuple
 
-from fewterms._arrays import Bools, Codes, Floats, Words
+from fewterms._common.arrays import Bools, Codes, Floats, Words
 from fewterms._kernels.front.skeleton import ADD, DIV, MUL, POW, Skeleton, takes_constant
 from fewterms._kernels.jit import routine
 from fewterms._kernels.random import below, uniform

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Codes, Floats, Ints
+from fewterms._common.arrays import Codes, Floats, Ints
 from fewterms._kernels.generational.variation import Population
 from fewterms._kernels.jit import kernel, routine
 from fewterms._kernels.rows import dot, row_map

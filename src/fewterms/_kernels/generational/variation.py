@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Codes, Floats, Ints, Words
+from fewterms._common.arrays import Codes, Floats, Ints, Words
 from fewterms._kernels.jit import kernel, routine
 from fewterms._kernels.random import below, seed_stream, uniform
 from fewterms._kernels.trees.interpreter import arity

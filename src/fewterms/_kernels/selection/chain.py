@@ -7,7 +7,7 @@ coefficients. The ridge, which says how large effects are, is sampled along with
 import math
 from typing import NamedTuple
 
-from fewterms._arrays import Floats, Words
+from fewterms._common.arrays import Floats, Words
 from fewterms._kernels.jit import kernel, routine, shared_routine
 from fewterms._kernels.random import below, uniform
 from fewterms._kernels.selection.factor import append, explained, solve

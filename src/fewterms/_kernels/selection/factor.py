@@ -7,7 +7,7 @@ file depends on the number of rows.
 import math
 from typing import NamedTuple
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._kernels.jit import inlined_routine, routine
 
 # Added to every diagonal, relatively, so that a redundant column is harmless.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Bools, Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._kernels.jit import inlined_routine, shared_routine
 from fewterms._kernels.selection.factor import (
     Cholesky,

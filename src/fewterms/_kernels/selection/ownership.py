@@ -6,7 +6,7 @@ new column does.
 
 from typing import NamedTuple
 
-from fewterms._arrays import Bools, Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._kernels.jit import inlined_routine, shared_routine
 from fewterms._kernels.selection.factor import Cholesky
 

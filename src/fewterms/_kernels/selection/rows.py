@@ -7,7 +7,7 @@ columns gives their score statistic and removing them their Wald statistic.
 from functools import partial
 from typing import Any, NamedTuple
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._kernels.jit import routine, shared_routine
 from fewterms._kernels.rows import Rule, assign, dot, row_map, row_sum, row_switch
 from fewterms._kernels.selection.cumulants import CUMULANTS

@@ -1,6 +1,6 @@
 """Fitting given sets of terms, for searches that choose them outside the kernels."""
 
-from fewterms._arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats
 from fewterms._kernels.jit import kernel
 from fewterms._kernels.selection.model import Criterion, Model, misfit, rebuild
 

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from fewterms._arrays import Floats, Ints, Words
+from fewterms._common.arrays import Floats, Ints, Words
 from fewterms._kernels.jit import inlined_routine, kernel, routine
 from fewterms._kernels.random import below
 from fewterms._kernels.selection.factor import append, copy_factor

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fewterms._arrays import Codes, Floats, Ints
+from fewterms._common.arrays import Codes, Floats, Ints
 from fewterms._kernels.jit import kernel, routine
 from fewterms._kernels.rows import Rule, assign, row_switch
 from fewterms._kernels.trees.operators import ARITIES, CONSTANT, OPERATORS, VARIABLE, Operator

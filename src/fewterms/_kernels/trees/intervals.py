@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fewterms._arrays import Codes, Floats, Ints
+from fewterms._common.arrays import Codes, Floats, Ints
 from fewterms._kernels.jit import kernel, routine
 from fewterms._kernels.rows import Rule, assign, row_switch
 from fewterms._kernels.trees.interpreter import OUTPUT, arguments, plan_tree

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.evaluation import enclose
 from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import VARIABLE

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.building import applied, number
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.constraints.monotone import Monotone
 from fewterms._model.constraints.target_range import Limit
 from fewterms._model.curvature import Curvature

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
 from fewterms._model.constraints.saturation import with_single_reads

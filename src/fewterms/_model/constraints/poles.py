@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.building import subtrees
 from fewterms._expression.evaluation import enclose, evaluate
 from fewterms._expression.tree import Tree

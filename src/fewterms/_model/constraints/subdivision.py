@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 
 # Given the corners `[box, column]`, a lower bound in each box. Of a point, it is the value.
 Bound = Callable[[Floats, Floats], Floats]

@@ -7,12 +7,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Floats, Ints
+from fewterms._common.limits import check_group_sizes
 from fewterms._expression.evaluation import Linearisation
 from fewterms._expression.tree import Node, Tree
 from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, VARIABLE
-from fewterms._limits import check_group_sizes
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Likelihood
 

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import helmert
 from scipy.special import chdtrc, fdtrc, stdtrit
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.curvature import Curvature
 from fewterms._model.fitted import FittedModel
 from fewterms._model.fitting import THOROUGH, Effort, Optimum, minimise

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtri
 
-from fewterms._arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats
 from fewterms._expression.evaluation import evaluate
 from fewterms._model.draws import draw_starts
 from fewterms._model.groups.layout import GroupedForm, Grouping, GroupsOnRows

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit, logit, ndtri
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.curvature import Quadratic
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations

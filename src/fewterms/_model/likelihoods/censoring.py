@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln, erfcx, log_ndtr, stdtr
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import Quadratic, weighted_gram
 from fewterms._model.observations import Observations
 

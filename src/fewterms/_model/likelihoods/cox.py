@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fewterms._arrays import Bools, Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._model.curvature import Quadratic, weighted_gram
 from fewterms._model.likelihoods.proportional import Proportional, contrasts
 from fewterms._model.observations import Observations

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import stdtrit
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.curvature import Quadratic
 from fewterms._model.likelihoods import censoring
 from fewterms._model.likelihoods.likelihood import Likelihood

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fewterms._arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats
+from fewterms._common.limits import MAX_CLASSES
 from fewterms._expression.evaluation import leaf_values
 from fewterms._expression.parsing import parse
 from fewterms._expression.tree import Node, Tree, fold
 from fewterms._kernels.trees.operators import VARIABLE
-from fewterms._limits import MAX_CLASSES
 from fewterms._model.curvature import Quadratic
 from fewterms._model.observations import Observations
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from fewterms._arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats
 from fewterms._model.curvature import Quadratic
 from fewterms._model.likelihoods.gaussian import Gaussian
 from fewterms._model.observations import Observations

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax, ndtri, softmax
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.curvature import Quadratic, weighted_gram
 from fewterms._model.likelihoods.likelihood import Likelihood, class_numbers
 from fewterms._model.observations import Observations

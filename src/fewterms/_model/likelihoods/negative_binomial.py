@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import betaln, digamma, xlog1py, xlogy
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.curvature import Quadratic
 from fewterms._model.likelihoods.poisson import Poisson, count_interval, expected_counts
 from fewterms._model.observations import Observations

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import Quadratic, weighted_gram
 from fewterms._model.likelihoods.likelihood import class_numbers
 from fewterms._model.likelihoods.proportional import Proportional, contrasts

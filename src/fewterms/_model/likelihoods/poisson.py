@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln, kl_div, xlogy
 
-from fewterms._arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats
 from fewterms._model.curvature import Quadratic
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations

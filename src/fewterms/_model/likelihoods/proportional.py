@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
 

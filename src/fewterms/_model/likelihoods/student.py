@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.special import betaln, ndtri, stdtrit
 
-from fewterms._arrays import Bools, Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._model.curvature import Quadratic, weighted_gram
 from fewterms._model.likelihoods import censoring
 from fewterms._model.likelihoods.gaussian import Gaussian, noise_parts

@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree
 from fewterms._model.constraints.demands import Demands
 from fewterms._model.constraints.monotone import Monotone
 from fewterms._model.odds import DECISIVE
-from fewterms._progress import Clock
+from fewterms._running.progress import Clock
 from fewterms._search.front.breeding.archipelago import search
 from fewterms._search.front.judging.assessment import Assessment
 from fewterms._search.front.judging.criteria.evidence import log_evidence

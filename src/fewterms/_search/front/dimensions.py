@@ -11,13 +11,13 @@ from math import lcm
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.building import applied, column, number, power_product
 from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import CODES, VARIABLE
 from fewterms._model.balance import Units, rank
-from fewterms._progress import Clock
+from fewterms._running.progress import Clock
 from fewterms._search.front.breeding.views import View, breed
 from fewterms._search.front.problem import Problem
 from fewterms._search.front.settings import SearchSettings

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fewterms._arrays import Bools, Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._search.front.scaling import Scaling, coarsen, column_scaling
 
 _WIDENING = 0.1

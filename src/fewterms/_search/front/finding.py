@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.tree import Tree
 from fewterms._model.fitting import THOROUGH
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.starts import fit_from_scratch
-from fewterms._progress import Clock
+from fewterms._running.progress import Clock
 from fewterms._search.front.breeding.archipelago import search
 from fewterms._search.front.breeding.views import View, in_users_units
 from fewterms._search.front.constrained import obeying

@@ -8,7 +8,7 @@ import numpy as np
 from fewterms._expression.tree import Tree
 from fewterms._model.likelihoods import Gaussian
 from fewterms._model.observations import Observations
-from fewterms._progress import Clock
+from fewterms._running.progress import Clock
 from fewterms._search.front.breeding.archipelago import search
 from fewterms._search.front.domain import Domain
 from fewterms._search.front.judging.bends import with_bends

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fewterms._arrays import Bools, Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._expression.tree import Tree
 from fewterms._kernels.front.fitting import EXACT_LOSS
 from fewterms._model.constraints.bounded import Bounded

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.tree import Node, Tree
 from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, VARIABLE
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._model.observations import Observations
 from fewterms._search.front.scaling import coarsen
 

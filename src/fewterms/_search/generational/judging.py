@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
 from fewterms._capacity.bound import vc_bound
+from fewterms._common.arrays import Floats, Ints
 from fewterms._kernels.generational.variation import Population
 from fewterms._search.generational.meter import Meter
 from fewterms._search.generational.training_set import TrainingSet

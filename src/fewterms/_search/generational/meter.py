@@ -8,16 +8,16 @@ from functools import partial
 
 import numpy as np
 
-from fewterms._arrays import Codes, Floats
 from fewterms._capacity.design import ExperimentDesign
 from fewterms._capacity.function_class import FunctionClass, with_parameters
 from fewterms._capacity.linearised import linearised_dimensions
 from fewterms._capacity.measurement import UndefinedClassError, measure
 from fewterms._capacity.trainers import gradient_descent
+from fewterms._common.arrays import Codes, Floats
 from fewterms._kernels.generational.variation import Population
 from fewterms._kernels.trees.operators import CONSTANT
+from fewterms._running.threads import Team
 from fewterms._search.generational.sharing import share_out
-from fewterms._threads import Team
 
 _REMEMBERED_SHAPES = 5000
 _BATCH_SHAPES = 64  # few enough to keep the wait for Ctrl-C short

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewterms._arrays import Ints
+from fewterms._common.arrays import Ints
 from fewterms._expression.tree import Tree
 from fewterms._kernels.generational.variation import (
     Breeding,

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from fewterms._threads import Team
+from fewterms._running.threads import Team
 
 T = TypeVar("T")
 

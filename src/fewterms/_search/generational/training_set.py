@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.evaluation import block_table, empty_plan
 from fewterms._kernels.generational.variation import Population
 from fewterms._kernels.rows import aligned_zeros
 from fewterms._kernels.trees.interpreter import evaluate_trees
+from fewterms._running.threads import Team
 from fewterms._search.generational.sharing import share_out
-from fewterms._threads import Team
 
 # From residuals [tree, row] to a number for each tree, which scales as the residuals do.
 Statistic = Callable[[Floats], Floats]

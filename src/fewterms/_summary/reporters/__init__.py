@@ -4,11 +4,11 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from fewterms._estimators.base_selector import BaseSelector
-from fewterms._estimators.ensemble_selector import EnsembleSelector
 from fewterms._estimators.formula_regressor import FormulaRegressor
 from fewterms._estimators.gpsrm_regressor import GPSRMRegressor
-from fewterms._estimators.stability_selector import StabilitySelector
+from fewterms._estimators.selectors.base_selector import BaseSelector
+from fewterms._estimators.selectors.ensemble_selector import EnsembleSelector
+from fewterms._estimators.selectors.stability_selector import StabilitySelector
 from fewterms._estimators.symbolic_classifier import SymbolicClassifier
 from fewterms._estimators.symbolic_regressor import SymbolicRegressor
 from fewterms._summary.reporters.classifier import ClassifierReporter

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._estimators.fitted import outputs_of, training_ranges, used_columns
 from fewterms._formula import Expression
 from fewterms._model.likelihoods import LIKELIHOODS

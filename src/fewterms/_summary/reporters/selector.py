@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
+from fewterms._common.wording import first_few
 from fewterms._estimators.fitted import rounded
 from fewterms._expression.tree import Tree
 from fewterms._formula import Expression
@@ -19,7 +20,6 @@ from fewterms._summary.numbers import counted, figures
 from fewterms._summary.reporters.coefficients import coefficient_table, with_steps
 from fewterms._summary.reporters.reporter import RUNNERS_UP, Reporter, height_for
 from fewterms._validation.sample import Sample
-from fewterms._wording import first_few
 
 _MOST_NAMED = 30
 

@@ -9,7 +9,7 @@ from itertools import islice
 
 import numpy as np
 
-from fewterms._tables.columns import Column, ColumnReader
+from fewterms._tables.columns import ColumnReader, TypedColumn
 from fewterms._tables.summaries.arithmetic import Arithmetic
 from fewterms._tables.summaries.marks import Marks, find_marks
 from fewterms._tables.summaries.search import LONGEST_BLOCK, Search
@@ -57,12 +57,12 @@ def _is_worth_searching(table: Table) -> bool:
     return bool((marks.apart | marks.incomplete)[[0, -1]].any())
 
 
-def _marks(table: Table, columns: list[Column]) -> Marks:
+def _marks(table: Table, columns: list[TypedColumn]) -> Marks:
     gaps = [rows.rows for rows in table.rows_left_out if rows.reason in ("empty", "a note")]
     return find_marks(columns, np.isin(table.rows - 1, [row for rows in gaps for row in rows]))
 
 
-def _columns(table: Table) -> list[Column]:
+def _columns(table: Table) -> list[TypedColumn]:
     reader, columns = ColumnReader(table), []
     for raw in islice(table.columns.values(), _COLUMNS_READ):
         try:

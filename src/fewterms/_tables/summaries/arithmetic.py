@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
-from fewterms._tables.columns import Column, cell_texts
+from fewterms._common.arrays import Floats, Ints
+from fewterms._tables.columns import TypedColumn, cell_texts
 from fewterms._tables.spelling import last_digit
 from fewterms._tables.table import Table
 
@@ -33,7 +33,7 @@ class Match(NamedTuple):
 
 
 class Arithmetic:
-    def __init__(self, table: Table, columns: list[Column]) -> None:
+    def __init__(self, table: Table, columns: list[TypedColumn]) -> None:
         numeric = [c for c in columns if c.kind == "numbers" and (~c.blank).sum() > 2]
         self.values = np.array([c.values for c in numeric]).reshape(-1, len(table.rows)).T
         self._texts = [cell_texts(table.columns[column.name]) for column in numeric]

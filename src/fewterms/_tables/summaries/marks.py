@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from fewterms._arrays import Bools
-from fewterms._tables.columns import Column
+from fewterms._common.arrays import Bools
+from fewterms._tables.columns import TypedColumn
 from fewterms._tables.spelling import stands_for_number
 
 _TOTAL = r"(?:(?:grand|sub|overall) ?-?)?(?:totals?|sum|summe|gesamt|mean|average|avg)"
@@ -29,7 +29,7 @@ class Marks:
     after_gap: Bools
 
 
-def find_marks(columns: list[Column], after_gap: Bools) -> Marks:
+def find_marks(columns: list[TypedColumn], after_gap: Bools) -> Marks:
     empty = {field.name: np.zeros_like(after_gap) for field in fields(Marks)}
     marks = Marks(**empty | {"after_gap": after_gap})
     for position, column in enumerate(columns):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewterms._arrays import Bools, Ints
+from fewterms._common.arrays import Bools, Ints
 from fewterms._tables.summaries.arithmetic import MEAN, ORDER_STATISTICS, SUM, Arithmetic, Match
 from fewterms._tables.summaries.marks import Marks
 

@@ -6,14 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.evaluation import block_table
 from fewterms._expression.tree import Tree
 from fewterms._kernels.front.evolve import Scoring
 from fewterms._kernels.front.fitting import EXACT_LOSS, RowBlock
 from fewterms._kernels.rows import aligned_zeros
 from fewterms._model.observations import Observations
-from fewterms._progress import Advance, Clock, map_with_progress, progress_bar
+from fewterms._running.progress import Advance, Clock, map_with_progress, progress_bar
+from fewterms._running.threads import Team, team
 from fewterms._search.front.breeding.island import Habitat, Island, Member
 from fewterms._search.front.breeding.seeds import (
     CONSTANT_SKELETON,
@@ -28,7 +29,6 @@ from fewterms._search.front.grammar import EDGE_NATS, build_grammar
 from fewterms._search.front.problem import Problem
 from fewterms._search.front.scaling import coarsen, to_standard
 from fewterms._search.front.settings import SearchSettings
-from fewterms._threads import Team, team
 
 # Fixed, so that the number of threads never changes a result.
 _ISLANDS = 4

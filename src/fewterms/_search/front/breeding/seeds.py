@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.algebra import Call, Factor, Sum, Term
 from fewterms._expression.simplify import NAMED_POWERS, as_sum
 from fewterms._expression.tree import Node, Tree

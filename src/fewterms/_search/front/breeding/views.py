@@ -6,13 +6,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fewterms._arrays import Ints
+from fewterms._common.arrays import Ints
 from fewterms._expression.building import applied, column, number, substituted
 from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree
 from fewterms._model.likelihoods import Gaussian
 from fewterms._model.observations import Observations
-from fewterms._progress import Clock
+from fewterms._running.progress import Clock
 from fewterms._search.front.breeding.archipelago import search
 from fewterms._search.front.domain import Domain
 from fewterms._search.front.problem import Problem

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.parsing import parse
 from fewterms._expression.tree import Tree
 from fewterms._model.observations import Observations

@@ -8,7 +8,7 @@ from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import CONSTANT, NUMBER
 from fewterms._model.constraints.poles import poles
 from fewterms._model.form import Form
-from fewterms._progress import Clock
+from fewterms._running.progress import Clock
 from fewterms._search.front.judging.assessment import Assessment
 from fewterms._search.front.judging.criteria.evidence import log_evidence
 from fewterms._search.front.judging.finishing import Judge

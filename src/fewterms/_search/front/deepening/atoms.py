@@ -5,7 +5,7 @@ from itertools import combinations, permutations
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.building import applied, column
 from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree

@@ -10,7 +10,7 @@ from fewterms._expression.building import applied, pattern, substituted, subtree
 from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import ARITIES, CODES, VARIABLE
 from fewterms._model.observations import Observations
-from fewterms._progress import Clock
+from fewterms._running.progress import Clock
 from fewterms._search.front.breeding.views import View, breed
 from fewterms._search.front.deepening.atoms import LARGEST_ARGUMENT, curved_atoms, differences
 from fewterms._search.front.deepening.curves import curve_laws

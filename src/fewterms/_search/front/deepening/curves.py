@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 from scipy.linalg import orth
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.building import applied, monomial, number, pattern, substituted
 from fewterms._expression.evaluation import evaluate, jacobian
 from fewterms._expression.tree import Tree

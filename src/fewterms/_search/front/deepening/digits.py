@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 
 # With fewer digits, many formulas agree with a table to its last one. Instruments give fewer.
 FEWEST_DIGITS = 6

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.evaluation import evaluate
 from fewterms._expression.rewriting import conventional
 from fewterms._expression.simplify import simplify
 from fewterms._expression.tree import Tree
-from fewterms._progress import Clock
+from fewterms._running.progress import Clock
 from fewterms._search.front.breeding.views import View
 from fewterms._search.front.deepening.attempts import FEWEST_ROWS, Attempts
 from fewterms._search.front.deepening.digits import FEWEST_DIGITS, significant_digits

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 
 
 @cache

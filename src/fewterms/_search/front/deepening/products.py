@@ -9,7 +9,7 @@ from collections.abc import Collection
 import numpy as np
 from scipy.linalg import orth
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.building import (
     applied,
     joined,

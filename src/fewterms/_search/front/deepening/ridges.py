@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.building import monomial
 from fewterms._search.front.breeding.views import View
 from fewterms._search.front.deepening.monomials import monomial_values, short_exponents, upright

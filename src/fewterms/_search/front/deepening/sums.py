@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.building import applied, column, joined, number, power_product
 from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.building import applied, number, power_product
 from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.building import number, spliced, subtrees
 from fewterms._expression.evaluation import evaluate
 from fewterms._expression.rewriting import conventional

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
 from fewterms._expression.curves import CURVES
 from fewterms._expression.own_formulas import curve_in_column
 from fewterms._kernels.trees.operators import CONSTANT, OPERATORS

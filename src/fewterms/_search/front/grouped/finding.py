@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
 from fewterms._expression.building import number
 from fewterms._expression.evaluation import evaluate
 from fewterms._model.constraints import Constraint

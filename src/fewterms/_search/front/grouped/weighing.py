@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from fewterms._arrays import Floats
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Floats
+from fewterms._common.limits import MAX_GROUP_CONSTANTS, MAX_ROWS_TIMES_GROUP_CONSTANTS
 from fewterms._expression.algebra import ONE, Factor, Scalar, Sum, Term
 from fewterms._expression.simplify import as_sum, as_tree
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
 from fewterms._formula import Expression
-from fewterms._limits import MAX_GROUP_CONSTANTS, MAX_ROWS_TIMES_GROUP_CONSTANTS
 from fewterms._model.constraints import Constraint, first_violation
 from fewterms._model.constraints.demands import cut_off
 from fewterms._model.form import Form

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.tree import Tree
 from fewterms._model.curvature import weighted_gram
 from fewterms._search.front.judging.terms import Dictionary, Summand, applied, weighted_sum

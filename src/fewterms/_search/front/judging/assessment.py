@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fewterms._arrays import Floats
 from fewterms._capacity.linearised import linearised_dimension
+from fewterms._common.arrays import Floats
 from fewterms._model.constraints import Constraint, first_violation
 from fewterms._model.constraints.size import MaxSize
 from fewterms._model.curvature import Curvature

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.building import applied, column, joined, number
 from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import CODES, VARIABLE
 from fewterms._model.curvature import weighted_gram
 from fewterms._model.observations import Observations
-from fewterms._progress import Clock
+from fewterms._running.progress import Clock
 from fewterms._search.front.judging.assessment import Assessment
 from fewterms._search.front.judging.criteria.evidence import log_evidence
 from fewterms._search.front.judging.finishing import Judge

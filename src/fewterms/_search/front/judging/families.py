@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.evaluation import evaluate
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Likelihood

@@ -13,7 +13,7 @@ from fewterms._model.fitting import QUICK, Effort, minimise, polish
 from fewterms._model.form import Form, FormOnRows
 from fewterms._model.likelihoods import Gaussian
 from fewterms._model.priors import SpreadPrior
-from fewterms._progress import Clock
+from fewterms._running.progress import Clock
 from fewterms._search.front.breeding.seeds import linear_skeletons
 from fewterms._search.front.breeding.skeletons import written_out
 from fewterms._search.front.grammar import skeleton_operators

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.evaluation import leaf_values
 from fewterms._expression.tree import Node, Tree, fold
 from fewterms._kernels.trees.operators import CODES, CONSTANT, VARIABLE, Operator

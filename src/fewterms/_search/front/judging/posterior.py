@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
 from fewterms._kernels.trees.operators import CODES, CONSTANT

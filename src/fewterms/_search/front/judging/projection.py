@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.tree import Tree
 from fewterms._search.front.judging.additive import relevance_order
 from fewterms._search.front.judging.terms import Dictionary, weighted_sum

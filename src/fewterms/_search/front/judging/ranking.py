@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.rewriting import without_logarithms
 from fewterms._model.average import Average
 from fewterms._model.candidate import Candidate

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._model.fitting import QUICK, Optimum, minimise
 from fewterms._model.form import Form, FormOnRows
 from fewterms._model.likelihoods import Likelihood

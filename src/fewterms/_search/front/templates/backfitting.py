@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.algebra import ONE, Scalar, Sum, Term
 from fewterms._expression.building import applied, column, joined, number
 from fewterms._expression.simplify import as_sum, as_tree

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fewterms._arrays import Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.building import column, number, substituted
 from fewterms._expression.evaluation import Linearisation, evaluate
 from fewterms._expression.templates import HoleCall
@@ -26,7 +26,7 @@ from fewterms._search.front.proposal import TEMPLATE_ORIGIN, Proposal
 _LEAST_DEPENDENCE = 1e-3
 
 
-class Frame(NamedTuple):
+class Outline(NamedTuple):
     """A template over `width` columns. Its form reads the k-th call as column `width + k`."""
 
     text: str
@@ -45,7 +45,7 @@ class Frame(NamedTuple):
         used = np.unique(np.concatenate([tree.used_columns for tree in trees]))
         return used[used < self.width]
 
-    def on_columns(self, columns: Ints) -> "Frame":
+    def on_columns(self, columns: Ints) -> "Outline":
         """For a table that has only these."""
         calls = len(columns) + np.arange(len(self.calls))
         places = np.r_[np.searchsorted(columns, np.arange(self.width)), calls]
@@ -69,11 +69,11 @@ class Frame(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Filling:
-    frame: Frame
+    frame: Outline
     parts: Mapping[str, Part]  # each reads its arguments as its columns
 
     @classmethod
-    def with_constants(cls, frame: Frame) -> Self:
+    def with_constants(cls, frame: Outline) -> Self:
         return cls(frame, dict.fromkeys(frame.holes, Part(number(1.0, free=True), 0.0)))
 
     @cached_property

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
+from fewterms._common.settings import SettingError
 from fewterms._model.fitting import THOROUGH
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Gaussian, Likelihood
@@ -34,8 +35,7 @@ from fewterms._search.front.templates.backfitting import (
     refilled,
     smooth_start,
 )
-from fewterms._search.front.templates.filling import Filling, Frame
-from fewterms._settings import SettingError
+from fewterms._search.front.templates.filling import Filling, Outline
 
 _MOST_SWEEPS = 4
 _PROGRESS = 1.0  # nats
@@ -44,7 +44,7 @@ _KEPT = 8
 
 @np.errstate(all="ignore")
 def fill_template(
-    frame: Frame,
+    frame: Outline,
     data: Observations,
     likelihoods: Sequence[Likelihood],
     guesses: Sequence[Proposal],
@@ -84,7 +84,7 @@ def fill_template(
     return Ranking(candidates, ranking.average.with_columns(columns))
 
 
-def template_proposer(frame: Frame) -> Proposer:
+def template_proposer(frame: Outline) -> Proposer:
     """For a search with groups, whose rows are least squares on the scale that is bred."""
 
     def propose(
@@ -104,7 +104,7 @@ def template_proposer(frame: Frame) -> Proposer:
 
 
 def _fillings(
-    frame: Frame,
+    frame: Outline,
     data: Observations,
     likelihoods: Sequence[Likelihood],
     parts: PartSearch,
@@ -154,7 +154,7 @@ def _shortest(exact: Filled, judge: Judge) -> Filled:
     return Filled(filling, judge.assess(filling.proposal))
 
 
-def _check_holds(frame: Frame, best: Filled) -> None:
+def _check_holds(frame: Outline, best: Filled) -> None:
     why = best.judged.objection
     if not why and best.judged.gain < -DECISIVE:
         why = "fits the rows far worse than a constant"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._kernels.generational.variation import Population
 from fewterms._search.generational.judging import Context, Judge, Verdict
 from fewterms._search.generational.training_set import rmse

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._kernels.generational.variation import Population
 from fewterms._kernels.trees.operators import CODES, CONSTANT
 from fewterms._search.generational.judging import Context, Judge, Verdict

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._kernels.generational.variation import Population
 from fewterms._search.generational.fitness.pareto import pareto_verdict
 from fewterms._search.generational.judging import Context, Judge, Verdict

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._expression.evaluation import block_table, empty_plan
 from fewterms._kernels.generational.nonlinearity import SAMPLES, Probe, nonlinearity_orders
 from fewterms._kernels.generational.variation import Population

@@ -4,7 +4,7 @@ from bisect import bisect_right
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._search.generational.judging import Verdict
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._search.front.judging.assessment import Assessment
 from fewterms._search.front.judging.criteria import (
     cross_validation,

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fewterms._arrays import Floats
+from fewterms._common.arrays import Floats
 from fewterms._search.front.judging.assessment import Assessment
 
 # g / n, the signal's variance over the noise's: up to where errors are rounding.

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fewterms._arrays import Floats
 from fewterms._capacity.bound import vc_bound
+from fewterms._common.arrays import Floats
 from fewterms._search.front.judging.assessment import Assessment
 
 _DIMENSIONS_A_NAT = 0.1

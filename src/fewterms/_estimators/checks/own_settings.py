@@ -6,15 +6,15 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any, NamedTuple
 
-from fewterms._encoding import Encoding
+from fewterms._columns.encoding import Encoding
+from fewterms._common.limits import MAX_CONSTANTS
+from fewterms._common.settings import SettingError, must_be
+from fewterms._common.wording import first_few
 from fewterms._expression.curves import CURVES
 from fewterms._expression.own_formulas import Definition, FormulaReader
 from fewterms._expression.parsing import suggestion
 from fewterms._formula import Expression
-from fewterms._limits import MAX_CONSTANTS
 from fewterms._model.form import Form
-from fewterms._settings import SettingError, must_be
-from fewterms._wording import first_few
 
 
 class OwnForm(NamedTuple):

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from fewterms._arrays import Bools, Floats, Ints
-from fewterms._limits import check_group_sizes, check_table_size
+from fewterms._common.arrays import Bools, Floats, Ints
+from fewterms._common.limits import check_group_sizes, check_table_size
 
 NEW_GROUP = "(new group)"  # The reference of a column of groups, which no training row has.
 

@@ -1,25 +1,28 @@
-"""BoLasso (Bach, 2008)."""
+"""The random lasso (Wang, Nan, Rosset and Zhu, 2011)."""
 
 from typing import Any
 
-from fewterms._arrays import Ints
-from fewterms._estimators.pruned_selector import PrunedSelector
-from fewterms._selection.bolasso import bolasso
+from fewterms._common.arrays import Ints
+from fewterms._common.settings import check_count
+from fewterms._estimators.selectors.pruned_selector import PrunedSelector
 from fewterms._selection.design import Design
 from fewterms._selection.pruning import Ensemble
+from fewterms._selection.random_lasso import default_subset_size, random_lasso
 from fewterms._selection.tasks import Runner
 
 
-class BolassoSelector(PrunedSelector):
-    """Select the columns that the lasso holds on nearly every bootstrap sample.
+class RandomLassoSelector(PrunedSelector):
+    """Select the columns that lassos on random rows and random columns often hold.
 
-    The penalty is cross-validated once, on all the rows. `threshold=1.0` is the strict
-    intersection, and the default its soft form.
+    A first round of lassos finds the promising columns, and a second favours them. It nearly
+    always selects something from pure noise. `EnsembleSelector` is better in practice.
 
     Parameters
     ----------
     n_estimators : int
-        The number of bootstrap samples.
+        The number of bootstrap samples in each round. A wide table gets more in the first.
+    subset_size : int, optional
+        How many columns, or groups, a lasso is given. By default as many as there are rows.
     keep : float
         The share of the members that vote. The published method keeps all.
     prune_by : "error" or "size"
@@ -32,7 +35,7 @@ class BolassoSelector(PrunedSelector):
     Attributes
     ----------
     feature_importances_ : array of float
-        The share of the kept members that hold each column.
+        The share of the second round's kept members that hold each column.
     ranking_, support_, forced_, constant_, interchangeable_, members_, model_
         As for `PST2ESelector`.
     """
@@ -41,10 +44,11 @@ class BolassoSelector(PrunedSelector):
         self,
         *,
         family: str = "auto",
-        n_estimators: int = 100,
+        n_estimators: int = 200,
+        subset_size: int | None = None,
         keep: float = 1.0,
         prune_by: str = "error",
-        threshold: str | float = 0.9,
+        threshold: str | float = "mean",
         groups: Any = None,
         always_include: Any = None,
         max_features: int | None = None,
@@ -54,6 +58,7 @@ class BolassoSelector(PrunedSelector):
     ) -> None:
         self.family = family
         self.n_estimators = n_estimators
+        self.subset_size = subset_size
         self.keep = keep
         self.prune_by = prune_by
         self.threshold = threshold
@@ -64,5 +69,11 @@ class BolassoSelector(PrunedSelector):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.subset_size is not None:
+            check_count("subset_size", self.subset_size)
+
     def _grow(self, design: Design, row_groups: Ints, runner: Runner) -> Ensemble:
-        return bolasso(design, self.n_estimators, row_groups, runner)
+        size = min(self.subset_size or default_subset_size(design, row_groups), len(design.labels))
+        return random_lasso(design, self.n_estimators, size, row_groups, runner)

@@ -7,7 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from fewterms._limits import check_table_size
+from fewterms._common.limits import check_table_size
 
 
 def plain_table(X: Any, only: Collection[str] | None = None) -> Any:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from fewterms._arrays import Ints
-from fewterms._estimators.pruned_selector import PrunedSelector
+from fewterms._common.arrays import Ints
+from fewterms._estimators.selectors.pruned_selector import PrunedSelector
 from fewterms._selection.bagged_stepwise import bagged_stepwise
 from fewterms._selection.design import Design
 from fewterms._selection.pruning import Ensemble

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fewterms._arrays import Floats
-from fewterms._encoding import Encoding
-from fewterms._estimators.own_settings import OwnForm, guess_text, read_forms
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Floats
+from fewterms._common.settings import SettingError, check_choice, check_count, check_number, must_be
+from fewterms._estimators.checks.own_settings import OwnForm, guess_text, read_forms
 from fewterms._expression.own_formulas import read_definitions
 from fewterms._expression.tree import check_operator_names
 from fewterms._formula import Expression
@@ -15,7 +16,6 @@ from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._search.front.judging.criteria import CRITERIA
 from fewterms._search.front.proposal import GUESS_ORIGIN, Proposal
 from fewterms._search.front.settings import SearchSettings
-from fewterms._settings import SettingError, check_choice, check_count, check_number, must_be
 
 _LARGEST_SIZE = 500
 # Squares of the target's spread, and of their reciprocals, have to fit in a float.

@@ -7,20 +7,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fewterms._arrays import Floats, Ints
-from fewterms._encoding import Encoding
-from fewterms._estimators.column_groups import column_positions, column_terms
-from fewterms._estimators.inputs import check_training_data
-from fewterms._estimators.observations import check_observations, stated_order
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Floats, Ints
+from fewterms._common.settings import SettingError
+from fewterms._estimators.checks.column_groups import column_positions, column_terms
+from fewterms._estimators.checks.inputs import check_training_data
+from fewterms._estimators.checks.observations import check_observations, stated_order
 from fewterms._estimators.outcome_notes import on_censoring, on_classes
 from fewterms._model.likelihoods import Gaussian, Multinomial, Poisson
 from fewterms._model.observations import Observations
 from fewterms._model.repeats import discounted, intraclass_correlation
 from fewterms._model.targets import usual_likelihood
 from fewterms._selection.problem import MAX_MODEL_COLUMNS
-from fewterms._selection.refit import Outcome
+from fewterms._selection.refit import RefitTask
 from fewterms._selection.regression import null_scores
-from fewterms._settings import SettingError
 
 _MAX_TOTAL_WEIGHT = 1e12
 _FEWEST_GROUPS = 3
@@ -29,7 +29,7 @@ _FEWEST_GROUPS = 3
 class Task(NamedTuple):
     """The checked arguments of one fit, without the rows that count for nothing."""
 
-    outcome: Outcome
+    outcome: RefitTask
     terms: Ints  # of each column of the user's table
     forced: Ints  # terms
 
@@ -80,7 +80,7 @@ def check_task(
     )
     data = replace(data, row_groups=_group_numbers(data.row_groups))
     notes = on_classes(data, classes) if classes else on_censoring(data)
-    return Task(Outcome(data, likelihood, classes, table.encoding, notes), terms, forced)
+    return Task(RefitTask(data, likelihood, classes, table.encoding, notes), terms, forced)
 
 
 def usual_family(y: NDArray[Any], exposure: object, censored: object) -> str:

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from fewterms._arrays import Floats
-from fewterms._encoding import Column, Encoding, learn_encoding
-from fewterms._frames import plain_table, unmasked
-from fewterms._limits import check_table_size
+from fewterms._columns.encoding import Column, Encoding, learn_encoding
+from fewterms._columns.frames import plain_table, unmasked
+from fewterms._common.arrays import Floats
+from fewterms._common.limits import check_table_size
 
 
 class TrainingData(NamedTuple):

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from fewterms._arrays import Floats, Ints
-from fewterms._estimators.pruned_selector import PrunedSelector
+from fewterms._common.arrays import Floats, Ints
+from fewterms._common.settings import check_count
+from fewterms._estimators.selectors.pruned_selector import PrunedSelector
 from fewterms._selection.design import Design
 from fewterms._selection.pga import MAX_GENERATIONS, has_clear_gap, pga
 from fewterms._selection.pruning import Ensemble
 from fewterms._selection.tasks import Runner
 from fewterms._selection.votes import Votes
-from fewterms._settings import check_count
 
 
 class PGASelector(PrunedSelector):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fewterms._capacity.measurement import READINGS
+from fewterms._common.settings import check_choice, check_count, check_number
 from fewterms._expression.tree import check_operator_names
 from fewterms._kernels.capacity.shapes import PARAMETERS
 from fewterms._kernels.generational.variation import Breeding, Primitives
@@ -15,7 +16,6 @@ from fewterms._kernels.trees.operators import CODES, PROTECTED_FORMS
 from fewterms._search.generational.fitness import FITNESS
 from fewterms._search.generational.nursery import Nursery
 from fewterms._search.generational.training_set import MOST_LEVELS
-from fewterms._settings import check_choice, check_count, check_number
 
 _CHOICES = {
     "fitness": FITNESS,

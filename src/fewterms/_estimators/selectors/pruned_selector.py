@@ -2,13 +2,13 @@
 
 from abc import abstractmethod
 
-from fewterms._arrays import Ints
-from fewterms._estimators.unpooled_selector import UnpooledSelector
+from fewterms._common.arrays import Ints
+from fewterms._common.settings import check_choice, check_number
+from fewterms._estimators.selectors.unpooled_selector import UnpooledSelector
 from fewterms._selection.design import Design
 from fewterms._selection.pruning import PRUNING_KEYS, Ensemble, pruned_votes
 from fewterms._selection.tasks import Runner
 from fewterms._selection.votes import Votes
-from fewterms._settings import check_choice, check_number
 
 
 class PrunedSelector(UnpooledSelector):

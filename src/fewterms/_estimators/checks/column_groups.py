@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewterms._arrays import Ints
+from fewterms._common.arrays import Ints
+from fewterms._common.settings import SettingError
 from fewterms._expression.parsing import suggestion
-from fewterms._settings import SettingError
 
 
 def column_terms(groups: Any, names: Sequence[str]) -> Ints:

@@ -32,7 +32,7 @@ def cluster(address: str | None) -> Iterator[None]:
         return
     with _connect(address) as client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        from fewterms._dask_backend import WatchedBackend
+        from fewterms._running.dask_backend import WatchedBackend
 
         _check_workers(client, address)
         backend = WatchedBackend(client, address, patience=_WAIT_FOR_WORKER_SECONDS)

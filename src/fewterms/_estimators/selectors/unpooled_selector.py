@@ -1,7 +1,7 @@
 """Selectors that judge each column on its own votes, as their authors do."""
 
-from fewterms._estimators.base_selector import BaseSelector
-from fewterms._wording import first_few
+from fewterms._common.wording import first_few
+from fewterms._estimators.selectors.base_selector import BaseSelector
 
 
 class UnpooledSelector(BaseSelector):

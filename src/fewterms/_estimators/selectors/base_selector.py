@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fewterms._arrays import Bools, Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
+from fewterms._common.settings import check_choice, check_count, check_number
 from fewterms._estimators import notes
 from fewterms._estimators.base import FormulaEstimator
-from fewterms._estimators.frame_transform import TransformsFrames
-from fewterms._estimators.inputs import draw_seed
+from fewterms._estimators.checks.inputs import draw_seed
 from fewterms._estimators.one_formula import FittedSelector
-from fewterms._estimators.selection_task import Task, check_task
+from fewterms._estimators.selectors.frame_transform import TransformsFrames
+from fewterms._estimators.selectors.selection_task import Task, check_task
 from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._model.observations import Observations
 from fewterms._selection.anchoring import allow_for_dispersion
@@ -28,7 +29,6 @@ from fewterms._selection.tasks import Runner
 from fewterms._selection.terms import Terms
 from fewterms._selection.thresholds import SURE, automatic_cut, gap_cut, mean_cut, within_budget
 from fewterms._selection.votes import Votes
-from fewterms._settings import check_choice, check_count, check_number
 
 _MAX_MEMBERS = 100_000
 

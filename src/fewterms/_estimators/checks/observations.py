@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fewterms._arrays import Floats, Ints
-from fewterms._estimators.inputs import TrainingData, check_row_values
-from fewterms._frames import plain_table
+from fewterms._columns.frames import plain_table
+from fewterms._common.arrays import Floats, Ints
+from fewterms._common.settings import SettingError
+from fewterms._estimators.checks.inputs import TrainingData, check_row_values
 from fewterms._model.likelihoods import LIKELIHOODS, Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.targets import read_target
-from fewterms._settings import SettingError
 
 
 class CheckedObservations(NamedTuple):

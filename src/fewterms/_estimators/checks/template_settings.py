@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from fewterms._arrays import Floats
-from fewterms._encoding import Encoding
-from fewterms._estimators.own_settings import OwnForm
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Floats
+from fewterms._common.limits import MAX_CONSTANTS
+from fewterms._common.settings import SettingError, must_be
+from fewterms._estimators.checks.own_settings import OwnForm
 from fewterms._expression.own_formulas import FormulaReader, read_definitions
 from fewterms._expression.templates import HoleCall, read_template
 from fewterms._expression.values import numpy_values
 from fewterms._kernels.trees.operators import VARIABLE
-from fewterms._limits import MAX_CONSTANTS
 from fewterms._model.form import Form
-from fewterms._settings import SettingError, must_be
 
 
 def read_template_form(

@@ -7,15 +7,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from fewterms._arrays import Ints
-from fewterms._estimators.base_selector import BaseSelector
-from fewterms._estimators.inputs import draw_seed
+from fewterms._common.arrays import Ints
+from fewterms._common.settings import check_choice, check_number
+from fewterms._estimators.checks.inputs import draw_seed
+from fewterms._estimators.selectors.base_selector import BaseSelector
 from fewterms._selection.design import Design
 from fewterms._selection.pruning import PRUNING_KEYS
 from fewterms._selection.pst2e import diversity, pst2e_votes, strength
 from fewterms._selection.tasks import Runner
 from fewterms._selection.votes import Votes
-from fewterms._settings import check_choice, check_number
 
 
 class PST2ESelector(BaseSelector):

@@ -6,8 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from fewterms._encoding import Encoding
-from fewterms._estimators.column_groups import column_positions
+from fewterms._columns.encoding import Encoding
+from fewterms._common.settings import SettingError, must_be
+from fewterms._common.units import PLAIN, Unit, read_unit
+from fewterms._estimators.checks.column_groups import column_positions
 from fewterms._expression.building import subtrees
 from fewterms._expression.tree import Tree
 from fewterms._formula import Expression
@@ -15,8 +17,6 @@ from fewterms._kernels.trees.operators import CONSTANT, NUMBER
 from fewterms._model.balance import Units
 from fewterms._model.candidate import Candidate
 from fewterms._model.likelihoods import Likelihood
-from fewterms._settings import SettingError, must_be
-from fewterms._units import PLAIN, Unit, read_unit
 
 
 def read_units(

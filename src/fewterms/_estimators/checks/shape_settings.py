@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewterms._encoding import Encoding
-from fewterms._estimators.column_groups import column_positions
+from fewterms._columns.encoding import Encoding
+from fewterms._common.settings import SettingError, must_be
+from fewterms._estimators.checks.column_groups import column_positions
 from fewterms._model.constraints.demands import Demands
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._settings import SettingError, must_be
 
 
 def read_demands(

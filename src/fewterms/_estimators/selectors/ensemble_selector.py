@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from fewterms._arrays import Bools, Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
+from fewterms._common.settings import SettingError, check_choice, check_number
 from fewterms._estimators import notes
-from fewterms._estimators.base_selector import BaseSelector
 from fewterms._estimators.one_formula import FittedEnsemble
-from fewterms._estimators.selection_task import Task
+from fewterms._estimators.selectors.base_selector import BaseSelector
+from fewterms._estimators.selectors.selection_task import Task
 from fewterms._model.observations import Observations
 from fewterms._selection.anchoring import allow_for_dispersion
 from fewterms._selection.averaging import averaged_model
@@ -20,7 +21,6 @@ from fewterms._selection.tasks import Runner
 from fewterms._selection.terms import Terms, printable
 from fewterms._selection.thresholds import within_fdr
 from fewterms._selection.votes import Votes
-from fewterms._settings import SettingError, check_choice, check_number
 
 # Below this probability that no column matters, the answer is never "nothing reliable found".
 _SURELY_SOMETHING = 0.05

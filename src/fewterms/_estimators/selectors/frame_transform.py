@@ -9,7 +9,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import validate_data
 
-from fewterms._frames import plain_table
+from fewterms._columns.frames import plain_table
 
 
 class TransformsFrames(SelectorMixin):

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from fewterms._arrays import Ints
-from fewterms._estimators.unpooled_selector import UnpooledSelector
+from fewterms._common.arrays import Ints
+from fewterms._common.settings import check_count, check_number
+from fewterms._estimators.selectors.unpooled_selector import UnpooledSelector
 from fewterms._selection.design import Design
 from fewterms._selection.stability import default_member_size, expected_false, stability_votes
 from fewterms._selection.tasks import Runner
 from fewterms._selection.votes import Votes
-from fewterms._settings import check_count, check_number
 
 
 class StabilitySelector(UnpooledSelector):

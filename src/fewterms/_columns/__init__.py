@@ -1,0 +1,1 @@
+"""A frame's columns, from any library, as numbers."""

@@ -1,0 +1,1 @@
+"""Running long work: threads, clusters, progress and time limits."""
