@@ -141,3 +141,11 @@ def test_row_groups_give_the_errors_of_a_random_intercept(rng, model):
     constants = model.guess_constants_["a + b*x0 + c*x1"].loc[["a", "b", "c"]]
     np.testing.assert_allclose(constants["standard_error"], mixed.bse_fe, rtol=0.1)
     np.testing.assert_allclose(constants["upper"] - constants["value"], 1.7 * mixed.bse_fe, 0.1)
+
+
+def test_a_shrunken_sum_stays_finite_where_a_skewed_column_reaches_zero(rng):
+    X = pd.DataFrame(rng.lognormal(0, 1.2, (60, 4)), columns=list("abcd"))
+    model = fit(X, np.log(X) @ [1, 0.8, -0.6, 0.5] + rng.normal(0, 1, 60), family="gaussian")
+    sums = model.candidates_.query("origin == 'average'")
+    assert sums["formula"].str.contains("log").any()
+    assert all(np.isfinite(each.evaluate(0 * X[:1])).all() for each in sums["expression"])

@@ -43,6 +43,12 @@ class Domain:
         return np.all((self.X == 0) | (self.X == 1), axis=0)
 
     @cached_property
+    def is_near_zero(self) -> Bools:
+        """Whether a column is positive, but would cross zero if its range were widened."""
+        low = self.X.min(axis=0)
+        return (low > 0) & (low < _WIDENING * np.ptp(self.X, axis=0))
+
+    @cached_property
     def typical_points(self) -> Floats:
         """Random points whose columns are independent, each spread like the data's."""
         X = np.sort(self._some_rows, axis=0)

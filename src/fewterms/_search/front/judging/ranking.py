@@ -18,6 +18,7 @@ from fewterms._search.front.judging.assessment import Assessment
 from fewterms._search.front.judging.criteria import CRITERIA, evidence, structural_risk
 from fewterms._search.front.judging.final_form import finalised
 from fewterms._search.front.judging.finishing import Judge
+from fewterms._search.front.judging.floors import floored
 from fewterms._search.front.judging.obedience import obedient_sums
 from fewterms._search.front.judging.posterior import Posterior
 from fewterms._search.front.judging.projection import projections
@@ -101,6 +102,8 @@ def _projected(posterior: Posterior, judge: Judge, dictionary: Dictionary) -> li
             form = Form(judge.in_users_units(tree, UNSCALED), is_mean=is_mean)
             form = posterior.reference.nearest(form) if posterior.reference else form
             form = _with_powers(form, judge) if likelihood.breeds_means else form
+            if "max" in judge.settings.operators and likelihood.has_scale:
+                form = form.with_tree(floored(form.tree, judge.problem.domain))
             for each in judge.admitted([Proposal(form, AVERAGE_ORIGIN, is_shrunken=True)]):
                 scores.append(posterior.score(each))
                 found += [each] * (scores[-1] < min(scores[:-1]))
