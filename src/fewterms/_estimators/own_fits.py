@@ -20,6 +20,7 @@ from fewterms._model.groups.starting import fit_groups
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.odds import TIED, schwarz
+from fewterms._model.profiles import LEVELS
 from fewterms._model.repeats import discounted, intraclass_correlation, pearson_residuals
 from fewterms._model.starts import Solutions, solve
 
@@ -131,6 +132,12 @@ def _fit(
         model, loss, count, notes = pooled.model(), pooled.loss, pooled.count, []
     else:
         model = FittedModel.at(form, data, likelihood).profiled(data)
+        # Constants that run off to infinity often mark a false valley: start afresh, once.
+        if not start and np.isinf(model.parameter_intervals(LEVELS[0])).any():
+            again = solve(own.form, data, likelihood, seed + 1)
+            if again.loss < loss - TIED:
+                form, loss, runners_up = again
+                model = FittedModel.at(form, data, likelihood).profiled(data)
         others = (FittedModel.at(each, data, likelihood) for each in runners_up)
         notes += own_notes.on_other_solutions(model, others)
     notes += own_notes.on_poles(model, data, encoding)
