@@ -53,7 +53,7 @@ def test_patients():
     summary, *_ = follow("tutorials/patients")
     assert "Selected: marker, smoking. Forced in: age, sex." in summary
     assert re.search(r"smoking=current .* never\n", summary)
-    assert float(re.search(r"this one +\S+ +(\S+)", summary)[1]) > 0.8
+    assert float(re.search(r"this one +\S+ +\S+ +(\S+)", summary)[1]) > 0.8  # AUC
     risks = pd.read_csv("risks.csv")
     assert risks.prediction.mean() == pytest.approx((risks.relapse == "yes").mean())
 

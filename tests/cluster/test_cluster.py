@@ -9,7 +9,8 @@ from joblib import Parallel, delayed, parallel_config
 
 from benchmarks.runner import read_records, run_missing
 from benchmarks.study.__main__ import cases
-from fewterms import EnsembleSelector, _cluster, load
+from fewterms import EnsembleSelector, load
+from fewterms._running import cluster as connecting
 from fewterms._running.cluster import cluster
 from tests.cli.commands import (
     QUICK_FIT,
@@ -85,7 +86,7 @@ def test_the_cluster_gives_the_local_result_even_if_a_worker_is_killed(job, clie
 
 
 def test_if_every_worker_dies_in_validation_the_model_is_kept(client, processes, monkeypatch):
-    monkeypatch.setattr(_cluster, "_WAIT_FOR_WORKER_SECONDS", 0.5)
+    monkeypatch.setattr(connecting, "_WAIT_FOR_WORKER_SECONDS", 0.5)
     client.run(kill_before_any_task)
     words = [
         "fit",
@@ -104,7 +105,7 @@ def test_if_every_worker_dies_in_validation_the_model_is_kept(client, processes,
 
 
 def test_if_every_worker_dies_in_the_fit_the_command_ends(client, processes, monkeypatch):
-    monkeypatch.setattr(_cluster, "_WAIT_FOR_WORKER_SECONDS", 0.5)
+    monkeypatch.setattr(connecting, "_WAIT_FOR_WORKER_SECONDS", 0.5)
     client.run(kill_before_any_task)
     words = ["select", write(ratio_table()), "-t", "y", "--members", 200]
     status, _, err = run(*words, "--scheduler", processes.address)
@@ -131,7 +132,7 @@ def test_required_encryption_with_a_plain_address_is_a_clear_error(processes, tm
 
 @pytest.mark.parametrize("listens", [False, True])
 def test_an_unreachable_scheduler_is_a_clear_error(tmp_path, monkeypatch, listens):
-    monkeypatch.setattr(_cluster, "_CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(connecting, "_CONNECT_SECONDS", 0.3)
     table = write(ratio_table(), tmp_path / "table.csv")
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
@@ -146,13 +147,13 @@ def test_an_unreachable_scheduler_is_a_clear_error(tmp_path, monkeypatch, listen
 def test_a_cluster_that_cannot_do_the_work_is_a_clear_error(tmp_path, monkeypatch):
     with Cluster(tmp_path) as own:
         with monkeypatch.context() as patch:
-            patch.setattr(_cluster, "_WAIT_FOR_WORKER_SECONDS", 0.1)
+            patch.setattr(connecting, "_WAIT_FOR_WORKER_SECONDS", 0.1)
             with pytest.raises(ConnectionError, match="has no workers"), cluster(own.address):
                 pass
         own.add_worker(threads=2)
-        monkeypatch.setattr(_cluster, "_WAIT_FOR_WORKER_SECONDS", 120)
+        monkeypatch.setattr(connecting, "_WAIT_FOR_WORKER_SECONDS", 120)
         with monkeypatch.context() as patch:
-            patch.setattr(_cluster, "__version__", "0.0.0")
+            patch.setattr(connecting, "__version__", "0.0.0")
             with pytest.raises(ConnectionError, match="Install fewterms"), cluster(own.address):
                 pass
         with pytest.raises(ConnectionError, match="was lost"), cluster(own.address):

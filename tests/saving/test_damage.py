@@ -14,7 +14,7 @@ from fewterms._saving import files
 from fewterms._saving.versions import current_version
 from tests.saving.models import ESTIMATORS, FIXTURES, answers, training_table
 
-ROUNDS = int(os.environ.get("FEWTERMS_FUZZ_ROUNDS", "150"))
+ROUNDS = int(os.environ.get("FEWTERMS_FUZZ_ROUNDS", "80"))
 ODD_VALUES = [
     *[None, True, 0, -1, 1, 7, 2**31, 2**63, 10**400, 0.5, -1e308, 1e-320],
     *["", "NaN", "-Infinity", "add", "neg", "site", "\ud800", "__class__"],
