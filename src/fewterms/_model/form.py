@@ -80,6 +80,12 @@ class Form:
     def predictor_tree(self, likelihood: Likelihood) -> Tree:
         return likelihood.predictor_tree(self.tree) if self.is_mean else self.tree
 
+    def bred_tree(self, likelihood: Likelihood) -> Tree:
+        """The tree that stands for the search's working response."""
+        if likelihood.breeds_means:
+            return self.mean_tree(likelihood)
+        return self.predictor_tree(likelihood)
+
     def linearised(self, X: Floats, likelihood: Likelihood) -> tuple[Floats, Floats]:
         """As `FormOnRows.at`, but only once, and so without the kernels."""
         tree = self.predictor_tree(likelihood)

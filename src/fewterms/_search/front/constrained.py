@@ -62,7 +62,7 @@ def _bred_on_monotone_rows(
 ) -> list[Proposal]:
     problem, settings = free.problem, free.settings._replace(demands=None)
     constraints = demands.monotone(problem.bounded[0].box)
-    best, *known = (problem.as_bred(each.form) for each in (free, *found))
+    best, *known = (each.form.bred_tree(problem.likelihood) for each in (free, *found))
     changes = sum(_isotonic_changes(best, problem.data.X, each) for each in constraints)
     if not np.any(changes):
         return []

@@ -8,7 +8,6 @@ import numpy as np
 from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.tree import Tree
 from fewterms._model.fitting import THOROUGH
-from fewterms._model.form import Form
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.starts import fit_from_scratch
@@ -161,8 +160,7 @@ def _few(problem: Problem, settings: SearchSettings) -> Judge:
 def _known(problem: Problem, settings: SearchSettings, formulas: Sequence[Proposal]) -> list[Tree]:
     """What breeding starts from: these formulas, and forward selection's additive ones."""
     likelihood, few = problem.likelihood, _few(problem, settings)
-    as_bred = Form.mean_tree if likelihood.breeds_means else Form.predictor_tree
-    trees = [as_bred(each.form, likelihood) for each in formulas]
+    trees = [each.form.bred_tree(likelihood) for each in formulas]
     rows = few.problem.standard
     sums = projections(few.dictionary, rows.y, rows.relative_weights) if few.dictionary else ()
     return trees + [in_users_units(tree, problem) for tree in sums]

@@ -7,10 +7,8 @@ from typing import Self
 import numpy as np
 
 from fewterms._common.arrays import Bools, Floats, Ints
-from fewterms._expression.tree import Tree
 from fewterms._kernels.front.fitting import EXACT_LOSS
 from fewterms._model.constraints.bounded import Bounded
-from fewterms._model.form import Form
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._search.front.domain import Domain
@@ -136,11 +134,6 @@ class Problem:
         """What each observation tells of its predictor."""
         quadratic = self.likelihood.fitted_to(eta, self.data).expand(eta, self.data)
         return quadratic.weights / self.data.weights / self.dispersion
-
-    def as_bred(self, form: Form) -> Tree:
-        """The tree that stands for the working response."""
-        as_bred = Form.mean_tree if self.likelihood.breeds_means else Form.predictor_tree
-        return as_bred(form, self.likelihood)
 
     def gain(self, loss: float) -> float:
         """The log-likelihood over the constant's, allowing for overdispersion."""

@@ -92,8 +92,7 @@ def _free_proposer(grouping: Grouping, encoding: Encoding) -> Proposer:
     def propose(
         rows: Observations, likelihood: Likelihood, known: Sequence[Form], parts: PartSearch
     ) -> list[Proposal]:
-        as_bred = Form.mean_tree if likelihood.breeds_means else Form.predictor_tree
-        seeds = [as_bred(form, likelihood).with_columns(places) for form in known]
+        seeds = [form.bred_tree(likelihood).with_columns(places) for form in known]
         return [
             Proposal(named(tree, encoding), SEARCH_ORIGIN, code_length=part.code_length)
             for part in parts.best(rows.with_columns(columns), seeds)

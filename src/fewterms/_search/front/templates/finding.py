@@ -90,8 +90,7 @@ def template_proposer(frame: Outline) -> Proposer:
     def propose(
         rows: Observations, likelihood: Likelihood, known: Sequence[Form], parts: PartSearch
     ) -> list[Proposal]:
-        as_bred = Form.mean_tree if likelihood.breeds_means else Form.predictor_tree
-        bred = frame._replace(form=frame.form.with_tree(as_bred(frame.form, likelihood)))
+        bred = frame._replace(form=frame.form.with_tree(frame.form.bred_tree(likelihood)))
         free = parts._replace(settings=parts.settings._replace(demands=None))
         problem, found = _fillings(bred, rows, [Gaussian()], free, sweeps=1)
         proposals = []
