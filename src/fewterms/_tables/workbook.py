@@ -4,6 +4,7 @@ import io
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import timedelta
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -28,14 +29,15 @@ def read_workbook(data: bytes, sheet_name: str | None, expected: Collection[str]
     try:
         checked, states = checked_workbook(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(checked))
+        load = partial(book.get_sheet_by_name, load_merged_cells=True)
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         if sheet_name is not None:
             names = [sheet.name for sheet in sheets]
-            return _grid(book.get_sheet_by_name(_named_sheet(sheet_name, names)), states)
+            return _grid(load(_named_sheet(sheet_name, names)), states)
         visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
         if not visible:
             raise ValueError("The workbook has no visible sheet. Name one with --sheet.")
-        sheet = max(map(book.get_sheet_by_name, visible), key=lambda s: _promise(s, expected))
+        sheet = max(map(load, visible), key=lambda s: _promise(s, expected))
         grid = _grid(sheet, states)
     except CalamineError as error:
         raise ValueError(f"The workbook is damaged: {error}.") from None
