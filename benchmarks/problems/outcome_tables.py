@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchmarks.problems.real_tables import listed_tables
+from benchmarks.problems.real_tables import RealTable, listed_tables
 from benchmarks.problems.sample import generator
 from fewterms._common.arrays import Floats
 
@@ -44,8 +44,12 @@ def split(name: str, seed: int) -> Split:
         X, y = load_breast_cancer(return_X_y=True)
         parts = np.split(generator(name, seed).permutation(len(y)), [_TRAINING_ROWS])
         return Split("binary", *(Rows(X[at], y[at], np.ones(len(at))) for at in parts))
-    kind = problems()[name]
-    table = next(each for each in listed_tables(kind) if each.name == name)
+    tables = listed_tables(problems()[name])
+    return split_of(next(each for each in tables if each.name == name), seed)
+
+
+def split_of(table: RealTable, seed: int) -> Split:
+    kind = table.kind
     X_train, X_test, *targets = table.split(seed)
     labels = np.unique(np.concatenate([each.iloc[:, 0] for each in targets]))
 

@@ -55,6 +55,14 @@ def listed_tables(kind: str) -> list[RealTable]:
     return tables
 
 
+def wide_tables() -> list[RealTable]:
+    listing = pd.read_csv(Path(__file__).with_name("wide_tables.tsv"), sep="\t", dtype=str)
+    return [
+        RealTable(kind, package, table, (target,), tuple(inputs.split(",")))
+        for kind, package, table, target, inputs in listing.itertuples(index=False)
+    ]
+
+
 def _whole(package: str, table: str) -> pd.DataFrame:
     if package == "statsmodels":
         return import_module(f"statsmodels.datasets.{table}").load_pandas().data
