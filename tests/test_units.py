@@ -2,7 +2,7 @@ import pytest
 
 from fewterms import Expression
 from fewterms._common.units import PLAIN, read_unit
-from fewterms._model.balance import Units
+from fewterms._model.units import Units
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from benchmarks.laws.recovery import has_right_form, is_exact
 from benchmarks.problems.sample import Sample
 from benchmarks.runner import Method, Record
 from fewterms import SymbolicRegressor
-from fewterms._search.front.breeding import archipelago
+from fewterms._search.breeding import islands as archipelago
 
 
 def fewterms(sample: Sample, seed: int, **settings: Any) -> list[Record]:

@@ -10,9 +10,8 @@ from benchmarks.selection import peers
 from benchmarks.selection.designs import Problem
 from fewterms import EnsembleSelector, PST2ESelector, StabilitySelector
 from fewterms._common.arrays import Bools, Ints
+from fewterms._selection.chains import Runner, Votes
 from fewterms._selection.design import Design
-from fewterms._selection.tasks import Runner
-from fewterms._selection.votes import Votes
 
 # The positions of the `selected` columns and, where they are probabilities, the `importances`.
 Reading = dict[str, Any]

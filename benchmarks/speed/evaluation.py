@@ -20,7 +20,7 @@ from fewterms._kernels.generational.variation import Breeding, Population, Primi
 from fewterms._kernels.rows import aligned_zeros
 from fewterms._kernels.trees.interpreter import evaluate_trees
 from fewterms._kernels.trees.operators import CODES, VARIABLE
-from fewterms._search.generational.nursery import Nursery, tree_of
+from fewterms._published.gpsrm.population import Nursery, tree_of
 
 _ARITHMETIC = ("add", "sub", "mul", "div")
 OPERATOR_SETS = {

@@ -8,13 +8,15 @@ if _TYPE_CHECKING:
     from fewterms._capacity.dimension import vc_dimension
     from fewterms._estimators.formula_regressor import FormulaRegressor
     from fewterms._estimators.gpsrm_regressor import GPSRMRegressor
-    from fewterms._estimators.selectors.bagged_stepwise_selector import BaggedStepwiseSelector
-    from fewterms._estimators.selectors.bolasso_selector import BolassoSelector
     from fewterms._estimators.selectors.ensemble_selector import EnsembleSelector
-    from fewterms._estimators.selectors.pga_selector import PGASelector
-    from fewterms._estimators.selectors.pst2e_selector import PST2ESelector
-    from fewterms._estimators.selectors.random_lasso_selector import RandomLassoSelector
-    from fewterms._estimators.selectors.stability_selector import StabilitySelector
+    from fewterms._estimators.selectors.published import (
+        BaggedStepwiseSelector,
+        BolassoSelector,
+        PGASelector,
+        PST2ESelector,
+        RandomLassoSelector,
+        StabilitySelector,
+    )
     from fewterms._estimators.symbolic_classifier import SymbolicClassifier
     from fewterms._estimators.symbolic_regressor import SymbolicRegressor
     from fewterms._formula import Expression
@@ -47,12 +49,12 @@ _HOMES = {
     "Expression": "_formula",
     "FormulaRegressor": "_estimators.formula_regressor",
     "GPSRMRegressor": "_estimators.gpsrm_regressor",
-    "BaggedStepwiseSelector": "_estimators.selectors.bagged_stepwise_selector",
-    "BolassoSelector": "_estimators.selectors.bolasso_selector",
-    "PGASelector": "_estimators.selectors.pga_selector",
-    "RandomLassoSelector": "_estimators.selectors.random_lasso_selector",
-    "PST2ESelector": "_estimators.selectors.pst2e_selector",
-    "StabilitySelector": "_estimators.selectors.stability_selector",
+    "BaggedStepwiseSelector": "_estimators.selectors.published",
+    "BolassoSelector": "_estimators.selectors.published",
+    "PGASelector": "_estimators.selectors.published",
+    "RandomLassoSelector": "_estimators.selectors.published",
+    "PST2ESelector": "_estimators.selectors.published",
+    "StabilitySelector": "_estimators.selectors.published",
     "SymbolicClassifier": "_estimators.symbolic_classifier",
     "SymbolicRegressor": "_estimators.symbolic_regressor",
     "load": "_saving",

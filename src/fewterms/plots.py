@@ -3,11 +3,13 @@
 Each takes a fitted estimator, draws on `ax` or else on a new figure, and returns the axes.
 """
 
-from fewterms._report.column_plots import plot_coefficients, plot_importances
-from fewterms._report.effect_plot import plot_effect
-from fewterms._report.fit_plots import plot_fit, plot_residuals
-from fewterms._report.outcome_plots import plot_survival
-from fewterms._report.tradeoff_plot import plot_tradeoff
+from fewterms._report.fit_plots import plot_effect, plot_fit, plot_residuals
+from fewterms._report.model_plots import (
+    plot_coefficients,
+    plot_importances,
+    plot_survival,
+    plot_tradeoff,
+)
 
 __all__ = [
     "plot_coefficients",

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from fewterms import Expression, load
 from fewterms._summary.effects import Effects, ratios
-from fewterms._validation.sample import Sample
+from fewterms._validation.procedure import Sample
 from tests.cli.commands import noise, output, prose, record, run, write
 from tests.report.pages import Page
 

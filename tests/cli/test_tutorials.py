@@ -14,7 +14,7 @@ import pytest
 import fewterms
 from fewterms._cli import main
 from fewterms._cli.arguments import _COMMANDS
-from fewterms._expression.curves import CURVES
+from fewterms._expression.own_formulas import CURVES
 from tests.cli.commands import output, prose
 from tests.conftest import ROOT
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fewterms import Expression, SymbolicRegressor
-from fewterms._search.front.deepening import effort
+from fewterms._search.exact import recovery as effort
 
 NARROW, WIDE = (1.0, 5.0), (0.03, 30.0)
 

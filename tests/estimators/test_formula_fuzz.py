@@ -12,10 +12,8 @@ import fewterms
 from fewterms import Expression, FormulaRegressor
 from fewterms._columns.encoding import learn_encoding
 from fewterms._common.units import read_unit
-from fewterms._estimators.checks.own_settings import read_forms
-from fewterms._expression.curves import CURVES
-from fewterms._expression.own_formulas import FormulaReader, read_definitions
-from fewterms._expression.templates import read_template
+from fewterms._estimators.checks.formulas import read_forms
+from fewterms._expression.own_formulas import CURVES, FormulaReader, read_definitions, read_template
 from fewterms._expression.values import numpy_values
 from fewterms._model.groups.layout import GroupedForm, Grouping
 

@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import fewterms
 from fewterms import Expression, FormulaRegressor, SymbolicRegressor
-from fewterms._expression.curves import CURVES
+from fewterms._expression.own_formulas import CURVES
 
 HILL = "bottom + (top - bottom)/(1 + (x/ec50)^hill)"
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from fewterms import StabilitySelector
-from fewterms._selection import stability
-from fewterms._selection.resampling import resampled
+from fewterms._published.ensembles import lassos as stability
+from fewterms._published.ensembles.voting import resampled
 from tests.selection.tables import simulate
 
 

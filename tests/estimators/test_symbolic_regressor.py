@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
 
 from fewterms import SymbolicRegressor
-from fewterms._search.front.breeding.island import Island
+from fewterms._search.breeding.islands import Island
 
 
 def noisy_law(seed=0, rows=40):

@@ -3,7 +3,7 @@ import pytest
 
 from fewterms import Expression
 from fewterms._expression.rewriting import conventional
-from fewterms._search.front.grammar import DEFAULT_OPERATORS
+from fewterms._posterior.prior import DEFAULT_OPERATORS
 
 
 @pytest.mark.parametrize(

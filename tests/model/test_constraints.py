@@ -8,10 +8,8 @@ from fewterms._expression.parsing import parse
 from fewterms._expression.tree import check_operator_names
 from fewterms._expression.values import numpy_values
 from fewterms._kernels.trees.operators import CODES, OPERATORS, PROTECTED_FORMS
-from fewterms._model.constraints.mending import nudged
-from fewterms._model.constraints.monotone import Monotone
-from fewterms._model.constraints.slopes import Slope
-from fewterms._model.constraints.target_range import Limit
+from fewterms._model.constraints.proofs import Slope
+from fewterms._model.constraints.shape import Limit, Monotone, repair
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Gaussian
 
@@ -72,7 +70,7 @@ def test_mended_constants_are_near_the_constrained_least_squares():
     x = np.linspace(0, 10, 30)
     X, y = np.column_stack([x, np.ones(30)]), 8 * x - 0.5 * x**2
     free = Form(tree("a*x + b*x**2 + c").with_constants(np.array([8.0, -0.5, 0.0])))
-    form = nudged(free, Gaussian(), X, np.ones(30), [Monotone(BOX, 0, 1, "x")])
+    form = repair(free, Gaussian(), X, np.ones(30), [Monotone(BOX, 0, 1, "x")])
     # A parabola rises on the box if its slopes at both ends are positive.
     terms = np.column_stack([x - x**2 / 20, x**2 / 20])
     least = nnls(terms - terms.mean(axis=0), y - y.mean())[1]

@@ -12,10 +12,9 @@ from statsmodels.tools.numdiff import approx_hess
 from fewterms import Expression
 from fewterms._model.fitted import fit
 from fewterms._model.fitting import fit_linear
-from fewterms._model.form import Form
+from fewterms._model.form import Form, reference_row
 from fewterms._model.likelihoods import LIKELIHOODS, Cox, NegativeBinomial, Ordinal, Poisson
 from fewterms._model.observations import Observations
-from fewterms._model.reference import reference_row
 
 ROWS = 150
 X = np.random.default_rng(0).normal(1, 1, (ROWS, 2))

@@ -4,7 +4,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from fewterms import FormulaRegressor, plots
-from fewterms._report.dose_axis import scale_along
+from fewterms._report.axes import scale_along
 
 
 def drawn(plot, formula, X, y, *arguments):

@@ -9,13 +9,12 @@ from fewterms._export import mathml
 from fewterms._expression.tokens import printable, quote
 from fewterms._report.page import as_html
 from fewterms._summary.account import build_account
-from fewterms._summary.analysis import Analysis
-from fewterms._summary.as_text import as_text
-from fewterms._summary.numbers import figures, resolving
+from fewterms._summary.content import figures, resolving
+from fewterms._summary.held_out import Analysis
+from fewterms._summary.writers import as_text
 from fewterms._tables.dataset import Dataset
 from fewterms._tables.roles import ColumnStatus
-from fewterms._validation.procedure import Fitted
-from fewterms._validation.sample import Sample
+from fewterms._validation.procedure import Fitted, Sample
 from fewterms._validation.scores import Validation
 from tests.export.formulas import CALLS, HOSTILE_NAMES
 from tests.report.pages import Page

@@ -10,7 +10,7 @@ import pandas as pd
 
 import fewterms
 from fewterms import EnsembleSelector, FormulaRegressor, SymbolicClassifier, SymbolicRegressor
-from fewterms._saving.versions import current_version
+from fewterms._saving.migrations import current_version
 from tests.saving.models import FIXTURES
 
 SMALL = {"population_size": 100, "generations": 5, "max_size": 12, "random_state": 0}

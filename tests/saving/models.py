@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import fewterms
-from fewterms._saving.versions import current_version
+from fewterms._saving.migrations import current_version
 
 FIXTURES = Path(__file__).parent / "fixtures"
 GUESS = "a*`T (°C)`/(b + lambda) + a"

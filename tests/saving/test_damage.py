@@ -11,7 +11,7 @@ import pytest
 from fewterms import load
 from fewterms._export import FORMATS
 from fewterms._saving import files
-from fewterms._saving.versions import current_version
+from fewterms._saving.migrations import current_version
 from tests.saving.models import ESTIMATORS, FIXTURES, answers, training_table
 
 ROUNDS = int(os.environ.get("FEWTERMS_FUZZ_ROUNDS", "80"))

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from fewterms import load, save
-from fewterms._saving import versions
+from fewterms._saving import migrations as versions
 from tests.saving.models import ESTIMATORS, FIXTURES, answers
 
 CURRENT = FIXTURES / f"format-{versions.current_version()}"

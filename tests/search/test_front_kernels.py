@@ -10,13 +10,11 @@ from fewterms._expression.simplify import expand
 from fewterms._kernels.front.evolve import Scoring
 from fewterms._model.likelihoods import Gaussian
 from fewterms._model.observations import Observations
-from fewterms._search.front.breeding.archipelago import row_block
-from fewterms._search.front.breeding.island import Habitat, Island
-from fewterms._search.front.breeding.seeds import CONSTANT_SKELETON, skeleton_of
-from fewterms._search.front.breeding.skeletons import written_out
-from fewterms._search.front.domain import Domain
-from fewterms._search.front.grammar import DEFAULT_OPERATORS, build_grammar
-from fewterms._search.front.problem import Problem
+from fewterms._posterior.domain import Domain
+from fewterms._posterior.prior import DEFAULT_OPERATORS, build_grammar
+from fewterms._posterior.problem import Problem
+from fewterms._search.breeding.islands import Habitat, Island, row_block, written_out
+from fewterms._search.breeding.seeds import CONSTANT_SKELETON, skeleton_of
 
 NAMES = ["x", "z"]
 

@@ -6,12 +6,10 @@ from fewterms._model.fitting import polish
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Gaussian
 from fewterms._model.observations import Observations
-from fewterms._search.front.domain import Domain, widened_boxes
-from fewterms._search.front.grammar import DEFAULT_OPERATORS, code_length, node_costs
-from fewterms._search.front.judging.assessment import Assessment
-from fewterms._search.front.problem import Problem
-from fewterms._search.front.proposal import SEARCH_ORIGIN, Proposal
-from fewterms._search.front.settings import SearchSettings
+from fewterms._posterior.assessment import Assessment
+from fewterms._posterior.domain import Domain, widened_boxes
+from fewterms._posterior.prior import DEFAULT_OPERATORS, code_length, node_costs
+from fewterms._posterior.problem import SEARCH_ORIGIN, Problem, Proposal, SearchSettings
 
 
 def problem_of(x, y):

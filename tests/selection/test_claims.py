@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from fewterms import EnsembleSelector, PST2ESelector
 from fewterms._kernels.selection import chain
-from fewterms._selection.criteria import log_posterior
+from fewterms._selection.problem import log_posterior
 from fewterms._selection.thresholds import within_fdr
 from tests.selection.tables import design_of, named, selected, simulate
 from tests.selection.test_engine import log_evidence, subsets

@@ -3,9 +3,8 @@ import pytest
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression, lars_path
 
-from fewterms._selection.lasso import Lasso
-from fewterms._selection.lasso_path import LassoPath
-from fewterms._selection.resampling import resampled
+from fewterms._published.ensembles.lasso import Lasso, LassoPath
+from fewterms._published.ensembles.voting import resampled
 from tests.selection.tables import FAMILIES, ORACLES, design_of, simulate
 
 

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LassoCV
 
-from fewterms._selection.bagged_stepwise import stepwise_terms
-from fewterms._selection.penalty import cross_validated_penalty
-from fewterms._selection.pga import Evolution
-from fewterms._selection.resampling import Resampler
-from fewterms._selection.tasks import Runner
+from fewterms._published.ensembles.lasso import cross_validated_penalty
+from fewterms._published.ensembles.searches import Evolution, stepwise_terms
+from fewterms._published.ensembles.voting import Resampler
+from fewterms._selection.chains import Runner
 from tests.selection.tables import FAMILIES, design_of, oracle, simulate
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fewterms._selection.resampling import Resampler
+from fewterms._published.ensembles.voting import Resampler
 
 
 @pytest.mark.parametrize("scale", [1, 0.3, 2.5, 1e11])

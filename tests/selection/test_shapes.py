@@ -7,9 +7,9 @@ from fewterms import EnsembleSelector
 from fewterms._expression.evaluation import evaluate
 from fewterms._kernels.selection import chain
 from fewterms._selection import posterior
+from fewterms._selection.chains import Runner
 from fewterms._selection.design import RawColumns
-from fewterms._selection.shapes import PRODUCT, Shape, curves_of, shape_values
-from fewterms._selection.tasks import Runner
+from fewterms._terms.shapes import PRODUCT, Shape, curves_of, shape_values
 from tests.selection.tables import design_of, named, selected
 from tests.selection.test_engine import log_evidence, subsets
 

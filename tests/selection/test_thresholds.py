@@ -1,8 +1,13 @@
 import numpy as np
 import pytest
 
-from fewterms._selection.interchangeable import pool_votes
-from fewterms._selection.thresholds import automatic_cut, gap_cut, mean_cut, within_budget
+from fewterms._selection.thresholds import (
+    automatic_cut,
+    gap_cut,
+    mean_cut,
+    pool_votes,
+    within_budget,
+)
 
 
 def test_the_mean_and_the_gap_rule_cut_where_the_paper_says():

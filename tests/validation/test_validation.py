@@ -6,8 +6,7 @@ from fewterms import Expression
 from fewterms._estimators.base import FormulaEstimator
 from fewterms._model.likelihoods import Gaussian
 from fewterms._validation.folds import cross_validate, split
-from fewterms._validation.procedure import fit_around_blanks
-from fewterms._validation.sample import Sample
+from fewterms._validation.procedure import Sample, fit_around_blanks
 from fewterms._validation.scores import HeldOut, score
 
 

@@ -1,5 +1,6 @@
-"""Measuring the VC dimension of a formula, after Vapnik, Levin and Le Cun."""
+"""Measuring the VC dimension of a formula, after Vapnik, Levin and Le Cun (1994)."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -7,13 +8,38 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from fewterms._capacity.design import MOST_PARAMETERS, ExperimentDesign, Reading, read_dimension
-from fewterms._capacity.function_class import FunctionClass
-from fewterms._capacity.measurement import READINGS, measure
-from fewterms._capacity.trainers import gradient_descent, least_squares
+from fewterms._capacity.experiments import (
+    MOST_PARAMETERS,
+    POOL_POINTS,
+    ExperimentDesign,
+    FunctionClass,
+    Reading,
+    gradient_descent,
+    least_squares,
+    random_pool,
+    random_values,
+    read_dimension,
+    weighted_size,
+)
+from fewterms._common.arrays import Codes, Floats, Ints
 from fewterms._common.settings import check_choice
+from fewterms._expression.evaluation import empty_plan
 from fewterms._formula import Expression
 from fewterms._kernels.capacity.curve import expected_deviation
+from fewterms._kernels.capacity.draws import FEWEST_POINTS, RATIOS
+from fewterms._kernels.capacity.linear import (
+    PARAMETERS,
+    ShapeScratch,
+    Workspace,
+    measure_features,
+    measure_shapes,
+)
+from fewterms._kernels.lanes import LANES
+from fewterms._kernels.rows import aligned_empty, aligned_zeros
+
+READINGS = ("trained", "linearised", "larger")
+
+Trainer = Callable[[FunctionClass, Floats, Ints, ExperimentDesign], Floats]
 
 _TRAINERS = {
     "gradient": partial(gradient_descent, rounds=20),
@@ -21,6 +47,100 @@ _TRAINERS = {
 }
 _RESAMPLES = 100
 _CURVE_COLUMNS = ["n", "deviation", "standard_error", "repeats", "fitted"]
+
+
+def linearised_dimension(jacobian: Floats, seed: int) -> float:
+    """Measure h from `jacobian[point, constant]`, whose points are random and in random order.
+
+    Points where it is not finite are left out. The units of the constants do not matter.
+    """
+    reading = read_linear_model(
+        jacobian[np.isfinite(jacobian).all(axis=1)].T, ExperimentDesign(seed)
+    )
+    return reading.dimension if reading else 0.0
+
+
+def read_linear_model(features: Floats, design: ExperimentDesign) -> Reading | None:
+    """The reading of finite `features[feature, point]`, or None if they are all zero."""
+    count, points = features.shape
+    if not features.size:
+        return None
+    rows = aligned_zeros(count, -(-points // LANES) * LANES)
+    rows[:, :points] = features
+    bench = _bench(count, rows.shape[1], design)
+    h = measure_features(rows, points, design.draws, bench)
+    return Reading(h, bench.sizes, bench.deviations, bench.repeats, bench.means) if h else None
+
+
+def linearised_dimensions(
+    shapes: Sequence[Codes], parameters: str, design: ExperimentDesign
+) -> Floats:
+    """What `measure` reads for each shape with these parameters, without the GIL in between."""
+    sizes = [len(shape) for shape in shapes]
+    room = 1 << max(sizes).bit_length()  # rounded up, so that the random numbers are reused
+    nodes = weighted_size(max(sizes))
+    work = ShapeScratch(
+        np.empty(nodes, dtype=np.int32),
+        np.zeros(nodes),
+        np.empty(nodes, dtype=np.int32),
+        empty_plan(nodes),
+        *aligned_empty(2, nodes, POOL_POINTS),
+    )
+    dimensions = np.empty(len(shapes))
+    measure_shapes(
+        np.concatenate(shapes),
+        np.cumsum(sizes),
+        PARAMETERS.index(parameters),
+        random_pool(design.seed, room),
+        random_values(design.seed, room + 2),
+        design.draws,
+        work,
+        _bench(max(sizes) + 2, POOL_POINTS, design),
+        dimensions,
+    )
+    return dimensions
+
+
+def _bench(features: int, width: int, design: ExperimentDesign) -> Workspace:
+    """Room for the worst case is mostly untouched, so it is not cleared."""
+    rank = min(features, MOST_PARAMETERS)
+    reach = 2 * int(RATIOS[-1]) * rank + 2 * width + LANES
+    return Workspace(
+        aligned_empty(rank + 3, reach),
+        np.empty((width + 1, rank * (rank + 1) // 2)),
+        np.empty((rank, rank)),
+        np.empty((rank, rank)),
+        aligned_empty(4, reach),
+        np.empty(len(RATIOS), dtype=np.int64),
+        np.empty((len(RATIOS), design.repeats)),
+        np.empty(len(RATIOS), dtype=np.int64),
+        np.empty(len(RATIOS)),
+    )
+
+
+class UndefinedClassError(ValueError):
+    """The family cannot be measured on [-1, 1]."""
+
+
+def measure(
+    family: FunctionClass, design: ExperimentDesign, reading: str, trainer: Trainer
+) -> Reading | None:
+    """The reading, or None where no parameter has any effect, so that the dimension is 0."""
+    if not family.parameters:
+        return None
+    pool, jacobian = family.linearise(design.seed)
+    if pool.shape[1] < FEWEST_POINTS:
+        raise UndefinedClassError(
+            "The formula is undefined or overflows almost everywhere on [-1, 1], "
+            "where its VC dimension is measured."
+        )
+    linearised = read_linear_model(jacobian, design)
+    if linearised is None or reading == "linearised":
+        return linearised
+    trained = read_dimension(linearised.sizes, trainer(family, pool, linearised.sizes, design))
+    return (
+        trained if reading == "trained" or trained.dimension > linearised.dimension else linearised
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from fewterms._cli.arguments import parse_arguments
-from fewterms._cli.console import warn
+from fewterms._cli.console import process_settings, warn
 from fewterms._cli.parser import UsageError
-from fewterms._cli.process import process_settings
 from fewterms._common.settings import SettingError
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130

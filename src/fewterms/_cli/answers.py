@@ -8,12 +8,12 @@ from fewterms._cli.parser import UsageError
 from fewterms._common.files import write_atomically
 from fewterms._common.settings import SettingError
 from fewterms._estimators.candidates import CandidateEstimator
-from fewterms._model.derived import Estimate
+from fewterms._model.answers import Estimate
 from fewterms._summary.constants import derived_quantities
 from fewterms._tables.writing import format_table
 
 if TYPE_CHECKING:  # It would import scikit-learn.
-    from fewterms._summary.analysis import Analysis
+    from fewterms._summary.held_out import Analysis
 
 
 def check_has_candidates(model: Any, flag: str) -> None:

@@ -2,21 +2,27 @@
 
 import argparse
 import difflib
+import math
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
+from typing import Any
 
 from fewterms import __version__
-from fewterms._cli import values
-from fewterms._cli.formula_flags import (
-    add_choose,
-    add_derive,
-    add_inversion,
-    add_own_formula,
-    add_partly_known,
+from fewterms._cli.parser import (
+    REPEATED,
+    Parser,
+    jobs,
+    number,
+    operators,
+    seconds,
+    share,
+    times,
+    whole_number,
 )
-from fewterms._cli.outcome_flags import add_new_outcome, add_outcome
-from fewterms._cli.parser import REPEATED, Parser
 from fewterms._cli.table_flags import TABLE_HELP, add_columns, add_reading
 from fewterms._export import FORMATS
+
+_DIRECTIONS = {"+": 1, "1": 1, "+1": 1, "-": -1, "-1": -1, "0": 0}
 
 _EXAMPLES = {
     "fit": """\
@@ -35,6 +41,164 @@ _COMMON = {
     "fit": (*_COMMON_TO_BOTH, "--sigma", "--formula", "--guess", "--family", "--time"),
     "select": (*_COMMON_TO_BOTH, "--always-include", "--family", "--max-features"),
 }
+
+
+def add_outcome(parser: Parser) -> None:
+    add = parser.section("classes, counts and survival")
+    add("--positive", "LABEL", "the class that counts as yes (default: the last in sort order)")
+    add("--order", "LABELS", "ordered classes from the lowest: mild,moderate,severe", **REPEATED)
+    add("--exposure", "COLUMN", "the time or size over which each count was taken")
+    add("--event", "COLUMN", "whether each time ended in the event, or was cut short")
+    add("--event-label", "LABEL", "the value of --event that means that it happened")
+
+
+def add_new_outcome(add: Any) -> None:
+    """For `predict`."""
+    add("--exposure", "COLUMN", "give counts for this time or size, not rates")
+    add("--times", "LIST", "add the survival at these times, such as 12,24", type=times)
+
+
+def add_own_formula(parser: Parser) -> None:
+    add = parser.section("your own formula (each flag can be repeated)")
+    add(
+        "--formula",
+        "FORMULA",
+        'fit this, with no search: "a*x/(b+x)" or "logistic4(dose)"',
+        action="append",
+    )
+    add("--bounds", "NAME=LOW:HIGH", "limits, such as k=0: or top=100", type=_bound, action=_Named)
+    add("--start", "NAME=VALUE", "a starting value", type=_start, action=_Named)
+    add(
+        "--function",
+        "DEFINITION",
+        'such as "sat(x,k) = x/(k+x)"',
+        action="append",
+        dest="functions",
+    )
+    add = parser.section("answers")
+    add_derive(add)
+    add_choose(add)
+
+
+def add_partly_known(parser: Parser) -> None:
+    add = parser.section("what you know of the formula")
+    add("--by", "COLUMN", "one form for all its groups, with constants that may differ")
+    add("--template", "FORMULA", 'with unknown functions to find: "f(T)*s/(s + g(i))"')
+    add(
+        "--monotonic",
+        "COLUMN=SIGN",
+        "it only rises with a column (dose=+), or only falls (age=-); repeatable",
+        type=_direction,
+        action=_Named,
+        dest="monotonic_cst",
+    )
+    add("--target-range", "LOW:HIGH", "it stays within these, such as 0:100 or 0:", type=_range)
+    add("--units", None, "use the units in the header, such as 'speed (m/s)'")
+    add(
+        "--unit",
+        "COLUMN=UNIT",
+        "a column's unit, if the header lacks it; repeatable",
+        type=_unit,
+        action=_Named,
+        dest="column_units",
+    )
+    add("--target-units", "UNIT", "the target's unit, if the header lacks it")
+
+
+def add_derive(add: Any) -> None:
+    add("--derive", "FORMULA", 'a quantity with its interval, as "half_life=log(2)/k"', **REPEATED)
+    add(
+        "--level",
+        "LEVEL",
+        "of the constants' intervals (default: 0.9)",
+        type=share,
+        default=0.9,
+    )
+
+
+def add_choose(add: Any) -> None:
+    add(
+        "--choose",
+        "N",
+        "use this row of the candidates; the best is 0",
+        type=whole_number(0),
+    )
+
+
+def add_inversion(parser: Parser) -> None:
+    add = parser.section("reading the curve backward")
+    add("--invert", None, "from each row's signal, find the value of the formula's column")
+    add("--signal", "COLUMN", "where the signals are (default: the column named as the target)")
+    add(
+        "--solve-for",
+        "COLUMN",
+        "the column to find (default: the one that the table lacks)",
+        dest="column",
+    )
+    add("--within", "LOW:HIGH", "where to look (default: the training range)", type=_span)
+
+
+class _Named(Action):
+    """Gathers NAME=... into a dict."""
+
+    def __call__(
+        self, parser: ArgumentParser, found: Namespace, pair: Any, flag: Any = None
+    ) -> None:
+        given, (name, value) = vars(found)[self.dest] or {}, pair
+        if name in given:
+            parser.error(f"{flag} names {name!r} twice")
+        setattr(found, self.dest, given | {name: value})
+
+
+def _bound(text: str) -> tuple[str, tuple[float | None, ...]]:
+    name, _, ends = text.partition("=")
+    lower, colon, upper = ends.partition(":")
+    if not name.strip() or not ends.strip():
+        raise ArgumentTypeError(f"{text!r} is not like k=0:10, k=0: or k=5")
+    pair = (lower, upper if colon else lower)
+    return name.strip(), tuple(_number(end) if end.strip() else None for end in pair)
+
+
+def _start(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    if not name.strip() or not value.strip():
+        raise ArgumentTypeError(f"{text!r} is not like k=0.1")
+    return name.strip(), _number(value)
+
+
+def _direction(text: str) -> tuple[str, int]:
+    name, _, sign = (part.strip() for part in text.rpartition("="))
+    if not name or sign not in _DIRECTIONS:
+        raise ArgumentTypeError(f"{text!r} is not like dose=+ or age=-")
+    return name, _DIRECTIONS[sign]
+
+
+def _unit(text: str) -> tuple[str, str]:
+    name, _, unit = (part.strip() for part in text.rpartition("="))
+    if not name or not unit:
+        raise ArgumentTypeError(f"{text!r} is not like speed=m/s")
+    return name, unit
+
+
+def _range(text: str) -> tuple[float | None, ...]:
+    low, colon, high = text.partition(":")
+    ends = tuple(number(end) if end.strip() else None for end in (low, high))
+    if not colon or any(end != end for end in ends):
+        raise ArgumentTypeError(f"{text!r} is not like 0:100, 0: or :100")
+    return ends
+
+
+def _span(text: str) -> tuple[float, float]:
+    low, colon, high = text.partition(":")
+    if not colon:
+        raise ArgumentTypeError(f"{text!r} is not like 0:50")
+    return _number(low), _number(high)
+
+
+def _number(text: str) -> float:
+    if math.isnan(value := number(text)):
+        raise ArgumentTypeError(f"{text!r} is not a number; give the flag once for each constant")
+    return value
 
 
 def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
@@ -86,7 +250,7 @@ def _fit(parser: Parser) -> None:
         action="append",
         dest="guesses",
     )
-    add("--operators", "LIST", "what to build from, such as add,mul,exp", type=values.operators)
+    add("--operators", "LIST", "what to build from, such as add,mul,exp", type=operators)
     add("--max-size", "N", "the most operators, columns and numbers in a formula", type=_COUNT)
     add("--population", "N", "formulas in each generation", type=_COUNT, dest="population_size")
     add("--generations", "N", "generations in each search", type=_COUNT)
@@ -132,7 +296,7 @@ def _select(parser: Parser) -> None:
         "auto (the default) also finds curves and products; linear does not",
         choices=("auto", "linear"),
     )
-    add("--fdr", "RATE", "select with this false discovery rate, such as 0.1", type=values.share)
+    add("--fdr", "RATE", "select with this false discovery rate, such as 0.1", type=share)
     add(
         "--refit",
         "MODEL",
@@ -140,7 +304,7 @@ def _select(parser: Parser) -> None:
         choices=("ordinary", "averaged"),
     )
     add("--max-features", "N", "select at most this many columns", type=_COUNT)
-    add("--threshold", "P", "select the columns whose importance reaches this", type=values.share)
+    add("--threshold", "P", "select the columns whose importance reaches this", type=share)
     add("--members", "N", "models in the ensemble", type=_COUNT, dest="n_estimators")
     add = parser.section("the published ensembles")
     add("--keep", "SHARE", "the share of the members that pruning keeps", type=float)
@@ -159,7 +323,7 @@ def _predict(parser: Parser) -> None:
     parser.add_argument("table", metavar="TABLE", help=TABLE_HELP)
     add = parser.section("output")
     add("--output -o", "FILE", "write the CSV here, not to standard output")
-    add("--interval", "LEVEL", "add a prediction band, such as 0.9", type=values.share)
+    add("--interval", "LEVEL", "add a prediction band, such as 0.9", type=share)
     add("--sigma", "COLUMN", "the new rows' error bars, for the band")
     add_new_outcome(add)
     add("--json", None, "print JSON instead of CSV")
@@ -187,12 +351,12 @@ def _add_run(parser: Parser) -> None:
         "--folds",
         "N",
         "folds of the cross-validation (default: 5 for small tables, else none)",
-        type=values.whole_number(2),
+        type=whole_number(2),
     )
     add("--no-validate", None, "skip the cross-validation")
-    add("--seed", "N", "the random seed (default: 0)", type=values.whole_number(0), default=0)
-    add("--jobs -j", "N", "threads to use (default: all cores)", type=values.jobs, default=-1)
-    add("--time", "SECONDS", "a time limit, such as 30 or 5m", type=values.seconds, dest="max_time")
+    add("--seed", "N", "the random seed (default: 0)", type=whole_number(0), default=0)
+    add("--jobs -j", "N", "threads to use (default: all cores)", type=jobs, default=-1)
+    add("--time", "SECONDS", "a time limit, such as 30 or 5m", type=seconds, dest="max_time")
     add("--scheduler", "ADDRESS", "run on a Dask cluster, such as tcp://head:8786")
     add = parser.section("output")
     add("--export", "FORMAT", "also print it as latex, sql, ...", choices=FORMATS, **REPEATED)
@@ -202,7 +366,7 @@ def _add_run(parser: Parser) -> None:
     add("--quiet -q", None, "show no progress bar")
 
 
-_COUNT = values.whole_number(1)
+_COUNT = whole_number(1)
 _FAMILY_HELP = "the kind of target, such as poisson for counts"
 _MODEL_HELP = "a file written by --save"
 _COMMANDS = {"fit": _fit, "select": _select, "predict": _predict, "export": _export}

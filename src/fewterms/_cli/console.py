@@ -1,11 +1,18 @@
-"""Plain text for the terminal. No character of a user's text acts on it."""
+"""The terminal, and what a command changes in its process. No user's text acts on the terminal."""
 
+import atexit
+import gc
+import logging
+import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from fewterms._expression.tokens import printable
 from fewterms._summary.as_json import as_json
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def warn(message: str) -> None:
@@ -29,3 +36,35 @@ def match_data_encoding() -> None:
     """Call this before text that `print_data` will follow, so that a file has one encoding."""
     if not sys.stdout.isatty() and hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
+
+
+class _WarningLines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
+
+
+@contextmanager
+def process_settings() -> Iterator[None]:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # A console may lack some characters of a name.
+            stream.reconfigure(errors="backslashreplace")
+    # Searching the libraries' objects for garbage, as they load and at exit, slows a short run.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    log, handler = logging.getLogger("fewterms"), _WarningLines()
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        gc.set_threshold(*thresholds)
+        _drop_unwritable_output()
+
+
+def _drop_unwritable_output() -> None:
+    """After a closed pipe or a full disk, Python would try again at exit and print a traceback."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

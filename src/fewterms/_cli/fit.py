@@ -5,15 +5,12 @@ from typing import Any
 
 from sklearn.utils.validation import has_fit_parameter
 
-from fewterms._cli.analysis import analyse
+from fewterms._cli.analysis import analyse, deliver
 from fewterms._cli.answers import answered, check_answer_flags
-from fewterms._cli.outcome import Outcome, read_outcome
-from fewterms._cli.outputs import deliver
-from fewterms._cli.own_formula import check_constants, formula_estimator
+from fewterms._cli.outcome import Outcome, build_estimator, read_outcome
+from fewterms._cli.own_formula import check_constants, formula_estimator, resolve_names
 from fewterms._cli.parser import UsageError
-from fewterms._cli.partly_known import resolve_names
 from fewterms._cli.paths import check_outputs
-from fewterms._cli.settings import build_estimator
 from fewterms._cli.units import resolve_units
 
 _METHODS = {"symbolic": "SymbolicRegressor", "gpsrm": "GPSRMRegressor"}

@@ -10,9 +10,13 @@ import pandas as pd
 import fewterms
 from fewterms._cli.parser import UsageError
 from fewterms._columns.encoding import learn_encoding
-from fewterms._expression.curves import CURVES
-from fewterms._expression.own_formulas import FormulaReader, named_columns, read_definitions
-from fewterms._expression.templates import read_template
+from fewterms._expression.own_formulas import (
+    CURVES,
+    FormulaReader,
+    named_columns,
+    read_definitions,
+    read_template,
+)
 from fewterms._expression.tokens import tokenize
 from fewterms._tables.choices import Choices
 from fewterms._tables.dataset import Dataset, build_dataset
@@ -104,3 +108,21 @@ def check_constants(
 
 def _written(formulas: Sequence[str], arguments: Namespace) -> list[str]:
     return [*formulas, *(each.body for each in read_definitions(arguments.functions))]
+
+
+def resolve_names(arguments: Namespace, dataset: Dataset) -> None:
+    """Spell them as the table does."""
+    if arguments.by:
+        arguments.by = _input(arguments.by, "--by", dataset)
+    if arguments.monotonic_cst:
+        given = arguments.monotonic_cst
+        arguments.monotonic_cst = {_input(k, "--monotonic", dataset): given[k] for k in given}
+        if len(arguments.monotonic_cst) < len(given):
+            raise UsageError("--monotonic names one column twice.")
+
+
+def _input(wanted: str, flag: str, dataset: Dataset) -> str:
+    statuses = {column.name: column for column in dataset.columns}
+    if (name := find_name(wanted, statuses)) not in dataset.X:
+        raise ValueError(f"{flag} names {name!r}, which is {statuses[name].description}.")
+    return name

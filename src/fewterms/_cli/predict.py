@@ -1,33 +1,166 @@
-"""`fewterms predict`."""
+"""`fewterms predict`: a saved model's values for a table or, with `--invert`, its inputs."""
 
 import warnings
 from argparse import Namespace
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fewterms._cli.answers import check_has_candidates, choose
 from fewterms._cli.console import print_data, print_json, warn
 from fewterms._cli.inputs import load_table
-from fewterms._cli.invert import check_inversion_flags, invert_rows, signal_name
-from fewterms._cli.model_file import load_model
+from fewterms._cli.model_file import SavedModel, load_model
 from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
-from fewterms._cli.predictions import Asked, predictions
-from fewterms._common.arrays import Floats
+from fewterms._common.arrays import Bools, Floats
 from fewterms._common.files import write_atomically
 from fewterms._estimators.fitted import outputs_of, training_ranges, used_columns
+from fewterms._estimators.one_formula import FittedSelector
+from fewterms._estimators.survival import PredictsSurvival
+from fewterms._model.likelihoods import LIKELIHOODS
+from fewterms._summary.content import counted
 from fewterms._summary.left_out import describe_cells, describe_rows
-from fewterms._summary.numbers import counted
-from fewterms._tables.columns import ColumnReader, cell_texts
+from fewterms._tables.columns import ColumnReader, cell_texts, check_calculated
 from fewterms._tables.layout import distinct_names
-from fewterms._tables.names import find_name
+from fewterms._tables.names import find_name, match_name
 from fewterms._tables.new_rows import NewRows, in_models_unit, read_new_rows
+from fewterms._tables.roles import unread_cells
 from fewterms._tables.table import Table
 from fewterms._tables.writing import format_table
+
+_DEFAULT_LEVEL = 0.9
+
+
+class Asked(NamedTuple):
+    level: float | None
+    times: list[float] | None
+    sigma: Floats | None = None
+    exposure: Floats | None = None
+
+
+def predictions(
+    model: Any, table: pd.DataFrame, values: list[Floats], asked: Asked
+) -> dict[str, NDArray[Any]]:
+    """`table` holds the columns that the model uses, and `values` those of its formulas."""
+    likelihood, labels = LIKELIHOODS[model.family_], list(outputs_of(model))
+    given = {"sigma": asked.sigma, "exposure": asked.exposure}
+    extras = {name: each for name, each in given.items() if each is not None}
+    for name in extras.keys() - set(likelihood.takes):
+        raise UsageError(f"--{name} does not apply to a model of the {model.family_} family.")
+    X = table.reindex(columns=[column.name for column in model.encoding_.columns])
+    known = table.notna().all(axis=1).to_numpy(np.bool_, copy=True)
+    results: dict[str, NDArray[Any]]
+    if len(labels) > 1:
+        names = [f"P({label})" for label in labels]
+        best = np.array(labels, dtype=object)[np.nan_to_num(values).argmax(axis=0)]
+        results = {"prediction": np.where(np.isfinite(values).all(axis=0), best, np.array(None))}
+        results |= dict(zip(names, values, strict=True))
+    else:
+        sizes = (
+            1.0 if asked.exposure is None else np.where(asked.exposure >= 0, asked.exposure, np.nan)
+        )
+        names, results = [""], {"prediction": values[0] * sizes}
+    if asked.level:
+        banded = known & np.all([each > 0 for each in extras.values()], axis=0)
+        options = {name: each[banded] for name, each in extras.items()} | {"level": asked.level}
+        results |= _spread(
+            _ends(names), banded, lambda: model.predict_interval(X[banded], **options)
+        )
+    if asked.times:
+        results |= _survival(model, X[known], known, asked.times, asked.level)
+    return results
+
+
+def _survival(
+    model: Any, X: pd.DataFrame, known: Bools, times: list[float], level: float | None
+) -> dict[str, Floats]:
+    if isinstance(model, FittedSelector) and model.model_.baseline is not None:
+        model = model._final_model
+    elif not isinstance(model, PredictsSurvival):
+        raise UsageError("--times is for a model that was fitted with --event.")
+    names = [f"survival at {time:.15g}" for time in times]
+    results = _spread(names, known, lambda: [model.predict_survival(X, times)])
+    if level:
+        results |= _spread(
+            _ends(names), known, lambda: model.predict_survival_interval(X, times, level)
+        )
+    return results
+
+
+def _ends(names: list[str]) -> list[str]:
+    return [f"{name} {end}".lstrip() for end in ("lower", "upper") for name in names]
+
+
+def _spread(names: list[str], known: Bools, compute: Callable[[], Any]) -> dict[str, Floats]:
+    """Columns for all rows, from arrays that hold only the known ones."""
+    columns = np.full((len(known), len(names)), np.nan)
+    if known.any():
+        columns[known] = np.column_stack(compute())
+    return dict(zip(names, columns.T, strict=True))
+
+
+def check_inversion_flags(model: Any, arguments: Namespace) -> None:
+    if arguments.invert:
+        check_has_candidates(model, "--invert")
+    for name in ("signal", "column", "within"):
+        if vars(arguments)[name] and not arguments.invert:
+            raise UsageError(f"{arguments.flags[name]} needs --invert.")
+
+
+def signal_name(saved: SavedModel, arguments: Namespace) -> str:
+    if not (name := arguments.signal or saved.target):
+        raise UsageError("This model does not know its target's name. Give it with --signal.")
+    return name
+
+
+def invert_rows(
+    saved: SavedModel, table: Table, bars: Floats | None, arguments: Namespace
+) -> tuple[str, NewRows, dict[str, Floats]]:
+    """The column that was solved for, the rows with their flags, and the results."""
+    model, used = saved.model, used_columns(saved.model)
+    reader = ColumnReader(table)
+    raw = table.columns[find_name(signal_name(saved, arguments), table.columns)]
+    signals = in_models_unit(reader, raw, saved.legend.units.get(saved.target or "", ""))
+    check_calculated(signals)
+    found = {name: match_name(name, table.columns) for name in used}
+    filled = [
+        name
+        for name, at in found.items()
+        if at and not reader.as_found(table.columns[at]).blank.all()
+    ]
+    unknown = model._unknown_column(arguments.column and find_name(arguments.column, used), filled)
+    others = [c for c in model.encoding_.columns if c.name in used and c.name != unknown]
+    new = read_new_rows(table, others, saved.legend)
+    is_data = np.array([not any(flag.startswith("not a row") for flag in row) for row in new.flags])
+    new.flag(signals.blank & is_data, f"{raw.name} is blank")
+    new.unread += unread_cells(signals, table.rows)
+    new.notes += signals.notes
+    known = is_data & ~signals.blank & new.X.notna().all(axis=1).to_numpy(np.bool_)
+    if bars is not None:
+        new.flag(known & ~(bars > 0), "the error bar is not above zero")
+        known &= bars > 0
+    results = np.full((3, len(known)), np.nan)
+    if known.any():
+        with warnings.catch_warnings(action="ignore"):  # A new level has its own flag.
+            values, reasons = model._inverted(
+                signals.values[known],
+                arguments.interval or _DEFAULT_LEVEL,
+                new.X[known],
+                unknown,
+                None if bars is None else bars[known],
+                arguments.within,
+            )
+        results[:, known] = values.to_numpy().T
+        for row, reason in zip(np.flatnonzero(known), reasons, strict=True):
+            new.flags[row] += [reason] if reason else []
+    for side, ends in zip(("lower", "upper"), results[1:], strict=True):
+        new.flag(np.isinf(ends), f"the curve is too flat here to give {unknown} any {side} limit")
+    return unknown, new, dict(zip((unknown, "lower", "upper"), results, strict=True))
 
 
 def run(arguments: Namespace) -> None:

@@ -2,12 +2,10 @@
 
 from argparse import Namespace
 
-from fewterms._cli.analysis import analyse
-from fewterms._cli.outcome import Outcome, read_outcome
-from fewterms._cli.outputs import deliver
+from fewterms._cli.analysis import analyse, deliver
+from fewterms._cli.outcome import Outcome, build_estimator, read_outcome
 from fewterms._cli.paths import check_outputs
-from fewterms._cli.settings import build_estimator
-from fewterms._estimators.selectors.selection_task import usual_family
+from fewterms._estimators.selectors.base_selector import usual_family
 from fewterms._model.likelihoods import Binomial
 from fewterms._tables.dataset import Dataset
 from fewterms._tables.names import find_names

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fewterms._cli import values
+from fewterms._cli import parser as values
 from fewterms._cli.parser import REPEATED, Parser
 
 TABLE_HELP = "a CSV, TSV, space-aligned, xlsx or Parquet file, or - for standard input"

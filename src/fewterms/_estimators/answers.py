@@ -13,17 +13,15 @@ from numpy.typing import ArrayLike
 from fewterms._common.arrays import Floats
 from fewterms._common.settings import SettingError, check_number, must_be
 from fewterms._common.wording import first_few
-from fewterms._estimators.checks.inputs import check_row_values
-from fewterms._estimators.checks.observations import check_sigma
+from fewterms._estimators.checks.inputs import check_row_values, check_sigma
 from fewterms._estimators.fitted import FittedFormula, check_is_fitted
 from fewterms._expression.parsing import parse, suggestion
 from fewterms._expression.reading import read_inputs
 from fewterms._formula import Expression
+from fewterms._model.answers import Curve, Estimate, derived
 from fewterms._model.candidate import Candidate
-from fewterms._model.derived import Estimate, derived
 from fewterms._model.fitted import FittedModel
 from fewterms._model.groups.layout import member_name
-from fewterms._model.inversion import Curve
 
 
 def constants_table(model: FittedModel, level: float = 0.9) -> pd.DataFrame:

@@ -1,10 +1,14 @@
-"""What every fewterms estimator has."""
+"""What every estimator has beside its fitted formula: scikit-learn's behaviour, and a display."""
 
 from abc import abstractmethod
+from typing import Any
 
+from sklearn import get_config
 from sklearn.base import BaseEstimator
+from sklearn.utils import estimator_html_repr
 
 from fewterms._estimators.fitted import FittedFormula
+from fewterms._export import mathml
 
 
 class FormulaEstimator(FittedFormula, BaseEstimator):
@@ -14,3 +18,17 @@ class FormulaEstimator(FittedFormula, BaseEstimator):
     @abstractmethod
     def notes_(self) -> tuple[str, ...]:
         """The sentences that a user must see beside the result."""
+
+
+class ShowsFormula(FormulaEstimator):
+    """Shows the typeset formula above scikit-learn's diagram."""
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle = {"text/plain": repr(self)}
+        page = estimator_html_repr(self) if get_config()["display"] == "diagram" else ""
+        if self.__sklearn_is_fitted__():
+            formula = self._shown_formula
+            bundle["text/latex"] = formula._repr_latex_()
+            typeset = mathml.element(formula._named)
+            page = f'<div style="font-size: 1.3em; padding: 0.5em 0">{typeset}</div>{page}'
+        return bundle | {"text/html": page} if page else bundle

@@ -12,8 +12,12 @@ from fewterms._common.arrays import Floats
 from fewterms._common.settings import check_count, check_number
 from fewterms._estimators import notes
 from fewterms._estimators.answers import GivesAnswers, constants_table
-from fewterms._estimators.checks.inputs import check_new_data
-from fewterms._estimators.checks.observations import check_exposure, check_sigma, check_taken
+from fewterms._estimators.checks.inputs import (
+    check_exposure,
+    check_new_data,
+    check_sigma,
+    check_taken,
+)
 from fewterms._estimators.fitted import check_is_fitted
 from fewterms._formula import Expression
 from fewterms._model.average import Average

@@ -13,9 +13,14 @@ from fewterms._common.arrays import Ints
 from fewterms._common.wording import first_few
 from fewterms._estimators.pole_notes import on_poles
 from fewterms._model.candidate import Candidate
-from fewterms._model.influence import deciding_row
 from fewterms._model.observations import Observations
-from fewterms._model.repeats import lack_of_fit, pearson_residuals, replicates, run_in_row_order
+from fewterms._model.residuals import (
+    deciding_row,
+    lack_of_fit,
+    pearson_residuals,
+    replicates,
+    run_in_row_order,
+)
 
 _IN_ROW_ORDER = (
     "The residuals run in row order: each row's miss is much like the one before. The formula may "

@@ -12,12 +12,11 @@ from sklearn.utils import Tags
 from fewterms._common.limits import MAX_FORMULAS
 from fewterms._common.settings import SettingError, check_choice, must_be
 from fewterms._estimators import own_notes
-from fewterms._estimators.checks.inputs import check_training_data, draw_seed
-from fewterms._estimators.checks.observations import check_observations
-from fewterms._estimators.checks.own_settings import check_start, guess_text, read_forms
-from fewterms._estimators.checks.symbolic_settings import check_target_size
+from fewterms._estimators.base import ShowsFormula
+from fewterms._estimators.checks.formulas import check_start, guess_text, read_forms
+from fewterms._estimators.checks.inputs import check_observations, check_training_data, draw_seed
+from fewterms._estimators.checks.settings import check_target_size
 from fewterms._estimators.fit_notes import RowNames, reviewed
-from fewterms._estimators.notebook import ShowsFormula
 from fewterms._estimators.own_fits import fit_own_forms
 from fewterms._estimators.survival import PredictsSurvival
 from fewterms._expression.own_formulas import named_columns, read_definitions

@@ -7,22 +7,21 @@ import numpy as np
 from fewterms._columns.encoding import Encoding
 from fewterms._common.arrays import Ints
 from fewterms._common.settings import SettingError, must_be
-from fewterms._estimators.checks.column_groups import column_positions
+from fewterms._estimators.checks.settings import column_positions
 from fewterms._estimators.own_fits import typical_points, with_bound
 from fewterms._model.average import Average
 from fewterms._model.candidate import Candidate
+from fewterms._model.evidence import DECISIVE, TIED
 from fewterms._model.fitted import FittedModel
 from fewterms._model.groups.layout import Grouping
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.odds import DECISIVE, TIED
-from fewterms._search.front.grouped.finding import Proposer, find_grouped
-from fewterms._search.front.grouped.weighing import Weighed
-from fewterms._search.front.judging.criteria.evidence import TEMPERATURE
-from fewterms._search.front.judging.posterior import member_weights
-from fewterms._search.front.judging.ranking import Ranking
-from fewterms._search.front.parts import PartSearch
-from fewterms._search.front.proposal import Proposal
+from fewterms._posterior.criteria import TEMPERATURE
+from fewterms._posterior.posterior import member_weights
+from fewterms._posterior.problem import Proposal
+from fewterms._posterior.ranking import Ranking
+from fewterms._search.groups import Proposer, Weighed, find_grouped
+from fewterms._search.parts import PartSearch
 
 _SAME = 0.01  # nats
 
@@ -72,13 +71,13 @@ def find_by_group(
         if each.proposal.guess and each.score == np.inf:
             raise ValueError(f"The guess {each.proposal.guess!r} {each.objection}.")
     eligible = _distinct([each for each in weighed if not each.objection])
-    least, demands = eligible[0].score, parts.settings.demands
+    least, shape = eligible[0].score, parts.settings.shape
     # A guess that ties with the winner is the winner: it was made before the data were seen.
     eligible.sort(key=lambda each: not (each.proposal.guess and each.score < least + TIED))
     barred = [
         each
         for each in weighed
-        if each.objection and (each.proposal.guess or (demands and each.score < least - DECISIVE))
+        if each.objection and (each.proposal.guess or (shape and each.score < least - DECISIVE))
     ]
     weights = member_weights(np.array([-each.score / TEMPERATURE for each in eligible]))
     points, candidates = typical_points(data, encoding, parts.seed), []
@@ -104,7 +103,7 @@ def find_by_group(
     noise = (best.likelihood.expand(best.eta, data).weights.sum() / data.count) ** -0.5
     trees = tuple(each.form.predictor_tree(each.likelihood) for each in models)
     average = Average(trees, weights[weights > 0], float(noise))
-    return Ranking(candidates, demands.confined(average, best.likelihood) if demands else average)
+    return Ranking(candidates, shape.confined(average, best.likelihood) if shape else average)
 
 
 def _distinct(found: Sequence[Weighed]) -> list[Weighed]:

@@ -9,8 +9,8 @@ from fewterms._columns.encoding import Encoding
 from fewterms._common.arrays import Floats
 from fewterms._common.wording import first_few
 from fewterms._model.fitted import FittedModel
+from fewterms._model.form import reference_row
 from fewterms._model.observations import Observations
-from fewterms._model.reference import reference_row
 
 # With fewer, even a bare share is uncertain by half its size.
 _FEW_ROWS = 5

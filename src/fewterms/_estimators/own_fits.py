@@ -11,17 +11,17 @@ from fewterms._columns.encoding import Encoding
 from fewterms._common.arrays import Floats
 from fewterms._common.settings import SettingError
 from fewterms._estimators import own_notes
-from fewterms._estimators.checks.own_settings import OwnForm
+from fewterms._estimators.checks.formulas import OwnForm
 from fewterms._estimators.outcome_notes import on_outcome
 from fewterms._model.candidate import Candidate
+from fewterms._model.evidence import TIED, schwarz
 from fewterms._model.fitted import FittedModel
 from fewterms._model.groups.layout import GroupedForm, Grouping
 from fewterms._model.groups.starting import fit_groups
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.odds import TIED, schwarz
 from fewterms._model.profiles import LEVELS
-from fewterms._model.repeats import discounted, intraclass_correlation, pearson_residuals
+from fewterms._model.residuals import discounted, intraclass_correlation, pearson_residuals
 from fewterms._model.starts import Solutions, solve
 
 _TYPICAL_POINTS = 256

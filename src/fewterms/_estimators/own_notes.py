@@ -11,7 +11,7 @@ from fewterms._common.wording import first_few
 from fewterms._expression.evaluation import enclose
 from fewterms._kernels.trees.operators import NUMBER, VARIABLE
 from fewterms._model.candidate import Candidate
-from fewterms._model.constraints.bounded import slices
+from fewterms._model.constraints.bounds import slices
 from fewterms._model.fitted import FittedModel
 from fewterms._model.observations import Observations
 from fewterms._model.profiles import LEVELS

@@ -7,8 +7,8 @@ from fewterms._common.arrays import Floats
 from fewterms._common.wording import first_few
 from fewterms._formula import Expression
 from fewterms._model.candidate import Candidate
-from fewterms._model.constraints.poles import Pole, poles
-from fewterms._search.front.domain import Domain
+from fewterms._model.constraints.bounds import Pole, poles
+from fewterms._posterior.domain import Domain
 
 _UNPROVED = (
     "The rows establish this formula, but it could not be proved bounded between and near them. "

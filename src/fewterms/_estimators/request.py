@@ -7,23 +7,26 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fewterms._columns.encoding import Encoding
-from fewterms._estimators.checks.shape_settings import in_range, read_demands
-from fewterms._estimators.checks.symbolic_settings import parse_guesses, search_settings
-from fewterms._estimators.checks.template_settings import read_template_form
-from fewterms._estimators.checks.unit_settings import read_units
+from fewterms._estimators.checks.formulas import read_template_form
+from fewterms._estimators.checks.settings import (
+    in_range,
+    parse_guesses,
+    read_shape_constraints,
+    read_units,
+    search_settings,
+)
 from fewterms._estimators.group_search import by_column, check_groups, find_by_group
-from fewterms._model.balance import Units
 from fewterms._model.groups.layout import Grouping
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._model.units import Units
+from fewterms._posterior.problem import Proposal, SearchSettings
+from fewterms._posterior.ranking import Ranking
 from fewterms._running.progress import Clock
-from fewterms._search.front.finding import find_formulas
-from fewterms._search.front.judging.ranking import Ranking
-from fewterms._search.front.parts import PartSearch
-from fewterms._search.front.proposal import Proposal
-from fewterms._search.front.settings import SearchSettings
-from fewterms._search.front.templates.filling import Outline
-from fewterms._search.front.templates.finding import fill_template, template_proposer
+from fewterms._search.free import find_formulas
+from fewterms._search.parts import PartSearch
+from fewterms._search.templates.filling import Outline
+from fewterms._search.templates.finding import fill_template, template_proposer
 from fewterms._selection.posterior import inclusion_probabilities
 
 
@@ -44,7 +47,7 @@ class Request(NamedTuple):
         data: Observations,
         likelihoods: Sequence[Likelihood],
     ) -> Self:
-        demands, names = read_demands(given, encoding, data, likelihoods[0]), encoding.names
+        shape, names = read_shape_constraints(given, encoding, data, likelihoods[0]), encoding.names
         template, calls, frame, grouping = None, None, None, None
         if given.get("template") is not None:
             template, calls = read_template_form(given, encoding, data.X)
@@ -58,11 +61,11 @@ class Request(NamedTuple):
         for name in by_column(given.get("by"), [column.name for column in encoding.columns]):
             grouping = Grouping.of(encoding, name)
             check_groups(data, likelihoods[0], grouping, given["criterion"], written)
-        settings = search_settings(given)._replace(demands=demands)
+        settings = search_settings(given)._replace(shape=shape)
         units = read_units(given, encoding, likelihoods[0])
         return cls(
             settings,
-            in_range(likelihoods, demands, data),
+            in_range(likelihoods, shape, data),
             guesses,
             frame,
             grouping,

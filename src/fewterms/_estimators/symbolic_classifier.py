@@ -10,8 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
 from fewterms._common.settings import SettingError, must_be
-from fewterms._estimators.checks.inputs import check_training_data
-from fewterms._estimators.checks.observations import check_observations, stated_order
+from fewterms._estimators.checks.inputs import check_observations, check_training_data, stated_order
 from fewterms._estimators.class_probabilities import ClassProbabilities
 from fewterms._estimators.outcome_notes import on_classes
 from fewterms._estimators.symbolic_search import SymbolicSearch
@@ -20,8 +19,8 @@ from fewterms._model.dichotomies import Dichotomy, choose_dichotomies
 from fewterms._model.likelihoods import Binomial, Ordinal
 from fewterms._model.likelihoods.likelihood import class_numbers
 from fewterms._model.observations import Observations
+from fewterms._posterior.prior import DEFAULT_OPERATORS
 from fewterms._running.progress import Clock
-from fewterms._search.front.grammar import DEFAULT_OPERATORS
 
 
 class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):

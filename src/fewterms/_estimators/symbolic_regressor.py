@@ -9,16 +9,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from fewterms._common.arrays import Bools, Floats
-from fewterms._estimators.checks.inputs import check_training_data
-from fewterms._estimators.checks.observations import check_observations
-from fewterms._estimators.checks.symbolic_settings import check_regression_family, check_target_size
+from fewterms._estimators.checks.inputs import check_observations, check_training_data
+from fewterms._estimators.checks.settings import check_regression_family, check_target_size
 from fewterms._estimators.fit_notes import RowNames
 from fewterms._estimators.group_search import by_column
 from fewterms._estimators.survival import PredictsSurvival
 from fewterms._estimators.symbolic_search import SymbolicSearch
 from fewterms._formula import Expression
 from fewterms._model.likelihoods import LIKELIHOODS
-from fewterms._search.front.grammar import DEFAULT_OPERATORS
+from fewterms._posterior.prior import DEFAULT_OPERATORS
 
 
 class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):

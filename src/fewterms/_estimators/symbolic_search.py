@@ -7,19 +7,18 @@ from typing import Self
 import numpy as np
 
 from fewterms._estimators import notes
+from fewterms._estimators.base import ShowsFormula
 from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._estimators.checks.inputs import draw_seed
-from fewterms._estimators.checks.symbolic_settings import search_settings
-from fewterms._estimators.checks.unit_settings import with_units
+from fewterms._estimators.checks.settings import search_settings, with_units
 from fewterms._estimators.fit_notes import RowNames, reviewed
-from fewterms._estimators.notebook import ShowsFormula
 from fewterms._estimators.outcome_notes import on_outcome
 from fewterms._estimators.own_fits import with_profiles
 from fewterms._estimators.request import Request
 from fewterms._formula import Expression
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.repeats import discounted, intraclass_correlation
+from fewterms._model.residuals import discounted, intraclass_correlation
 from fewterms._running.progress import Clock
 
 

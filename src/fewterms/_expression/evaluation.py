@@ -152,7 +152,7 @@ def jacobian(tree: Tree, X: Floats, nodes: Ints | None = None) -> Floats:
 def enclose(tree: Tree, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
     """Bounds on the tree in each box `[box, column]`; not finite where it may be undefined."""
     from fewterms._kernels.lanes import LANES
-    from fewterms._kernels.trees.intervals import enclose_tree
+    from fewterms._kernels.trees.interpreter import enclose_tree
 
     compact, layout = _compact(tree, lows.shape[1])
     count, used = len(lows), layout.columns

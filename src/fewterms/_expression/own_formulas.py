@@ -1,8 +1,9 @@
-"""What a user's own model adds to the syntax: functions, named curves and `top[Subject]`.
+"""What a user's own model adds to the syntax: functions, named curves, groups and holes.
 
 Functions and curves are written out as they are read, so nothing after the parser knows them.
 """
 
+import difflib
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
@@ -10,9 +11,14 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from fewterms._columns.encoding import Encoding
-from fewterms._common.limits import MAX_FORMULA_NODES, MAX_FUNCTIONS
+from fewterms._common.limits import (
+    MAX_FORMULA_NODES,
+    MAX_FUNCTIONS,
+    MAX_HOLE_ARGUMENTS,
+    MAX_HOLE_CALLS,
+    MAX_HOLES,
+)
 from fewterms._common.settings import SettingError, must_be
-from fewterms._expression.curves import CURVES
 from fewterms._expression.parsing import (
     FUNCTIONS,
     FormulaParser,
@@ -25,9 +31,47 @@ from fewterms._expression.tokens import Token, quote, quote_columns, tokenize
 from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import CONSTANT, OPERATORS, VARIABLE
 
+CURVES = {
+    "line": ("intercept, slope", "intercept + slope*x"),
+    "quadratic": ("b0, b1, b2", "b0 + b1*x + b2*x^2"),
+    "power_law": ("scale, exponent", "scale*x^exponent"),
+    "broken_line": (
+        "intercept, slope, change, bend",
+        "intercept + slope*x + change*max(x - bend, 0)",
+    ),
+    "michaelis_menten": ("vmax, km", "vmax*x/(km + x)"),
+    "substrate_inhibition": ("vmax, km, ki", "vmax*x/(km + x + x^2/ki)"),
+    "hill": ("vmax, k_half, n", "vmax*x^n/(k_half^n + x^n)"),
+    "logistic4": ("final, initial, ec50, hill", "final + (initial - final)/(1 + (x/ec50)^hill)"),
+    "logistic5": (
+        "final, initial, middle, hill, asymmetry",
+        "final + (initial - final)/(1 + (x/middle)^hill)^asymmetry",
+    ),
+    "boltzmann": (
+        "initial, final, middle, width",
+        "initial + (final - initial)/(1 + exp((middle - x)/width))",
+    ),
+    "exponential_growth": ("initial, k", "initial*exp(k*x)"),
+    "exponential_decay": ("initial, k", "initial*exp(-k*x)"),
+    "decay_to_plateau": ("plateau, initial, k", "plateau + (initial - plateau)*exp(-k*x)"),
+    "rise_to_plateau": ("plateau, k", "plateau*(1 - exp(-k*x))"),
+    "two_phase_decay": ("slow, k_slow, fast, k_fast", "slow*exp(-k_slow*x) + fast*exp(-k_fast*x)"),
+    "bateman": ("scale, ke, ka", "scale*(exp(-ke*x) - exp(-ka*x))"),
+    "logistic_growth": ("top, k, middle", "top/(1 + exp(-k*(x - middle)))"),
+    "gompertz": ("top, k, middle", "top*exp(-exp(-k*(x - middle)))"),
+    "weibull": ("top, scale, shape", "top*(1 - exp(-(x/scale)^shape))"),
+    "arrhenius": ("A, Ea", "A*exp(-Ea/(8.314462618*x))"),
+    "gaussian_peak": ("height, centre, width", "height*exp(-((x - centre)/width)^2/2)"),
+    "lorentzian_peak": ("height, centre, width", "height/(1 + ((x - centre)/width)^2)"),
+    "sine_wave": ("amplitude, period, phase", "amplitude*sin(2*pi*x/period + phase)"),
+}
+
 _NAME = r"[^\W\d]\w*"
 _HEAD = re.compile(rf"\s*({_NAME})\s*\(\s*({_NAME}(?:\s*,\s*{_NAME})*)\s*\)\s*")
 _EXAMPLE = "a list such as ['sat(x, k) = x/(k + x)']"
+
+_MISSPELT = 0.75  # difflib's likeness, which `sqr` has to `sqrt`
+_SHORTEST_MISSPELLING = 3
 
 
 class OwnFormula(NamedTuple):
@@ -211,3 +255,90 @@ class OwnParser(FormulaParser):
             free = f"{name}{number}"
         self._taken.add(free)
         return WrittenNode(CONSTANT, 1.0, free)
+
+
+class HoleCall(NamedTuple):
+    hole: str
+    arguments: tuple[Tree, ...]
+
+
+class Template(NamedTuple):
+    """Its tree reads the k-th of `calls` as the k-th column after the table's."""
+
+    tree: Tree
+    constant_names: tuple[str, ...]
+    calls: tuple[HoleCall, ...]
+
+
+def read_template(text: str, reader: FormulaReader) -> Template:
+    columns = [*reader.columns, *reader.labelled]
+    return read_either(text, columns, lambda each: _TemplateParser(each, reader).template())
+
+
+def _tree(nodes: tuple[WrittenNode, ...] | list[WrittenNode]) -> Tree:
+    return Tree.of((node.code, node.value) for node in nodes)
+
+
+class _TemplateParser(OwnParser):
+    def __init__(self, formula: str, reader: FormulaReader) -> None:
+        super().__init__(formula, reader, ())
+        self._holes: dict[
+            str, int
+        ] = {}  # with the number of their arguments, or 0 until it is read
+        self._calls: dict[tuple[str, tuple[tuple[WrittenNode, ...], ...]], int] = {}
+        self._first_call = VARIABLE + len(reader.columns)
+
+    def template(self) -> Template:
+        nodes = self.nodes()
+        calls = (HoleCall(hole, tuple(map(_tree, arguments))) for hole, arguments in self._calls)
+        names = tuple(node.text for node in nodes if node.code == CONSTANT)
+        return Template(_tree(nodes), names, tuple(calls))
+
+    def _open(self, token: Token) -> None:
+        if token.kind == "function" and token.text not in self._functions and self._is_hole(token):
+            if len(self._holes) == MAX_HOLES:
+                self._fail(token, f"a template may have at most {MAX_HOLES} unknown functions.")
+            self._holes[token.text] = 0
+            self._functions += (token.text,)
+        super()._open(token)
+
+    def _is_hole(self, token: Token) -> bool:
+        """A column before a bracket, or a misspelt function, must not become one without a word."""
+        name, known = token.text, [each for each in self._functions if each not in self._holes]
+        if name in self._columns:
+            self._fail(token, f"{name!r} is a column. Write * for a product.")
+        if len(name) >= _SHORTEST_MISSPELLING:
+            for near in difflib.get_close_matches(name.lower(), known, 1, _MISSPELT):
+                hint = f"Did you mean {near!r}? If it is a hole, give it another name."
+                self._fail(token, f"unknown function {name!r}. {hint}")
+        return "." not in name and name.lower() not in known
+
+    def _call(self, token: Token, count: int) -> None:
+        if (name := token.text) not in self._holes:
+            super()._call(token, count)
+            return
+        if self._holes[name] not in (0, count):
+            self._fail(token, f"{name} has {self._holes[name]} argument(s) elsewhere, not {count}.")
+        if count > MAX_HOLE_ARGUMENTS:
+            self._fail(token, f"{name} may have at most {MAX_HOLE_ARGUMENTS} arguments.")
+        self._holes[name] = count
+        arguments = tuple(tuple(self._popped()) for _ in range(count))[::-1]
+        for nodes in arguments:
+            self._check_argument(token, nodes)
+        place = self._calls.setdefault((name, arguments), len(self._calls))
+        if len(self._calls) > MAX_HOLE_CALLS:
+            self._fail(token, f"unknown functions may be called in at most {MAX_HOLE_CALLS} ways.")
+        self._nodes.append(WrittenNode(self._first_call + place))
+
+    def _check_argument(self, token: Token, nodes: tuple[WrittenNode, ...]) -> None:
+        for node in nodes:
+            if node.code == CONSTANT:
+                self._fail(
+                    token,
+                    f"{node.text!r} is no column. An unknown function takes columns, or formulas "
+                    "of them, and finds its own constants.",
+                )
+            if node.code >= self._first_call:
+                self._fail(token, "one unknown function cannot stand inside another.")
+        if not any(node.code >= VARIABLE for node in nodes):
+            self._fail(token, f"each argument of {token.text} needs a column.")

@@ -7,8 +7,8 @@ import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
 from fewterms._model.fitted import FittedModel
+from fewterms._model.form import rounded
 from fewterms._model.observations import Observations
-from fewterms._model.rounding import rounded
 
 _SHORT_FORM_SHARE_OF_NOISE = 0.05
 _SHORT_FORM_LEAST_DIGITS = 3

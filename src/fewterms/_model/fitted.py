@@ -11,13 +11,12 @@ from fewterms._expression.values import numpy_values
 from fewterms._model.average import Average
 from fewterms._model.curvature import Curvature, standard_errors
 from fewterms._model.fitting import THOROUGH, Effort, polish
-from fewterms._model.form import Form, FormOnRows
+from fewterms._model.form import Form, FormOnRows, anchored
 from fewterms._model.groups.layout import GroupSummary, Spread
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.profiles import LEVELS, Profile, profile, quantile
-from fewterms._model.reference import anchored
-from fewterms._model.repeats import (
+from fewterms._model.residuals import (
     clustered_root,
     discounted,
     intraclass_correlation,

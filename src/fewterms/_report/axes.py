@@ -1,4 +1,4 @@
-"""What the plots share: colours, the axes to draw on, and labels that stay text."""
+"""What the plots share: colours, labels, and an axis for doses that include zero."""
 
 from typing import Any
 
@@ -9,13 +9,18 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.tokens import printable
-from fewterms._summary.numbers import figures
+from fewterms._summary.content import figures
 
 BLUE, ORANGE, GREY, INK = "#1f63b5", "#d9730d", "#9aa4b0", "#1c2530"
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 _MAX_POINTS = 1500
 _MAX_LABEL = 36
+
+_CURVE_POINTS = 300
+_FEWEST_DILUTIONS, _LEAST_DECADES = 4, 1.0
+_MOST_TICKS = 7
+_GAP = 0.15  # between zero and the lowest dose, as a share of the doses' span
 
 
 def given_or_new(ax: Axes | None) -> Axes:
@@ -66,3 +71,56 @@ def rows_to_draw(ax: Axes, count: int) -> Ints:
         return np.arange(count)
     ax.set_title(f"{_MAX_POINTS:,} of {count:,} rows", loc="right", fontsize="small")
     return np.sort(np.random.default_rng(0).choice(count, _MAX_POINTS, replace=False))
+
+
+def scale_along(ax: Axes, values: Floats) -> Floats:
+    """Scale the x axis for these values, and return places that are evenly spread along it."""
+    low, high, doses = values.min(), values.max(), np.unique(values[values > 0])
+    if low < 0 or not (scale_for(doses) == "log" or _are_dilutions(doses)):
+        return np.linspace(low, high, _CURVE_POINTS)
+    if low > 0:
+        ax.set_xscale("log")
+        tick_plainly(ax.xaxis, doses)
+        return np.geomspace(low, high, _CURVE_POINTS)
+    # The axis is linear from zero to just below the lowest dose, and a break says so.
+    decades = np.log10(high / doses[0])
+    edge = doses[0] / 10 ** (_GAP * decades / 2)
+    ax.set_xscale("symlog", linthresh=edge, linscale=_GAP * decades / 2)
+    ticks = [0.0, *_ticks(edge, high * doses[0] / edge)]
+    ax.set_xticks(
+        ticks, [figures(tick, 3, zeros=False).typeset.removeprefix("1 × ") for tick in ticks]
+    )
+    ax.set_xticks([], minor=True)
+    ax.set_xlim(-edge / 2, high * 10 ** (0.04 * decades))
+    mark: dict[str, Any] = {
+        "marker": [(-1, -2), (1, 2)],
+        "markersize": 7,
+        "color": INK,
+        "linestyle": "",
+    }
+    where: dict[str, Any] = {
+        "transform": ax.get_xaxis_transform(),
+        "clip_on": False,
+        "scalex": False,
+    }
+    ax.plot([0.55 * edge, 0.7 * edge], [0, 0], **mark, **where, scaley=False)
+    return np.r_[np.linspace(0, edge, 20, endpoint=False), np.geomspace(edge, high, _CURVE_POINTS)]
+
+
+def _are_dilutions(doses: Floats) -> bool:
+    """Whether each is about the same multiple of the one before, as 1, 2, 5, 10 are.
+
+    One may be skipped. Sampling times such as 1, 2, 4, 6, 10 slow down, and are no dilutions.
+    """
+    steps = np.diff(np.log10(doses))
+    is_long = len(doses) >= _FEWEST_DILUTIONS and steps.sum() >= _LEAST_DECADES
+    return bool(is_long and max(steps.max() / 2.1, 0.7 * np.median(steps)) <= steps.min())
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    powers = range(int(np.floor(np.log10(low))), int(np.log10(high)) + 1)
+    for multiples in ((1, 2, 5), (1, 3), (1,)):
+        ticks = [m * 10.0**p for p in powers for m in multiples if low <= m * 10.0**p <= high]
+        if len(ticks) <= _MOST_TICKS:
+            break
+    return ticks[:: -(-len(ticks) // _MOST_TICKS) or 1]

@@ -1,4 +1,4 @@
-"""Plots of a fitted formula."""
+"""Plots of a formula beside its rows: the fit, the residuals and each column's effect."""
 
 from typing import Any, NamedTuple
 
@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from fewterms._common.arrays import Floats, Ints
+from fewterms._common.settings import check_choice
 from fewterms._estimators.checks.inputs import check_row_values
-from fewterms._estimators.fitted import formula_of
+from fewterms._estimators.fitted import formula_of, used_columns
 from fewterms._report.axes import (
     AS_TEXT,
     BLUE,
@@ -20,14 +21,16 @@ from fewterms._report.axes import (
     given_or_new,
     label,
     rows_to_draw,
+    scale_along,
     scale_for,
     shortened,
 )
-from fewterms._report.dose_axis import scale_along
-from fewterms._report.series import Series, find_curves, position, take, varied
 from fewterms._summary.reporters import reporter_for
 from fewterms._summary.reporters.reporter import Reporter
-from fewterms._validation.calibration import pooled_shares
+from fewterms._validation.measures import pooled_shares
+
+_MOST_SETTINGS = 8  # of numeric columns, for each to count as a level
+_FEWEST_ROWS_A_SETTING = 3
 
 _MOST_BANDS, _MOST_NAMED, _MOST_CURVES = 3, 12, 36
 _MARKS = {0: "o", 1: "^", -1: "v"}
@@ -39,6 +42,76 @@ _BELOW: dict[str, Any] = {
     "ncols": 2,
 }
 _BESIDE = _BELOW | {"bbox_to_anchor": (1, 1), "handlelength": 1, "ncols": 1}
+
+_MOST_NAMED_LEVELS = 30
+
+
+class Series(NamedTuple):
+    name: str
+    rows: Ints
+
+
+class Curves(NamedTuple):
+    """With no `column`, the formula cannot be drawn as curves."""
+
+    column: int | None
+    series: list[Series]
+
+
+def find_curves(model: Any, table: Any) -> Curves:
+    """Along the column of numbers with most values, if the formula's others take only a few."""
+    columns, frame = model.encoding_.columns, pd.DataFrame(table)
+    used = set(used_columns(model)) or {column.name for column in columns}
+    places = {
+        column: position(model, table, column.name) for column in columns if column.name in used
+    }
+    numeric = [column for column in places if not column.levels]
+    if not numeric or (len(places) > 1 and not used_columns(model)):
+        return Curves(None, [])
+    along = max(numeric, key=lambda column: frame.iloc[:, places[column]].nunique())
+    others = pd.DataFrame(
+        {c.name: frame.iloc[:, at].to_numpy() for c, at in places.items() if c != along}
+    )
+    if others.empty:
+        return Curves(places[along], [Series("formula", np.arange(len(frame)))])
+    labels = [column.name for column in places if column.levels]
+    count = len(others.drop_duplicates())
+    # A subject's dose adds no curve to the subject's own.
+    if labels and len(others[labels].drop_duplicates()) == count:
+        others = others[labels]
+    elif count > min(_MOST_SETTINGS, len(frame) // _FEWEST_ROWS_A_SETTING):
+        return Curves(None, [])
+    members = others.groupby(list(others), observed=True, sort=not labels).indices.values()
+    return Curves(places[along], [Series(_name(others.iloc[rows[0]]), rows) for rows in members])
+
+
+def position(model: Any, table: Any, name: str) -> int:
+    if isinstance(table, pd.DataFrame) and name in table:
+        return list(table).index(name)
+    return [column.name for column in model.encoding_.columns].index(name)
+
+
+def take(table: Any, rows: Ints) -> Any:
+    return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
+
+
+def varied(table: Any, row: int, column: int, values: Floats | np.ndarray) -> Any:
+    """Copies of one row, with these values in one column."""
+    rows = take(table, np.full(len(values), row))
+    if isinstance(rows, pd.DataFrame):
+        rows = rows.copy()
+        rows.isetitem(column, values)
+        return rows
+    rows = rows.astype(np.result_type(rows, values))
+    rows[:, column] = values
+    return rows
+
+
+def _name(setting: pd.Series) -> str:
+    values = (f"{value:g}" if isinstance(value, float) else value for value in setting)
+    return shortened(
+        ", ".join(f"{name} = {value}" for name, value in zip(setting.index, values, strict=True))
+    )
 
 
 class _Points(NamedTuple):
@@ -255,3 +328,48 @@ def draw_rows(
     """`among` is the number of rows in the whole plot, if these are only some."""
     size, alpha = (3.5, 0.85) if max(len(x), among) < 300 else (2.0, 0.5)
     ax.errorbar(x, y, errors, fmt=mark, markersize=size, color=colour, alpha=alpha, elinewidth=0.7)
+
+
+def plot_effect(
+    model: Any, X: ArrayLike, y: ArrayLike, column: str, *, ax: Axes | None = None
+) -> Axes:
+    """The formula along one column, with the others at their median or commonest label.
+
+    Each dot is that curve plus a row's residual (a partial residual), so dots that bend away from
+    the curve show an effect that the formula lacks.
+    """
+    reporter, columns = reporter_for(model), {each.name: each for each in model.encoding_.columns}
+    check_choice("column", column, columns)
+    ax = given_or_new(ax)
+    table = X if isinstance(X, pd.DataFrame) else np.asarray(X)
+    rows = rows_to_draw(ax, len(table))
+    observed, table = check_row_values(np.ravel(y), len(table), "y")[rows], take(table, rows)
+    typical, at = _typical(model, table), position(model, table, column)
+    values = pd.DataFrame(table).iloc[:, at].to_numpy()
+    residuals = observed - reporter.predict(table)
+    partial = reporter.predict(varied(typical, 0, at, values)) + residuals
+    if columns[column].levels:
+        places, levels = pd.factorize(values)
+        heights, steps = reporter.predict(varied(typical, 0, at, levels)), np.arange(len(levels))
+        ax.hlines(heights, steps - 0.35, steps + 0.35, color=BLUE, linewidth=2)
+        draw_rows(ax, places + np.random.default_rng(0).uniform(-0.2, 0.2, len(places)), partial)
+        names = list(map(shortened, levels))[: _MOST_NAMED_LEVELS + 1]
+        shown = names * (len(names) <= _MOST_NAMED_LEVELS)
+        turn = 90 if sum(map(len, shown)) > 45 else 0
+        ax.set_xticks(steps[: len(shown)], shown, rotation=turn, **AS_TEXT)
+    else:
+        grid = scale_along(ax, values.astype(float))
+        ax.plot(grid, reporter.predict(varied(typical, 0, at, grid)), color=BLUE)
+        draw_rows(ax, values.astype(float), partial)
+    label(ax, shortened(column), shortened(getattr(y, "name", None) or "observed"))
+    return ax
+
+
+def _typical(model: Any, table: Any) -> Any:
+    """One row. A median is a value that occurs, so a 0/1 column stays 0 or 1."""
+    typical, frame = take(table, np.zeros(1, dtype=np.int64)), pd.DataFrame(table)
+    for column in {source.column for source in formula_of(model)._named.inputs.values()}:
+        values = frame.iloc[:, at := position(model, table, column.name)]
+        middle = values.mode() if column.levels else values.sort_values().iloc[len(values) // 2 :]
+        typical = varied(typical, 0, at, middle.to_numpy()[:1])
+    return typical

@@ -14,13 +14,15 @@ from fewterms import __version__
 from fewterms._export import mathml
 from fewterms._expression.tokens import printable
 from fewterms._formula import Expression
-from fewterms._report.column_plots import plot_coefficients, plot_importances
-from fewterms._report.effect_plot import plot_effect
-from fewterms._report.fit_plots import plot_fit, plot_residuals
-from fewterms._report.outcome_plots import plot_calibration, plot_survival
-from fewterms._report.tradeoff_plot import plot_tradeoff
-from fewterms._summary.content import Account, Equation, Plot, filled_columns
-from fewterms._summary.numbers import Figures
+from fewterms._report.fit_plots import plot_effect, plot_fit, plot_residuals
+from fewterms._report.model_plots import (
+    plot_calibration,
+    plot_coefficients,
+    plot_importances,
+    plot_survival,
+    plot_tradeoff,
+)
+from fewterms._summary.content import Account, Equation, Figures, Plot, filled_columns
 
 _MAX_ROWS = 2000
 _PLOTS: dict[str, Callable[..., object]] = {

@@ -1,1 +1,1 @@
-"""The searches for a formula."""
+"""Proposers of forms: breeding, exact recovery, templates, groups and given formulas."""

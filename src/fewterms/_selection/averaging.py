@@ -5,10 +5,11 @@ import numpy as np
 from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import row_chunks
 from fewterms._model.observations import Observations
+from fewterms._selection.chains import Walked
 from fewterms._selection.linear_model import Estimates, RefittedModel, present
 from fewterms._selection.refit import UPPER_TAIL, RefitTask, with_baseline
-from fewterms._selection.terms import StandardModel, Terms, printable
-from fewterms._selection.walks import Walked
+from fewterms._selection.terms import StandardModel
+from fewterms._terms.shapes import Terms, printable_shapes
 
 # Terms are folded into the others while that moves the predictions by less than this share of
 # their posterior doubt, which adds 4% to the part of the error that is the model's.
@@ -74,7 +75,7 @@ def _worth_printing(
     order = 1 + np.argsort(squares[1:], kind="stable")
     falling = order[squares[order].cumsum() > _NEGLIGIBLE**2 * doubt][::-1]
     falling = falling[design.widths[falling].cumsum() <= len(raw.y) // _ROWS_FOR_A_TERM]
-    kept = printable([shapes[term - straight] for term in falling[falling >= straight]], raw)
+    kept = printable_shapes([shapes[term - straight] for term in falling[falling >= straight]], raw)
     inputs = np.union1d(selected, np.flatnonzero(np.isin(owners, falling[falling < straight])))
     inputs = np.union1d(inputs, [at for shape in kept for at in shape.inputs])
     return Terms(inputs.astype(np.int64), kept)

@@ -5,14 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewterms._common.arrays import Bools, Floats, Ints
+from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import row_chunks
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._selection.regression import null_scores
-
-# A column with less than this share of its variance to itself repeats the others of its term.
-REDUNDANT = 1e-10
+from fewterms._terms.columns import Standardisation, orthonormalise, standardise, varying_columns
 
 
 class RawColumns(NamedTuple):
@@ -103,41 +101,6 @@ class Design(NamedTuple):
         )
 
 
-class Standardisation(NamedTuple):
-    centre: Floats
-    spread: Floats
-
-
-def column_ranges(X: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Each column's least and greatest value among the rows that count."""
-    counts = True if weights.all() else weights[:, None] > 0
-    return X.min(axis=0, where=counts, initial=np.inf), X.max(axis=0, where=counts, initial=-np.inf)
-
-
-def varying_columns(X: Floats, weights: Floats) -> Bools:
-    """Which columns differ by more than rounding error between the rows that count."""
-    low, high = column_ranges(X, weights)
-    return high / 2 - low / 2 > 2e-16 * np.maximum(np.abs(low), np.abs(high))
-
-
-def standardise(columns: Floats, weights: Floats) -> Standardisation:
-    """Give each of these columns by rows mean 0 and variance 1, in place and without overflow."""
-    shares = weights / weights.sum()
-    peak = np.maximum(columns.max(axis=1), -columns.min(axis=1))
-    # A power of two divides exactly, which keeps the small differences between timestamps.
-    peak = np.ldexp(0.5, np.frexp(peak)[1])
-    columns /= peak[:, None]
-    centre = np.zeros(len(columns))
-    for _ in range(2):
-        shift = columns @ shares
-        columns -= shift[:, None]
-        centre += shift
-    spread = np.sqrt(np.einsum("ji,ji,i->j", columns, columns, shares))
-    spread[spread == 0] = 1
-    columns /= spread[:, None]
-    return Standardisation(centre * peak, spread * peak)
-
-
 def with_intercept(X: Floats, chosen: Ints, weights: Floats) -> tuple[Floats, Standardisation]:
     """A column of ones, then the chosen columns standardised, on the rows of positive weight."""
     rows = np.flatnonzero(weights)
@@ -145,18 +108,6 @@ def with_intercept(X: Floats, chosen: Ints, weights: Floats) -> tuple[Floats, St
     for chunk in row_chunks(len(rows), X.shape[1]):
         columns[1:, chunk] = X[rows[chunk]][:, chosen].T
     return columns, standardise(columns[1:], weights[rows])
-
-
-def orthonormalise(block: Floats, weights: Floats) -> Bools:
-    """Gram-Schmidt in place. Returns which columns add something to those before them."""
-    shares = weights / weights.sum()
-    independent = np.zeros(len(block), dtype=bool)
-    for position, column in enumerate(block):
-        column -= (block[:position] @ (shares * column)) @ block[:position]
-        variance = shares @ column**2
-        independent[position] = variance > REDUNDANT
-        column *= variance**-0.5 if independent[position] else 0
-    return independent
 
 
 def build_design(

@@ -6,10 +6,9 @@ import numpy as np
 
 from fewterms._columns.encoding import Encoding
 from fewterms._common.arrays import Floats, Ints
+from fewterms._selection.chains import Walked
 from fewterms._selection.refit import Refit
-from fewterms._selection.shapes import Shape
-from fewterms._selection.terms import Terms
-from fewterms._selection.walks import Walked
+from fewterms._terms.shapes import Shape, Terms
 
 STRAIGHT = "linear"
 # Given that its columns matter, a curve or a product needs this probability to be stated.

@@ -14,8 +14,9 @@ from fewterms._formula import Expression
 from fewterms._kernels.trees.operators import CODES, NUMBER
 from fewterms._model.likelihoods import Binomial, Likelihood
 from fewterms._model.likelihoods.cox import Cox
-from fewterms._model.likelihoods.proportional import Proportional
-from fewterms._selection.terms import StandardModel, Terms
+from fewterms._model.likelihoods.likelihood import Proportional
+from fewterms._selection.terms import StandardModel
+from fewterms._terms.shapes import Terms
 
 INTERCEPT = "(intercept)"
 

@@ -8,17 +8,22 @@ from fewterms._common.arrays import Bools, Floats
 from fewterms._kernels.selection.model import Criterion
 from fewterms._model.curvature import row_chunks
 from fewterms._model.likelihoods import Gaussian
-from fewterms._selection.anchoring import search_problem
-from fewterms._selection.criteria import log_posterior
+from fewterms._selection.chains import (
+    FOCUSED,
+    Members,
+    Runner,
+    Votes,
+    Walked,
+    first_share,
+    grow_members,
+    walk_from,
+)
 from fewterms._selection.design import Design, build_design
-from fewterms._selection.members import FOCUSED, Members, first_share, grow_members
-from fewterms._selection.problem import Owners
-from fewterms._selection.prospecting import find_prospects, input_terms
+from fewterms._selection.laplace import search_problem
+from fewterms._selection.problem import Owners, log_posterior
 from fewterms._selection.screening import screen_for_posterior
-from fewterms._selection.shapes import Shape, bent_parts
-from fewterms._selection.tasks import Runner
-from fewterms._selection.votes import Votes
-from fewterms._selection.walks import Walked, walk_from
+from fewterms._selection.shape_screen import find_prospects, input_terms
+from fewterms._terms.shapes import Shape, bent_parts
 
 DEFAULT_MEMBERS = 32
 DEFAULT_KEEP = 0.25

@@ -12,7 +12,7 @@ from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import Curvature, Quadratic
 from fewterms._model.fitting import Effort, Linear, Optimum, Prior, minimise
 from fewterms._model.likelihoods import Likelihood
-from fewterms._model.likelihoods.proportional import contrasts
+from fewterms._model.likelihoods.likelihood import contrasts
 from fewterms._model.observations import Observations
 
 _MOST_ROUNDS = 60

@@ -12,7 +12,6 @@ from fewterms._model.fitting import Optimum, Prior
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._selection import separation
-from fewterms._selection.design import orthonormalise, standardise
 from fewterms._selection.linear_model import Estimates, RefittedModel, present, term_names
 from fewterms._selection.overdispersion import dispersion_of, widened
 from fewterms._selection.profiles import profile_interval
@@ -23,7 +22,9 @@ from fewterms._selection.regression import (
     row_information,
     within_groups,
 )
-from fewterms._selection.terms import StandardModel, Terms
+from fewterms._selection.terms import StandardModel
+from fewterms._terms.columns import orthonormalise, standardise
+from fewterms._terms.shapes import Terms
 
 _MAX_TERMS = 2000
 UPPER_TAIL = 0.975

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from fewterms._common.arrays import Floats
-from fewterms._model.fitting import THOROUGH, Effort, Linear, Optimum, Prior, minimise
+from fewterms._model.fitting import THOROUGH, Effort, Linear, NormalPrior, Optimum, Prior, minimise
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.priors import NormalPrior
 from fewterms._selection.random_intercept import RandomIntercept, fit_mixed
 
 # Enough to compare models and to expand the likelihood, though not to print a coefficient.

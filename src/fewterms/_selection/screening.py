@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
-from fewterms._selection.design import REDUNDANT, Design
+from fewterms._selection.design import Design
+from fewterms._terms.columns import REDUNDANT
 
 _LEAST_CAPACITY, _MOST_CAPACITY = 125, 2000
 _STEPS = 40

@@ -6,10 +6,9 @@ import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import Curvature, standard_errors
-from fewterms._model.fitting import Optimum, Prior
+from fewterms._model.fitting import JeffreysPrior, Optimum, Prior
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.priors import JeffreysPrior
 from fewterms._selection.regression import fit_columns, weak_ridge, within_groups
 
 # Under separation the loss levels off, but Newton's steps go on moving some predictors by about 1.

@@ -5,66 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._common.arrays import Floats, Ints
-from fewterms._expression.tree import Node, Tree
-from fewterms._kernels.trees.operators import CODES, CONSTANT, VARIABLE
-from fewterms._model.curvature import row_chunks
+from fewterms._common.arrays import Floats
+from fewterms._model.form import reference_row
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.reference import reference_row
-from fewterms._selection.design import Standardisation, standardise, varying_columns
-from fewterms._selection.shapes import Shape, shape_values
-
-
-class Terms(NamedTuple):
-    """Encoded columns as they are, and then shapes."""
-
-    inputs: Ints
-    shapes: list[Shape]
-
-    @property
-    def size(self) -> int:
-        return len(self.inputs) + len(self.shapes)
-
-    @property
-    def first_inputs(self) -> Ints:
-        return np.r_[self.inputs, [shape.inputs[0] for shape in self.shapes]].astype(np.int64)
-
-    @property
-    def trees(self) -> list[Tree]:
-        straight = [Tree.of([(VARIABLE + column, 0.0)]) for column in self.inputs]
-        return straight + [shape.tree for shape in self.shapes]
-
-    def take(self, places: Ints) -> "Terms":
-        """Straight terms come back in the table's order."""
-        count = len(self.inputs)
-        shapes = [self.shapes[place - count] for place in places[places >= count]]
-        return Terms(np.sort(self.inputs[places[places < count]]), shapes)
-
-    def values(self, X: Floats) -> Floats:
-        """A row of ones, then the terms by rows."""
-        values = np.ones((1 + self.size, len(X)))
-        for chunk in row_chunks(*X.shape):
-            values[1 : 1 + len(self.inputs), chunk] = X[chunk][:, self.inputs].T
-            values[1 + len(self.inputs) :, chunk] = shape_values(self.shapes, X[chunk])
-        return values
-
-    def weighted_sum(self, coefficients: Floats) -> Tree:
-        """The first coefficient is the intercept."""
-        nodes: list[Node] = [(CONSTANT, coefficients[0])]
-        for value, tree in zip(coefficients[1:], self.trees, strict=True):
-            nodes += [(CONSTANT, value), *zip(*tree, strict=True)]
-            nodes += [(CODES["mul"], 0), (CODES["add"], 0)]
-        return Tree.of(nodes)
-
-
-def printable(shapes: list[Shape], data: Observations) -> list[Shape]:
-    """With round knots, and without those whose values a float cannot hold."""
-    rounded = list(dict.fromkeys(shape.readable(data.X) for shape in shapes))
-    values = np.nan_to_num(shape_values(rounded, data.X), nan=np.inf, posinf=np.inf, neginf=np.inf)
-    values[np.isinf(values).any(axis=1)] = 0
-    varies = varying_columns(values.T, data.weights) & (np.ptp(values, axis=1) > 1e-305)
-    return [shape for shape, is_kept in zip(rounded, varies, strict=True) if is_kept]
+from fewterms._terms.columns import Standardisation, standardise
+from fewterms._terms.shapes import Terms
 
 
 class StandardModel(NamedTuple):

@@ -19,11 +19,9 @@ from fewterms._estimators.fitted import (
 )
 from fewterms._export import FORMATS
 from fewterms._formula import Expression
-from fewterms._summary.analysis import Analysis
-from fewterms._summary.content import Account, Section
-from fewterms._summary.held_out import held_out_error, held_out_findings
+from fewterms._summary.content import Account, Section, counted, resolving
+from fewterms._summary.held_out import Analysis, held_out_error, held_out_findings
 from fewterms._summary.left_out import LISTED, describe_cells, describe_columns, describe_rows
-from fewterms._summary.numbers import counted, resolving
 from fewterms._summary.reporters import reporter_for
 from fewterms._tables.table import RowsLeftOut
 

@@ -7,10 +7,8 @@ import pandas as pd
 
 from fewterms._columns.encoding import NEW_GROUP, Encoding
 from fewterms._common.arrays import Floats, Ints
-from fewterms._model.discrimination import most_telling
-from fewterms._model.extremes import Extreme, inner_extremes
-from fewterms._summary.content import Section
-from fewterms._summary.numbers import figures, resolving
+from fewterms._model.answers import Extreme, inner_extremes, most_telling
+from fewterms._summary.content import Section, figures, resolving
 
 _DRAWN_POINTS, _TRAINING_POINTS = 512, 256
 _MOST_RIVALS = 6

@@ -9,11 +9,10 @@ import pandas as pd
 
 from fewterms._estimators.answers import constants_table, with_names
 from fewterms._expression.tokens import quote
+from fewterms._model.answers import Estimate
 from fewterms._model.candidate import Candidate
-from fewterms._model.derived import Estimate
 from fewterms._model.groups.layout import FEWEST_POOLED, Spread, member_name
-from fewterms._summary.content import Equation, Section
-from fewterms._summary.numbers import Figures, figures, resolving
+from fewterms._summary.content import Equation, Figures, Section, figures, resolving
 
 _CONVENTIONAL_P = 0.05
 

@@ -1,15 +1,31 @@
-"""What is said about the error on held-out rows."""
+"""The facts of a run that its model does not know, and what is said of the held-out error."""
+
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from fewterms._common.wording import first_few
+from fewterms._model.answers import Estimate
 from fewterms._model.likelihoods import Cox
-from fewterms._summary.analysis import Analysis
-from fewterms._summary.content import Plot, Section
-from fewterms._summary.numbers import Figures, counted, figures
+from fewterms._summary.content import Figures, Plot, Section, counted, figures
+from fewterms._tables.dataset import Dataset
+from fewterms._validation.procedure import Fitted
 from fewterms._validation.scores import Validation
 
 _TITLE = "Held-out error"
+
+
+@dataclass
+class Analysis:
+    dataset: Dataset
+    target: str  # As a result names it: "yield", or "P(relapse = yes)".
+    fitted: Fitted
+    validation: Validation | None = None
+    not_validated: str = ""  # Why, if it was not.
+    interrupted: bool = False
+    warnings: list[str] = field(default_factory=list)
+    level: float = 0.9  # Of the intervals of constants and of what follows from them.
+    derived: dict[str, Estimate] = field(default_factory=dict)
 
 
 def held_out_error(analysis: Analysis) -> Section:

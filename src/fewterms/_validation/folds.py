@@ -1,4 +1,4 @@
-"""Cross-validation of a whole search or selection."""
+"""Cross-validation of a whole search or selection, beside the mean and a linear model."""
 
 import warnings
 from dataclasses import replace
@@ -8,18 +8,92 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed, parallel_config
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
+from fewterms._columns.encoding import learn_encoding
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._estimators.fitted import formula_of, outputs_of, stopped, used_columns
 from fewterms._formula import Expression
-from fewterms._model.likelihoods import Cox, Likelihood
-from fewterms._model.repeats import FEWEST_DISTINCT_ROWS
+from fewterms._model.fitting import NormalPrior, fit_linear
+from fewterms._model.likelihoods import Cox, Likelihood, Ordinal
+from fewterms._model.residuals import FEWEST_DISTINCT_ROWS
 from fewterms._running.progress import progress_bar
-from fewterms._validation.baselines import linear_predictions, mean_predictions
-from fewterms._validation.procedure import Fitted, fit_around_blanks
-from fewterms._validation.sample import FEWEST_UNITS, Sample, typical_values
+from fewterms._validation.procedure import (
+    FEWEST_UNITS,
+    Fitted,
+    Sample,
+    fit_around_blanks,
+    typical_values,
+)
 from fewterms._validation.scores import HeldOut, Validation, score
+
+_RIDGE_PENALTIES = np.logspace(-6, 5, 23)
+
+# Past such a gap, a value's square outweighs ten thousand of the largest before it.
+_GAP = 100
+_LEAST_TAME_SHARE = 0.9
+
+
+def mean_predictions(train: Sample, rows: int, likelihood: Likelihood) -> Floats:
+    """Without any column: the mean, the rate, the classes' shares or a relative hazard of 1."""
+    if train.classes:
+        return np.tile(np.bincount(train.y.astype(int)) / len(train.y), (rows, 1))
+    if train.exposure is None and train.censored is None and likelihood.has_intercept:
+        return np.full(rows, np.average(train.y, weights=train.precision))
+    data = train.observations(np.empty((len(train.y), 0)))
+    return likelihood.mean(np.full(rows, likelihood.constant(data)))
+
+
+def linear_predictions(train: Sample, test: Sample, likelihood: Likelihood) -> Floats:
+    """Ridge regression tuned by leave-one-out, or the family's linear model with a unit penalty."""
+    seen, held_out = _standardised(train, test)
+    if train.classes and not isinstance(likelihood, Ordinal):
+        return LogisticRegression(max_iter=1000).fit(seen, train.y).predict_proba(held_out)
+    if likelihood.has_scale and train.censored is None:
+        scale = np.abs(train.y).max() or 1.0
+        model = RidgeCV(_RIDGE_PENALTIES).fit(seen, train.y / scale, sample_weight=train.precision)
+        return scale * model.predict(held_out)
+    # A ridge is the same in any rotation, and this one has no more columns than rows.
+    axes = np.linalg.svd(seen, full_matrices=False).Vh.T
+    seen, held_out = (np.c_[np.ones(len(X)), X @ axes] for X in (seen, held_out))
+    data, unit = train.observations(seen), 1.0
+    if likelihood.has_scale:  # The unit is then the scatter that no column explains.
+        flat = np.full(len(seen), likelihood.constant(data))
+        unit = float(likelihood.working(flat, data).y.std()) or 1.0
+    best = fit_linear(seen, data, likelihood, NormalPrior(np.r_[0, np.ones(len(axes.T))] / unit**2))
+    if isinstance(best.likelihood, Ordinal):
+        return best.likelihood.probabilities(held_out @ best.parameters)
+    return likelihood.mean(held_out @ best.parameters)
+
+
+def _standardised(train: Sample, test: Sample) -> tuple[Floats, Floats]:
+    """Both samples as numbers, filled in and scaled by the training rows alone."""
+    has_blanks = train.X.isna().any() | test.X.isna().any()
+    typical = typical_values(train.X, train.X.columns[has_blanks])
+    frames = [sample.X.fillna(typical) for sample in (train, test)]
+    encoding = learn_encoding(frames[0], list(train.X.columns))
+    seen, held_out = map(encoding.encode, frames)
+    centre, span = seen.mean(axis=0), np.ptp(seen, axis=0)
+    span[span == 0] = 1.0
+    scale = span * ((seen - centre) / span).std(axis=0)  # In two steps, against overflow.
+    scale[scale == 0] = np.inf
+    return (seen - centre) / scale, (held_out - centre) / scale
+
+
+def wild_rows(sample: Sample, likelihood: Likelihood, discounted: Ints) -> Bools:
+    """Those that the fit discounted, and a few targets that lie far beyond all the others.
+
+    A least-squares fit is swamped by them too, and its figures should show it.
+    """
+    is_wild = np.isin(np.arange(len(sample.y)), discounted)
+    plain = Sample(sample.X, sample.y).observations(np.empty((len(sample.y), 0)))
+    if not likelihood.has_scale or likelihood.is_least_squares(plain):
+        return is_wild
+    distances = np.abs(sample.y - np.median(sample.y))
+    farthest = np.sort(distances)[int(_LEAST_TAME_SHARE * len(distances)) - 1 :]
+    before_gaps = farthest[:-1][(farthest[1:] / _GAP > farthest[:-1]) & (farthest[:-1] > 0)]
+    return is_wild | (distances > before_gaps.min(initial=np.inf))
 
 
 def cross_validate(

@@ -1,4 +1,4 @@
-"""Fitting an estimator to a table that has blanks, groups, error bars or censored values.
+"""The rows that are validated, and the fit to a table with blanks, groups or censored values.
 
 Dropping every row that has a blank can cost most of a wide table, and filling blanks in would put
 invented numbers into the model. So blanks are filled only to find out which columns matter. Rows
@@ -11,18 +11,87 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from fewterms._common.arrays import Bools
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._estimators.fitted import stopped, used_columns
 from fewterms._estimators.notes import near_duplicates
-from fewterms._model.repeats import discounted, intraclass_correlation
-from fewterms._validation.sample import FEWEST_UNITS, Sample, typical_values
+from fewterms._model.observations import Observations
+from fewterms._model.residuals import discounted, intraclass_correlation
+
+FEWEST_UNITS = 3  # Rows, or groups of rows, that a model can be fitted on.
 
 _MOST_PASSES = 3
 _AFFORDABLE_LOSS = 0.1  # Up to this share of the rows, dropping them all is simpler.
 _GREATEST_LOSS = 0.5
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`X` may have blanks. A yes/no target is 1 or 0, and `groups` count from 0.
+
+    Three or more classes count from 0 too, and `classes` holds their labels.
+    """
+
+    X: pd.DataFrame
+    y: Floats
+    sigma: Floats | None = None
+    groups: Ints | None = None
+    exposure: Floats | None = None
+    censored: Ints | None = None
+    classes: tuple[Any, ...] = ()
+
+    def take(self, rows: Ints | Bools) -> "Sample":
+        names = ("y", "sigma", "groups", "exposure", "censored")
+        taken = {name: vars(self)[name][rows] for name in names if vars(self)[name] is not None}
+        return replace(self, X=self.X.iloc[rows], **taken)
+
+    def observations(self, X: Floats, y: Floats | None = None) -> Observations:
+        y = self.y if y is None else y
+        return Observations(X, y, np.ones(len(y)), self.sigma, self.exposure, self.censored)
+
+    @property
+    def target(self) -> NDArray[Any]:
+        """As an estimator gets it."""
+        return np.take(self.classes, self.y.astype(int)) if self.classes else self.y
+
+    @property
+    def extras(self) -> dict[str, Any]:
+        """What `fit` is told about each value of the target, by the argument's name."""
+        given = {"sigma": self.sigma, "exposure": self.exposure, "censored": self.censored}
+        return {name: values for name, values in given.items() if values is not None}
+
+    @property
+    def sides(self) -> Ints:
+        return np.zeros(len(self.y), np.int64) if self.censored is None else self.censored
+
+    @property
+    def horizon(self) -> float:
+        """For times to an event: a round time by which about half of the events had happened."""
+        median = float(np.median(self.y[self.sides == 0]))
+        return min(float(f"{median:.2g}"), float(self.y.max()))
+
+    @property
+    def precision(self) -> Floats:
+        """How much each row's squared error counts, with a mean of 1."""
+        if self.sigma is None:
+            return np.ones(len(self.y))
+        weights = (self.sigma.min() / self.sigma) ** 2
+        return weights / weights.mean()
+
+
+def typical_values(X: pd.DataFrame, names: pd.Index) -> dict[str, object]:
+    """The named columns' medians, or commonest labels: what stands in for a blank."""
+    typical: dict[str, object] = {}
+    for name in names:
+        known = X[name].dropna()
+        if X[name].dtype.kind == "f":
+            typical[name] = known.median() if len(known) else 0.0
+        else:
+            typical[name] = known.mode().iloc[0] if len(known) else ""
+    return typical
 
 
 @dataclass(frozen=True)

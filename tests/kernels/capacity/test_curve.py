@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize_scalar
 
-from fewterms._capacity.design import MOST_REPEATS, read_dimension
+from fewterms._capacity.experiments import MOST_REPEATS, read_dimension
 from fewterms._kernels.capacity.curve import expected_deviation
 from fewterms._kernels.capacity.draws import REPEATS
 

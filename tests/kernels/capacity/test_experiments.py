@@ -5,10 +5,13 @@ import pytest
 from scipy.optimize import linprog
 
 from fewterms import Expression
-from fewterms._capacity.design import ExperimentDesign
-from fewterms._capacity.function_class import FunctionClass
-from fewterms._capacity.linearised import _bench
-from fewterms._capacity.trainers import _first_values, gradient_descent
+from fewterms._capacity.dimension import _bench
+from fewterms._capacity.experiments import (
+    ExperimentDesign,
+    FunctionClass,
+    _first_values,
+    gradient_descent,
+)
 from fewterms._kernels.capacity.linear import measure_features
 
 DESIGN = ExperimentDesign(seed=3)

@@ -4,11 +4,19 @@ import numpy as np
 import pytest
 
 from fewterms import Expression
-from fewterms._capacity.design import MOST_PARAMETERS, ExperimentDesign
-from fewterms._capacity.function_class import FunctionClass, with_parameters
-from fewterms._capacity.linearised import linearised_dimension, linearised_dimensions
-from fewterms._capacity.measurement import UndefinedClassError, measure
-from fewterms._kernels.capacity.shapes import PARAMETERS
+from fewterms._capacity.dimension import (
+    UndefinedClassError,
+    linearised_dimension,
+    linearised_dimensions,
+    measure,
+)
+from fewterms._capacity.experiments import (
+    MOST_PARAMETERS,
+    ExperimentDesign,
+    FunctionClass,
+    with_parameters,
+)
+from fewterms._kernels.capacity.linear import PARAMETERS
 from tests.reference_trees import random_tree
 
 

@@ -6,7 +6,7 @@ import pytest
 from fewterms._expression.tree import check_tree, fold
 from fewterms._kernels.generational.variation import Breeding, Primitives
 from fewterms._kernels.trees.operators import CODES, CONSTANT
-from fewterms._search.generational.nursery import Nursery, tree_of
+from fewterms._published.gpsrm.population import Nursery, tree_of
 
 OPERATORS = np.array([CODES[name] for name in ("add", "mul", "pdiv", "neg")], dtype=np.int32)
 

@@ -2,16 +2,13 @@ import numpy as np
 import pytest
 
 from fewterms import Expression, vc_bound
-from fewterms._capacity.design import ExperimentDesign
+from fewterms._capacity.experiments import ExperimentDesign
 from fewterms._kernels.generational.variation import Population
+from fewterms._published.gpsrm import population as meter_module
+from fewterms._published.gpsrm.evolution import Context
+from fewterms._published.gpsrm.fitness import FITNESS, orders_of, pareto_verdict
+from fewterms._published.gpsrm.population import Meter, TrainingSet, rmse
 from fewterms._running.threads import team
-from fewterms._search.generational import meter as meter_module
-from fewterms._search.generational.fitness import FITNESS
-from fewterms._search.generational.fitness.nonlinearity import orders_of
-from fewterms._search.generational.fitness.pareto import pareto_verdict
-from fewterms._search.generational.judging import Context
-from fewterms._search.generational.meter import Meter
-from fewterms._search.generational.training_set import TrainingSet, rmse
 from tests.reference_trees import plain_values, random_tree
 
 ROWS = 30

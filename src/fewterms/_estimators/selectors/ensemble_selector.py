@@ -8,19 +8,17 @@ from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._common.settings import SettingError, check_choice, check_number
 from fewterms._estimators import notes
 from fewterms._estimators.one_formula import FittedEnsemble
-from fewterms._estimators.selectors.base_selector import BaseSelector
-from fewterms._estimators.selectors.selection_task import Task
+from fewterms._estimators.selectors.base_selector import BaseSelector, Task
 from fewterms._model.observations import Observations
-from fewterms._selection.anchoring import allow_for_dispersion
 from fewterms._selection.averaging import averaged_model
+from fewterms._selection.chains import Runner, Votes
 from fewterms._selection.design import Design, RawColumns
 from fewterms._selection.effects import clear_shapes, describe_effects
+from fewterms._selection.laplace import allow_for_dispersion
 from fewterms._selection.posterior import DEFAULT_KEEP, DEFAULT_MEMBERS, posterior_votes
 from fewterms._selection.refit import Refit, refit
-from fewterms._selection.tasks import Runner
-from fewterms._selection.terms import Terms, printable
 from fewterms._selection.thresholds import within_fdr
-from fewterms._selection.votes import Votes
+from fewterms._terms.shapes import Terms, printable_shapes
 
 # Below this probability that no column matters, the answer is never "nothing reliable found".
 _SURELY_SOMETHING = 0.05
@@ -191,7 +189,7 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
             places = np.full(task.terms.max() + 1, -1)
             places[task.forced], places[votes.labels] = 0, 1 + np.arange(len(votes.labels))
             owners = np.where(varying, places[task.input_terms], -1)
-            shapes = printable(clear_shapes(posterior, owners, inputs), outcome.data)
+            shapes = printable_shapes(clear_shapes(posterior, owners, inputs), outcome.data)
             refitted = refit(outcome, Terms(inputs, shapes))
             self.averaged_model_ = averaged_model(outcome, posterior, owners, inputs)
         self.shapes_ = describe_effects(refitted, outcome.data.X, outcome.encoding)

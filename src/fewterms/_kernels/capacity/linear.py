@@ -1,18 +1,29 @@
-"""The measurement of a model that is linear in its parameters, trained by least squares."""
+"""Measuring models that are linear in their parameters, and many linearised trees at once."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._common.arrays import Floats, Ints
-from fewterms._kernels.capacity.basis import reduce_to_basis
+from fewterms._common.arrays import Codes, Floats, Ints
 from fewterms._kernels.capacity.curve import fit_dimension
-from fewterms._kernels.capacity.draws import RATIOS, REPEATS, Draws
+from fewterms._kernels.capacity.draws import FEWEST_POINTS, RATIOS, REPEATS, Draws
 from fewterms._kernels.jit import kernel, routine
 from fewterms._kernels.lanes import LANES
 from fewterms._kernels.linalg import cholesky, solve
 from fewterms._kernels.rows import assign, dot, row_map, row_sum
+from fewterms._kernels.trees.interpreter import backward, forward, plan_tree
+from fewterms._kernels.trees.operators import CODES, CONSTANT, VARIABLE
+
+# A feature is new if this share of its length lies outside the span of the earlier ones.
+_NOVELTY = 1e-7
+_TINY, _HUGE = 1e-300, 1e100
+
+_scale = row_map(lambda row, factor: row * factor)
+_add_multiple = row_map(lambda total, row, factor: row.times_plus(factor, total))
+_inverse_root = row_map(lambda squares: 1.0 / np.sqrt(squares + _TINY))
+_rescale = row_map(lambda row, unit: np.maximum(np.minimum(row / unit, _HUGE), -_HUGE))
+_count_within = row_sum(lambda row, limit: np.where(abs(row) <= limit, 1.0, 0.0))
 
 _PIVOT_TOLERANCE = 1e-10
 
@@ -24,6 +35,66 @@ _add_four = row_map(
 _agreement = row_sum(
     lambda fit, label: np.where(fit > 0.0, label, np.where(fit < 0.0, -label, 0.0))
 )
+
+# Which parameters a tree is given: its own constants, or weights on its leaves or all its nodes.
+PARAMETERS = ("constants", "leaves", "nodes")
+_CONSTANTS, _LEAVES, _NODES = range(len(PARAMETERS))
+_ADD, _MUL = CODES["add"], CODES["mul"]
+
+_flag_undefined = row_map(lambda flags, row: flags + 0.0 * row)
+
+
+@routine
+def _typical_magnitude(row: Floats) -> float:
+    """Of a few entries, the one nearest the median of those that are not zero."""
+    middle = (len(row) + _count_within((row, 0.0))) / 2
+    typical, nearest = 1.0, math.inf
+    for point in range(len(row)):
+        if row[point] != 0.0:
+            distance = abs(_count_within((row, abs(row[point]))) - middle)
+            if distance < nearest:
+                typical, nearest = abs(row[point]), distance
+            if nearest <= len(row) / 16 or point >= 16:
+                break
+    return typical
+
+
+@routine
+def _level_points(features: Floats, count: int, lengths: Floats) -> None:
+    """Give each point's features length 1.
+
+    No classifier changes its answer, but a few points near a pole no longer rule the fit.
+    """
+    assign((lengths,), (0.0,))
+    for k in range(count):
+        _add_multiple((lengths,), (lengths, features[k], features[k]))
+    _inverse_root((lengths,), (lengths,))
+    for k in range(count):
+        _scale((features[k],), (features[k], lengths))
+
+
+@routine
+def reduce_to_basis(features: Floats, points: int, most: int, lengths: Floats) -> int:
+    """Rewrite the first rows of `features[feature, point]` as a basis; return their number."""
+    width = -(-points // LANES) * LANES
+    for k in range(len(features)):
+        _rescale((features[k],), (features[k], _typical_magnitude(features[k, :width])))
+    _level_points(features, len(features), lengths)
+    rank = 0
+    for k in range(len(features)):
+        row = features[k]
+        before = after = dot((row, row))
+        for _ in range(2):  # the second pass removes the first one's rounding errors
+            for earlier in range(rank):
+                _add_multiple((row,), (row, features[earlier], -dot((row, features[earlier]))))
+            after = dot((row, row))
+            if after <= _NOVELTY**2 * before or after > 1e-4 * before:
+                break
+        if after > _NOVELTY**2 * before and rank < most:
+            _scale((features[rank],), (row, 1.0 / math.sqrt(after)))
+            rank += 1
+    _level_points(features, rank, lengths)
+    return rank
 
 
 class Workspace(NamedTuple):
@@ -121,3 +192,95 @@ def measure_features(features: Floats, points: int, draws: Draws, bench: Workspa
             _window_gram(rank, points, first, count, bench)
             bench.deviations[size, repeat] = _experiment(rank, first, count, labels, bench)
     return fit_dimension(bench.sizes, bench.deviations, bench.repeats, bench.means)
+
+
+class ShapeScratch(NamedTuple):
+    """Room for the largest tree with its weights."""
+
+    codes: Codes
+    values: Floats
+    columns: Codes
+    plan: Ints
+    scratch: Floats  # [node, point]
+    adjoints: Floats
+
+
+@kernel
+def add_weights(shape: Codes, parameters: int, codes: Codes) -> int:
+    """Write the tree with its weights as constants, and a scale and an offset; return its size."""
+    size = 0
+    for code in shape:
+        codes[size] = code
+        size += 1
+        if code >= VARIABLE if parameters == _LEAVES else parameters == _NODES and code != CONSTANT:
+            codes[size], codes[size + 1] = CONSTANT, _MUL
+            size += 2
+    if parameters == _CONSTANTS:
+        return size
+    codes[size], codes[size + 1], codes[size + 2], codes[size + 3] = CONSTANT, _MUL, CONSTANT, _ADD
+    return size + 4
+
+
+@routine
+def _set_leaves(size: int, constants: Floats, work: ShapeScratch) -> None:
+    """Number the columns as they appear, and give the constants their random values."""
+    inputs = used = 0
+    for node in range(size):
+        code = work.codes[node]
+        if code == CONSTANT:
+            work.values[node] = constants[used]
+            used += 1
+        elif code >= VARIABLE:
+            work.columns[inputs], place = code, 0
+            while work.columns[place] != code:
+                place += 1
+            work.codes[node], inputs = VARIABLE + place, max(inputs, place + 1)
+
+
+@routine
+def _jacobian(size: int, pool: Floats, work: ShapeScratch) -> tuple[int, int]:
+    """Leave it in `adjoints[:parameters, :points]`, without the points where it is undefined."""
+    plan_tree(work.codes, size, work.plan, np.bool_(True))
+    flags = work.scratch[forward(work.codes, work.values, size, work.plan, pool, work.scratch)]
+    slopes = work.adjoints
+    assign((slopes[size - 1],), (1.0,))
+    backward(work.codes, size, work.plan, pool, work.scratch, slopes)
+    count = points = 0
+    for node in range(size):
+        if work.codes[node] == CONSTANT:
+            assign((slopes[count],), (slopes[node],))
+            _flag_undefined((flags,), (flags, slopes[count]))
+            count += 1
+    for point in range(len(flags)):
+        defined = math.isfinite(flags[point])
+        if points < point or not defined:
+            for k in range(count):
+                slope, slopes[k, point] = slopes[k, point], 0.0
+                slopes[k, points] = slope if defined else 0.0
+        points += defined
+    return count, points
+
+
+@kernel
+def measure_shapes(
+    shapes: Codes,
+    ends: Ints,
+    parameters: int,
+    pool: Floats,
+    constants: Floats,
+    draws: Draws,
+    work: ShapeScratch,
+    bench: Workspace,
+    dimensions: Floats,
+) -> None:
+    """The linearised dimensions of trees that lie end to end; infinite for an undefined one."""
+    start = 0
+    for tree in range(len(ends)):
+        size = add_weights(shapes[start : ends[tree]], parameters, work.codes)
+        start = ends[tree]
+        _set_leaves(size, constants, work)
+        count, points = _jacobian(size, pool, work)
+        if count and points < FEWEST_POINTS:
+            dimensions[tree] = math.inf
+        else:
+            dimensions[tree] = measure_features(work.adjoints[:count], points, draws, bench)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from fewterms._common.arrays import Floats, Words
 from fewterms._kernels.jit import kernel, routine, shared_routine
 from fewterms._kernels.random import below, uniform
-from fewterms._kernels.selection.factor import append, explained, solve
+from fewterms._kernels.selection.factor import append, explained, holds_a_shape_of, solve
 from fewterms._kernels.selection.model import (
     KEEP,
     UNDO,
@@ -25,7 +25,6 @@ from fewterms._kernels.selection.model import (
     settle,
     size_and_cost,
 )
-from fewterms._kernels.selection.ownership import holds_a_shape_of
 
 # log(ridge / criterion.ridge) has a logistic prior of this scale, cut off where rounding rules.
 _RIDGE_SPREAD = 0.8

@@ -1,14 +1,23 @@
-"""A Cholesky factor of the chosen columns' Gram matrix, updated one column at a time.
+"""What a model is scored with: a Cholesky factor, its terms' owners, and the rows if need be.
 
 A Gram matrix here has one extra, last row: each column's product with the target. Nothing in this
 file depends on the number of rows.
+
+The prior on a model's size counts owners, so a second way for a column to act costs less than a
+new column does.
+
+The log-likelihood is expanded to second order at the fitted model. In that quadratic, adding
+columns gives their score statistic and removing them their Wald statistic.
 """
 
 import math
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
-from fewterms._common.arrays import Floats, Ints
-from fewterms._kernels.jit import inlined_routine, routine
+from fewterms._common.arrays import Bools, Floats, Ints
+from fewterms._kernels.jit import inlined_routine, routine, shared_routine
+from fewterms._kernels.rows import Rule, assign, dot, row_map, row_sum, row_switch
+from fewterms._kernels.selection.cumulants import CUMULANTS
 
 # Added to every diagonal, relatively, so that a redundant column is harmless.
 _JITTER = 1e-13
@@ -105,3 +114,107 @@ def solve(factor: Cholesky, coefficients: Floats) -> None:
         for j in range(i + 1, factor.size[0]):
             value -= factor.lower[j, i] * coefficients[j]
         coefficients[i] = value / factor.lower[i, i]
+
+
+class Ownership(NamedTuple):
+    """Empty where every term is its own owner."""
+
+    owners: Ints  # [column, 2]: terms. Term 0 stands for none.
+    costs: Floats  # of each column, on top of its owners'
+    seen: Bools  # scratch space for each term, all False between calls
+
+
+@shared_routine
+def tally(ownership: Ownership, factor: Cholesky) -> tuple[int, float]:
+    """How many owners the factor's columns have, and what they cost."""
+    owners, costs, seen = ownership
+    count, cost = 0, 0.0
+    for position in range(factor.size[0]):
+        column = factor.columns[position]
+        cost += costs[column]
+        for side in range(2):
+            owner = owners[column, side]
+            if owner and not seen[owner]:
+                seen[owner] = True
+                count += 1
+    for position in range(factor.size[0]):
+        for side in range(2):
+            seen[owners[factor.columns[position], side]] = False
+    return count, cost
+
+
+@inlined_routine
+def holds_a_shape_of(ownership: Ownership, factor: Cholesky, owner: int) -> bool:
+    for position in range(factor.size[0] if len(ownership.costs) else 0):
+        column = factor.columns[position]
+        is_owned = ownership.owners[column, 0] == owner or ownership.owners[column, 1] == owner
+        if is_owned and ownership.costs[column] > 0:
+            return True
+    return False
+
+
+class Rows(NamedTuple):
+    """Empty where the Gram matrix never changes. Rows of no weight fill the last vector."""
+
+    cumulant: int  # its place among the CUMULANTS
+    columns: Floats  # columns by rows; column 0 is all ones
+    y: Floats
+    weights: Floats
+    null_intercept: float
+    null_loss: float  # a loss is -2 times the log-likelihood, plus the ridge penalty
+    scratch: Floats  # two rows
+
+
+class Expansion(NamedTuple):
+    total: Floats  # one element: the quadratic's loss when all coefficients are zero
+    curvature: Floats
+    response: Floats  # the working response times the curvature
+
+
+def _expanded(cumulants: Rule, eta: Any, y: Any, weight: Any) -> tuple[Any, Any, Any]:
+    """Each row's curvature, response and loss."""
+    cumulant, mean, variance = cumulants(eta)
+    return (
+        weight * variance,
+        weight * (variance * eta + y - mean),
+        2 * weight * (cumulant - y * eta),
+    )
+
+
+_expand = row_switch(dict(enumerate(partial(_expanded, each) for each in CUMULANTS.values())))
+_add_multiple = row_map(lambda total, factor, column: total + factor * column)
+_sum = row_sum(lambda values: values)
+_weighted_dot = row_sum(lambda weight, a, b: weight * a * b)
+_rise_at_zero = row_sum(lambda eta, curvature, response: eta * (2 * response - curvature * eta))
+
+
+@shared_routine
+def fill_entry(rows: Rows, expansion: Expansion, gram: Floats, first: int, second: int) -> None:
+    total = _weighted_dot((expansion.curvature, rows.columns[first], rows.columns[second]))
+    gram[first, second] = gram[second, first] = total
+
+
+@shared_routine
+def fill_column(
+    rows: Rows, expansion: Expansion, gram: Floats, factor: Cholesky, column: int
+) -> None:
+    """Compute the entries of the Gram matrix that appending this column reads."""
+    for position in range(factor.size[0]):
+        fill_entry(rows, expansion, gram, factor.columns[position], column)
+    fill_entry(rows, expansion, gram, column, column)
+    gram[len(gram) - 1, column] = dot((expansion.response, rows.columns[column]))
+
+
+@routine
+def expand_at(rows: Rows, expansion: Expansion, factor: Cholesky, coefficients: Floats) -> float:
+    """Move the expansion to these coefficients, and return -2 times the log-likelihood there."""
+    eta, losses = rows.scratch[0], rows.scratch[1]
+    total, curvature, response = expansion
+    assign((eta,), (coefficients[0],))
+    for position in range(1, factor.size[0]):
+        column = rows.columns[factor.columns[position]]
+        _add_multiple((eta,), (eta, coefficients[position], column))
+    _expand(rows.cumulant, (curvature, response, losses), (eta, rows.y, rows.weights))
+    loss = _sum((losses,))
+    total[0] = loss + _rise_at_zero((eta, curvature, response))
+    return loss

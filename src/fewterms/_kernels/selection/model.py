@@ -10,18 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._common.arrays import Bools, Floats, Ints
-from fewterms._kernels.jit import inlined_routine, shared_routine
+from fewterms._kernels.jit import inlined_routine, kernel, shared_routine
 from fewterms._kernels.selection.factor import (
     Cholesky,
+    Expansion,
+    Ownership,
+    Rows,
     append,
     copy_factor,
+    expand_at,
     explained,
+    fill_column,
     log_determinant,
     remove,
     solve,
+    tally,
 )
-from fewterms._kernels.selection.ownership import Ownership, tally
-from fewterms._kernels.selection.rows import Expansion, Rows, expand_at, fill_column
 
 # A smaller share of unexplained variance is rounding error, which must not attract columns.
 _EXACT_FIT = 1e-11
@@ -159,3 +163,13 @@ def rebuild(model: Model, ridge: float) -> int:
             terms += 1
     settle(model, ridge)
     return terms
+
+
+@kernel
+def fill_misfits(model: Model, criterion: Criterion, held: Bools, misfits: Floats) -> None:
+    """Of each row of `held[set, term]`, whose columns must have room in the model."""
+    for number in range(len(held)):
+        for term in range(1, len(model.held)):
+            model.held[term] = held[number, term]
+        rebuild(model, criterion.ridge)
+        misfits[number] = misfit(model.factor, model.expansion.total[0], criterion)

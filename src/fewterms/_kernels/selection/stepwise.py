@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fewterms._common.arrays import Floats, Ints, Words
 from fewterms._kernels.jit import inlined_routine, kernel, routine
 from fewterms._kernels.random import below
-from fewterms._kernels.selection.factor import append, copy_factor
+from fewterms._kernels.selection.factor import append, copy_factor, fill_column, fill_entry
 from fewterms._kernels.selection.model import (
     KEEP,
     Criterion,
@@ -20,7 +20,6 @@ from fewterms._kernels.selection.model import (
     score,
     settle,
 )
-from fewterms._kernels.selection.rows import fill_column, fill_entry
 
 # Every accepted step gains at least this, so a search cannot cycle on rounding error.
 _LEAST_GAIN = 1e-3

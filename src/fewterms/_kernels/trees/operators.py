@@ -198,6 +198,8 @@ OPERATORS = tuple(Operator(code, name, *_RULES[name]) for code, name in enumerat
 CODES = {operator.name: operator.code for operator in OPERATORS}
 PROTECTED_FORMS = {"div": "pdiv", "sqrt": "psqrt", "log": "plog"}
 
+WAVES = ("sin", "cos")
+
 # Indexed by min(code, VARIABLE).
 ARITIES = np.zeros(VARIABLE + 1, dtype=np.int64)
 ARITIES[: len(OPERATORS)] = [operator.arity for operator in OPERATORS]

@@ -7,14 +7,12 @@ from scipy.special import chdtri
 
 from fewterms._common.arrays import Bools, Floats
 from fewterms._expression.evaluation import evaluate
-from fewterms._model.draws import draw_starts
 from fewterms._model.groups.layout import GroupedForm, Grouping, GroupsOnRows
 from fewterms._model.groups.pooling import PooledFit, fit_pooled
 from fewterms._model.likelihoods import Gaussian, Likelihood
-from fewterms._model.mirrors import Mirrors
 from fewterms._model.observations import Observations
-from fewterms._model.projection import Projection, linear_parameters
-from fewterms._model.starts import fit_from_scratch
+from fewterms._model.projection import Mirrors, Projection, linear_parameters
+from fewterms._model.starts import draw_starts, fit_from_scratch
 
 _SCOUTS = 4  # groups that are fitted alone
 _DRAWS, _FOLLOWED, _STEPS = 48, 4, 8

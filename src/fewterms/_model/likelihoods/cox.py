@@ -7,9 +7,8 @@ import numpy as np
 
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._model.curvature import Quadratic, weighted_gram
-from fewterms._model.likelihoods.proportional import Proportional, contrasts
-from fewterms._model.observations import Observations
-from fewterms._model.risk_sets import RiskSets
+from fewterms._model.likelihoods.likelihood import Proportional, contrasts
+from fewterms._model.observations import Observations, RiskSets
 
 # Of the baseline that is kept, so that a saved model does not grow with the table.
 _MOST_STEPS = 500

@@ -9,8 +9,7 @@ from scipy.special import expit, logit
 
 from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import Quadratic, weighted_gram
-from fewterms._model.likelihoods.likelihood import class_numbers
-from fewterms._model.likelihoods.proportional import Proportional, contrasts
+from fewterms._model.likelihoods.likelihood import Proportional, class_numbers, contrasts
 from fewterms._model.observations import Observations
 
 _NEWTON_STEPS, _CONVERGED = 50, 1e-6

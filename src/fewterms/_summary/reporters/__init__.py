@@ -8,19 +8,21 @@ from fewterms._estimators.formula_regressor import FormulaRegressor
 from fewterms._estimators.gpsrm_regressor import GPSRMRegressor
 from fewterms._estimators.selectors.base_selector import BaseSelector
 from fewterms._estimators.selectors.ensemble_selector import EnsembleSelector
-from fewterms._estimators.selectors.stability_selector import StabilitySelector
+from fewterms._estimators.selectors.published import StabilitySelector
 from fewterms._estimators.symbolic_classifier import SymbolicClassifier
 from fewterms._estimators.symbolic_regressor import SymbolicRegressor
-from fewterms._summary.reporters.classifier import ClassifierReporter
-from fewterms._summary.reporters.formula import FormulaReporter
-from fewterms._summary.reporters.gpsrm import GPSRMReporter
+from fewterms._summary.reporters.formulas import (
+    ClassifierReporter,
+    FormulaReporter,
+    GPSRMReporter,
+    SymbolicReporter,
+)
 from fewterms._summary.reporters.reporter import Reporter
 from fewterms._summary.reporters.selector import (
     EnsembleReporter,
     SelectorReporter,
     StabilityReporter,
 )
-from fewterms._summary.reporters.symbolic import SymbolicReporter
 
 _REPORTERS: dict[type, type[Reporter]] = {
     SymbolicRegressor: SymbolicReporter,

@@ -11,9 +11,8 @@ from fewterms._common.arrays import Floats
 from fewterms._estimators.fitted import training_ranges, used_columns
 from fewterms._formula import Expression
 from fewterms._model.likelihoods import LIKELIHOODS, Cox
-from fewterms._summary.analysis import Analysis
-from fewterms._summary.content import Account, Plot, Section
-from fewterms._summary.numbers import Figures, figures
+from fewterms._summary.content import Account, Figures, Plot, Section, figures
+from fewterms._summary.held_out import Analysis
 
 RUNNERS_UP = 8  # Formulas or columns that are listed after the chosen ones.
 _MOST_BARS = 20

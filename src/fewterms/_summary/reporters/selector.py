@@ -1,6 +1,7 @@
 """What is said about a selection, and the model that was refitted on it."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,68 @@ from fewterms._formula import Expression
 from fewterms._kernels.trees.operators import CONSTANT, VARIABLE
 from fewterms._selection.effects import STRAIGHT
 from fewterms._selection.linear_model import RefittedModel
-from fewterms._summary.analysis import Analysis
-from fewterms._summary.content import Account, Equation, Plot, Section
-from fewterms._summary.numbers import counted, figures
-from fewterms._summary.reporters.coefficients import coefficient_table, with_steps
+from fewterms._summary.content import (
+    Account,
+    Equation,
+    Figures,
+    Plot,
+    Section,
+    counted,
+    figures,
+    resolving,
+)
+from fewterms._summary.held_out import Analysis
 from fewterms._summary.reporters.reporter import RUNNERS_UP, Reporter, height_for
-from fewterms._validation.sample import Sample
+from fewterms._validation.procedure import Sample
+
+# One unit is a natural step for a term whose values span this much.
+_NATURAL_SPANS = (1, 30)
+ENDS = ("", "_lower", "_upper")
 
 _MOST_NAMED = 30
+
+
+def with_steps(terms: pd.DataFrame, ratio: str | None) -> pd.DataFrame:
+    """With each ratio for a `step` too: a power of ten that fits the term's span a few times."""
+    if not ratio:
+        return terms
+    spans = terms["span"].where(np.isfinite(terms["span"]) & (terms["span"] > 0), 1.0)
+    powers = 10 ** np.floor(np.log10(spans / 3))
+    steps = powers.where(~spans.between(*_NATURAL_SPANS, inclusive="left"), 1.0)
+    with np.errstate(over="ignore"):
+        ratios = {
+            f"step_{ratio}{end}": np.exp(terms[name] * steps)
+            for end, name in zip(ENDS, ("coefficient", "lower", "upper"), strict=True)
+        }
+    return terms.assign(step=steps, **ratios)
+
+
+def coefficient_table(terms: pd.DataFrame, ratio: str | None) -> pd.DataFrame:
+    """Of a table that `with_steps` has completed."""
+    errors = terms["standard_error"]
+    value, lower, upper = (
+        list(map(resolving, terms[name], errors)) for name in ("coefficient", "lower", "upper")
+    )
+    table = {
+        "term": terms.index,
+        "coefficient": value,
+        "standard error": [figures(error, 2) for error in errors],
+    }
+    if ratio:
+        slopes = terms[terms["column"] != ""]
+        blanks = [Figures("")] * (len(terms) - len(slopes))  # An intercept's is no ratio.
+        if (slopes["step"] != 1).any():
+            table["per"] = [*blanks, *(Figures(f"{step:g}") for step in slopes["step"])]
+        shares = np.fmin(slopes["standard_error"] * slopes["step"], 1)
+        table[ratio.replace("_", " ")], lower, upper = (
+            [*blanks, *map(partial(resolving, least=3), ratios, ratios * shares)]
+            for ratios in (slopes[f"step_{ratio}{end}"] for end in ENDS)
+        )
+    table["95% interval"] = [
+        Figures(f"{a} to {b}" if a.text else "") for a, b in zip(lower, upper, strict=True)
+    ]
+    table["reference level"] = terms["reference"].tolist()
+    return pd.DataFrame(table)
 
 
 class SelectorReporter(Reporter):

@@ -1,0 +1,297 @@
+"""Measurements whose noise is normal, relative or heavy-tailed."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+from scipy.special import betaln, ndtri, stdtrit
+
+from fewterms._common.arrays import Bools, Floats, Ints
+from fewterms._model.curvature import Quadratic, weighted_gram
+from fewterms._model.likelihoods import censoring
+from fewterms._model.likelihoods.likelihood import Likelihood
+from fewterms._model.observations import Observations
+
+# With v degrees of freedom, up to 1 row in v + 1 may be arbitrarily wild.
+_FREEDOMS = np.array([1.0, 2.0, 4.0, 8.0])
+_NEWTON_STEPS, _CONVERGED = 60, 1e-7
+_LARGEST_MISS = 1e140  # in scales; its square has to fit in a float
+_FALSE_ALARMS = 0.05  # the chance that normal noise has any row named
+_COMMONEST_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Gaussian(Likelihood):
+    """y = eta + noise.
+
+    A new row without an error bar has the variance `noise_floor**2 + (noise_share * eta)**2`.
+    """
+
+    name = "gaussian"
+    describes = "numbers"
+    takes = ("sigma", "censored")
+    has_scale = True
+
+    scale: float = 1.0  # the standard deviation of a row of average precision
+    sigma_factor: float = 1.0  # by how much error bars are widened to match the scatter
+    noise_floor: float = 1.0
+    noise_share: float = 0.0
+
+    def is_least_squares(self, data: Observations) -> bool:
+        return data.censored is None
+
+    def constant(self, data: Observations) -> float:
+        mean = float(data.y[0] + data.relative_weights @ (data.y - data.y[0]))
+        return mean if data.censored is None else Gaussian().settled(mean, data)
+
+    def fitted_to(self, eta: Floats, data: Observations) -> Self:
+        scale = max(math.sqrt(data.mean_squared_error(eta)), data.resolution)
+        if data.censored is None or scale == np.inf:
+            return type(self)(scale)
+        start = np.array(
+            [max(np.sqrt(data.mean_square(self.residuals(eta, data))), data.resolution)]
+        )
+        scales, _ = censoring.fitted_scales(censoring.normal_terms, start, eta, data, data.censored)
+        return type(self)(float(scales[0]))
+
+    def deviances(self, eta: Floats, data: Observations) -> Floats:
+        if data.censored is not None:
+            misses = censoring.standard_misses(eta, data, self.scale)
+            return 2 * censoring.normal_terms(misses, data.censored).losses
+        return data.precisions * ((data.y - eta) / self.scale) ** 2
+
+    def least_losses(self, data: Observations) -> Floats | float:
+        bars = 0.0 if data.sigma is None else -np.log(data.precisions) / 2
+        return data.is_exact * (bars + math.log(self.scale * math.sqrt(2 * math.pi)))
+
+    def expand(self, eta: Floats, data: Observations) -> Quadratic:
+        if data.censored is not None:
+            return censoring.expand(censoring.normal_terms, self.scale, eta, data, data.censored)
+        weights = data.relative_weights * (data.count / self.scale**2)
+        return Quadratic(weights * (data.y - eta), weights)
+
+    def working(self, eta: Floats, data: Observations) -> Observations:
+        return data if data.censored is None else super().working(eta, data)
+
+    def calibrated(self, eta: Floats, data: Observations, freedom: float) -> Self:
+        """Error bars are widened if the scatter exceeds them, and never narrowed."""
+        rows = replace(data, tolerance=0.0)
+        scale = self.fitted_to(eta, rows).scale * math.sqrt(data.count / freedom)
+        if data.sigma is None:
+            return type(self)(scale, noise_floor=scale)
+        factor = max(1.0, scale / data.typical_sigma)
+        floor, share = noise_parts(eta, factor * data.sigma)
+        return type(self)(factor * data.typical_sigma, factor, floor, share)
+
+    def interval(
+        self, eta: Floats, variance: Floats, level: float, freedom: float, sigma: Floats | None
+    ) -> tuple[Floats, Floats]:
+        trend = np.hypot(self.noise_floor, self.noise_share * eta)
+        noise = trend if sigma is None else self.sigma_factor * sigma
+        half = self.quantile((1 + level) / 2, freedom) * np.sqrt(noise**2 + variance)
+        return eta - half, eta + half
+
+    def quantile(self, probability: float, freedom: float) -> float:
+        return float(stdtrit(freedom, probability))
+
+
+def noise_parts(values: Floats, bars: Floats) -> list[float]:
+    """The constant and the proportional part that best give the error bars."""
+    from scipy.optimize import nnls
+
+    parts = np.column_stack([1 / bars**2, (values / bars) ** 2])
+    sizes = parts.max(axis=0, initial=1e-300)
+    return np.sqrt(nnls(parts / sizes, np.ones(len(bars)))[0] / sizes).tolist()
+
+
+@dataclass(frozen=True)
+class Lognormal(Gaussian):
+    """log y = eta + normal noise, so the formula, exp(eta), is the median."""
+
+    name = "lognormal"
+    describes = "numbers above zero"
+    link = "log(mean)"
+    inverse_link = "exp(eta)"
+    breeds_means = has_relative_errors = True
+
+    def is_least_squares(self, data: Observations) -> bool:
+        return False
+
+    def has_fixed_weights(self, data: Observations) -> bool:
+        return data.censored is None
+
+    def admits(self, y: Floats) -> Bools:
+        return y > 0
+
+    def suits(self, data: Observations) -> bool:
+        """Error bars already say how the noise grows."""
+        return data.sigma is None and bool(data.y.min() > 0)
+
+    def constant(self, data: Observations) -> float:
+        return super().constant(data.logarithms)
+
+    def fitted_to(self, eta: Floats, data: Observations) -> Self:
+        return super().fitted_to(eta, data.logarithms)
+
+    def deviances(self, eta: Floats, data: Observations) -> Floats:
+        return super().deviances(eta, data.logarithms)
+
+    def least_losses(self, data: Observations) -> Floats | float:
+        return super().least_losses(data.logarithms) + data.is_exact * data.logarithms.y
+
+    def expand(self, eta: Floats, data: Observations) -> Quadratic:
+        return super().expand(eta, data.logarithms)
+
+    def working(self, eta: Floats, data: Observations) -> Observations:
+        return Gaussian().working(eta, data.logarithms)
+
+    def breeding_rows(self, eta: Floats, data: Observations) -> Observations:
+        """(y - f) / sqrt(y*f) is log(y/f) to third order, and is zero for an exact law."""
+        if data.censored is not None:
+            logs = self.working(eta, data)
+            data = replace(logs, y=np.exp(logs.y), sigma=logs.precisions**-0.5 * np.exp(logs.y))
+        relative = 1.0 if data.sigma is None else data.sigma / data.y
+        return replace(data, sigma=relative * np.sqrt(data.y) * np.exp(eta / 2))
+
+    def calibrated(self, eta: Floats, data: Observations, freedom: float) -> Self:
+        fitted = Gaussian().calibrated(eta, data.logarithms, freedom)
+        return type(self)(fitted.scale, fitted.sigma_factor, noise_floor=fitted.scale)
+
+    def interval(
+        self, eta: Floats, variance: Floats, level: float, freedom: float, sigma: Floats | None
+    ) -> tuple[Floats, Floats]:
+        relative = None if sigma is None else sigma / np.exp(eta)
+        lower, upper = super().interval(eta, variance, level, freedom, relative)
+        return np.exp(lower), np.exp(upper)
+
+    def describe_noise(self) -> str:
+        percent = float(f"{100 * self.scale:.2g}")
+        return (
+            f"The errors are relative, about {percent:g}% of the value (the lognormal "
+            "family), and the formula gives the median."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Reweighted(Quadratic):
+    """The weights are those of least squares, which overstate what a t's rows tell."""
+
+    efficiency: float
+
+    def information(self, slopes: Floats) -> Floats:
+        return self.efficiency * weighted_gram(slopes, self.weights)
+
+
+@dataclass(frozen=True)
+class Student(Gaussian):
+    """y = eta + scale * t, with `tail_freedom` degrees of freedom."""
+
+    name = "student"
+    describes = "numbers, of which a few may be wild"
+
+    tail_freedom: float = 4.0
+
+    def is_least_squares(self, data: Observations) -> bool:
+        return False
+
+    def suits(self, data: Observations) -> bool:
+        """Where many rows share one value, as zeros do, all the others would look wild."""
+        exact = data.y if data.censored is None else data.y[data.censored == 0]
+        commonest = np.unique(exact, return_counts=True)[1].max()
+        return bool(commonest <= max(1, _COMMONEST_SHARE * len(data.y)))
+
+    def constant(self, data: Observations) -> float:
+        median = _median(data.y, data.weights)
+        return median if data.censored is None else self.settled(median, data)
+
+    def fitted_to(self, eta: Floats, data: Observations) -> Self:
+        misses, shares = _misses(eta, data), data.weights / data.count
+        unit = max(_median(misses, data.weights), data.resolution)
+        if not np.isfinite(misses).all():
+            return self
+        if data.censored is not None:
+            return self._fitted_to_censored(eta, data, data.censored)
+        squares, v = np.minimum(misses / unit, _LARGEST_MISS) ** 2, _FREEDOMS[:, None]
+        logs, least = np.zeros_like(v), 2 * math.log(data.resolution / unit)
+        for _ in range(_NEWTON_STEPS):
+            parts = squares / (squares + v * np.exp(logs))
+            excess = parts @ shares - 1 / (_FREEDOMS + 1)
+            step = (excess / np.maximum((parts - parts**2) @ shares, 1e-12)).clip(-2, 2)[:, None]
+            logs, before = np.maximum(logs + step, least), logs
+            if np.abs(logs - before).max() < _CONVERGED:
+                break
+        losses = (_FREEDOMS + 1) * (np.log1p(squares / (v * np.exp(logs))) @ shares) + logs[:, 0]
+        best = int((losses / 2 + _log_normaliser(_FREEDOMS)).argmin())
+        return type(self)(unit * math.exp(logs[best, 0] / 2), tail_freedom=float(_FREEDOMS[best]))
+
+    def deviances(self, eta: Floats, data: Observations) -> Floats:
+        if data.censored is not None:
+            misses = censoring.standard_misses(eta, data, self.scale)
+            return 2 * censoring.student_terms(self.tail_freedom, misses, data.censored).losses
+        return (self.tail_freedom + 1) * np.log1p(self._squares(eta, data) / self.tail_freedom)
+
+    def least_losses(self, data: Observations) -> Floats | float:
+        normal = math.log(2 * math.pi) / 2
+        return super().least_losses(data) + data.is_exact * (
+            _log_normaliser(self.tail_freedom) - normal
+        )
+
+    def expand(self, eta: Floats, data: Observations) -> Quadratic:
+        v = self.tail_freedom
+        if data.censored is not None:
+            noise = partial(censoring.student_terms, v)
+            return censoring.expand(noise, self.scale, eta, data, data.censored)
+        normal = super().expand(eta, data)
+        weights = normal.weights * ((v + 1) / (v + self._squares(eta, data)))
+        return _Reweighted(weights * (data.y - eta), weights, (v + 1) / (v + 3))
+
+    def working(self, eta: Floats, data: Observations) -> Observations:
+        return Likelihood.working(self, eta, data)
+
+    def calibrated(self, eta: Floats, data: Observations, freedom: float) -> Self:
+        fitted = self.fitted_to(eta, replace(data, tolerance=0.0))
+        scale = fitted.scale * math.sqrt(data.count / freedom)
+        if data.sigma is None:
+            return replace(fitted, scale=scale, noise_floor=scale)
+        factor = scale / data.typical_sigma
+        floor, share = noise_parts(eta, factor * data.sigma)
+        return type(self)(scale, factor, floor, share, fitted.tail_freedom)
+
+    def quantile(self, probability: float, freedom: float) -> float:
+        """Doubt about the scale thickens the tails further."""
+        return float(stdtrit(1 / (1 / self.tail_freedom + 1 / freedom), probability))
+
+    def outliers(self, eta: Floats, data: Observations) -> Bools:
+        misses = np.abs(self.residuals(eta, data)) * np.sqrt(data.precisions)
+        deviation = max(self.scale, _median(misses, data.weights) / ndtri(0.75))
+        return misses > deviation * ndtri(1 - _FALSE_ALARMS / 2 / len(misses))
+
+    def describe_noise(self) -> str:
+        return "The errors have heavy tails (Student's t), so rows far from the formula count less."
+
+    def _fitted_to_censored(self, eta: Floats, data: Observations, sides: Ints) -> Self:
+        exact = data.weights * data.is_exact
+        start = np.full(len(_FREEDOMS), max(_median(_misses(eta, data), exact), data.resolution))
+        noise = partial(censoring.student_terms, _FREEDOMS[:, None])
+        scales, losses = censoring.fitted_scales(noise, start, eta, data, sides)
+        best = int((losses + exact.sum() * _log_normaliser(_FREEDOMS)).argmin())
+        return type(self)(float(scales[best]), tail_freedom=float(_FREEDOMS[best]))
+
+    def _squares(self, eta: Floats, data: Observations) -> Floats:
+        return np.minimum(_misses(eta, data) / self.scale, _LARGEST_MISS) ** 2
+
+
+def _misses(eta: Floats, data: Observations) -> Floats:
+    return np.abs(data.y - eta) * np.sqrt(data.precisions)
+
+
+def _median(values: Floats, weights: Floats) -> float:
+    order = values.argsort()
+    totals = weights[order].cumsum()
+    return float(values[order[totals.searchsorted(totals[-1] / 2)]])
+
+
+def _log_normaliser(freedom: Floats | float) -> Floats:
+    return np.log(freedom) / 2 + betaln(freedom / 2, 0.5)

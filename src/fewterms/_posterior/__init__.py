@@ -1,0 +1,1 @@
+"""Judging forms, whoever proposed them: their evidence, their average and their ranking."""

@@ -1,0 +1,171 @@
+"""A fitted form in the user's units, and the figures by which it is judged."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fewterms._capacity.dimension import linearised_dimension
+from fewterms._common.arrays import Floats
+from fewterms._model.constraints.bounds import Constraint, MaxSize, first_violation
+from fewterms._model.curvature import Curvature
+from fewterms._model.form import Form, FormOnRows
+from fewterms._posterior.prior import EDGE_NATS, code_length, node_costs, priced, wave_nats
+from fewterms._posterior.problem import Problem, Proposal, SearchSettings
+
+_MOST_LEVERAGE = 0.999
+_MOST_SPILL = np.exp(20.0)  # also for a formula that is undefined near the rows
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """Each figure is worked out when a criterion first asks for it."""
+
+    proposal: Proposal
+    problem: Problem
+    settings: SearchSettings
+
+    @property
+    def form(self) -> Form:
+        return self.proposal.form
+
+    @property
+    def is_constant(self) -> bool:
+        return self.form.tree.size == 1 and len(self.form.parameters) == 1
+
+    @property
+    def is_eligible(self) -> bool:
+        return not self.objection
+
+    @cached_property
+    def objection(self) -> str:
+        """Why it cannot win, if it cannot."""
+        if self._flaw or self.settings.shape is None:
+            return self._flaw
+        constraints = self.settings.shape.constraints(self.problem.bounded[0].box)
+        return first_violation(constraints, self.form.mean_tree(self.problem.likelihood))
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether it could win, but for the user's constraints."""
+        return not self._flaw
+
+    @cached_property
+    def _flaw(self) -> str:
+        if self.proposal.objection:
+            return self.proposal.objection
+        if not self.gain > -np.inf:
+            return "is undefined in some rows"
+        inner = self.problem.bounded[:1] * (self._needs_signs and not self.proposal.has_pole)
+        constraints: list[Constraint] = [MaxSize(self.settings.max_size), *inner]
+        return first_violation(constraints, self.form.mean_tree(self.problem.likelihood))
+
+    @property
+    def has_pole(self) -> bool:
+        """Whether it uses its leave to break the box rule."""
+        formula = self.form.mean_tree(self.problem.likelihood)
+        return self.proposal.has_pole and bool(self.problem.bounded[0].violation(formula))
+
+    @property
+    def eta(self) -> Floats:
+        """Its predictor at the domain's points: the rows, and then others near them."""
+        return self._linearised[0]
+
+    @cached_property
+    def gain(self) -> float:
+        """Its log-likelihood over the constant's."""
+        return self.problem.gain(self.problem.loss(self.eta[: self._rows]))
+
+    @cached_property
+    def loss(self) -> float:
+        """Its mean squared error as a share of the constant's, or a share that is as likely."""
+        share = float(np.exp(-2 * self.gain / self.problem.data.count))
+        return max(share, self.problem.standard.resolution**2)
+
+    @cached_property
+    def constants(self) -> int:
+        """The independent ones."""
+        return self._root.shape[1]
+
+    @cached_property
+    def effects(self) -> int:
+        """Its constants but for an intercept, which a hazard or even odds can do without."""
+        if self.problem.likelihood.has_scale:
+            return max(self.constants - 1, 0)
+        slopes = np.c_[np.ones(self._rows), self._linearised[1][: self._rows]]
+        weights = self.problem.data.weights * self._precisions
+        return max(Curvature.of_least_squares(slopes, weights).root.shape[1] - 1, 0)
+
+    @cached_property
+    def code_length(self) -> float:
+        """Minus the logarithm of its structure's prior probability. A given form costs nothing."""
+        if self.proposal.code_length is not None:
+            return self.proposal.code_length
+        if self.proposal.origin.is_given:
+            return 0.0
+        costs = node_costs(self.settings.operators, self.problem.n_columns)
+        waves = wave_nats(self.form.tree, self.problem.data.X)
+        nats = code_length(self.form.tree, costs)
+        if units := self.settings.units:
+            nats = priced(nats, self.form.mean_tree(self.problem.likelihood), units, costs)
+        return nats + waves + EDGE_NATS * self._needs_signs
+
+    @cached_property
+    def spill(self) -> float:
+        """The logarithm of how many times more it varies near the rows than at them, if it does."""
+        squares = (self.eta - self.eta[: self._rows].mean()) ** 2
+        ratio = squares.mean() / (squares[: self._rows].mean() + 1e-300)
+        return float(np.log(np.clip(np.nan_to_num(ratio, nan=np.inf), 1, _MOST_SPILL)))
+
+    @cached_property
+    def h(self) -> float:
+        """Measured on a basis that depends on the slopes' span, not on units or term order."""
+        points, seed = self.problem.domain.typical_points, self.problem.seed
+        slopes = FormOnRows(self.form, points, self.problem.likelihood).at()[1]
+        basis = slopes @ Curvature.of_least_squares(slopes, np.ones(len(slopes))).root
+        mixing = np.random.default_rng(seed).standard_normal((basis.shape[1], len(basis)))
+        return linearised_dimension(basis @ np.linalg.qr(basis.T @ mixing.T)[0], seed)
+
+    @cached_property
+    def leverages(self) -> Floats:
+        """At each of the domain's points, the predictor's variance as a share of the noise's."""
+        spreads = np.sum((self._linearised[1] @ self._root) ** 2, axis=1)
+        return np.nan_to_num(spreads * self._precisions[self.problem.domain.nearest_rows])
+
+    @cached_property
+    def left_out_loss(self) -> float:
+        """`loss` with each row left out in turn, to first order."""
+        data, eta = self.problem.data, self.eta[: self._rows]
+        working = self.problem.likelihood.working(eta, data)
+        squares = working.relative_weights * ((working.y - eta) / self.problem.scale) ** 2 + 1e-300
+        leftover = 1 - np.minimum(self.leverages[: self._rows], _MOST_LEVERAGE)
+        return self.loss * float(np.sum(squares / leftover**2) / squares.sum())
+
+    @cached_property
+    def relative_errors(self) -> Floats:
+        """Each constant's standard error with the others fixed, as a share of its value."""
+        effects = self._linearised[1][: self._rows] * self.form.parameters
+        return 1 / np.sqrt((self.problem.data.weights * self._precisions) @ effects**2)
+
+    @property
+    def _rows(self) -> int:
+        return len(self.problem.anchor)
+
+    @cached_property
+    def _linearised(self) -> tuple[Floats, Floats]:
+        return FormOnRows(self.form, self.problem.domain.points, self.problem.likelihood).at()
+
+    @cached_property
+    def _precisions(self) -> Floats:
+        return np.nan_to_num(self.problem.precisions(self.eta[: self._rows]))
+
+    @cached_property
+    def _root(self) -> Floats:
+        weights = self.problem.data.weights * self._precisions
+        return Curvature.of_least_squares(self._linearised[1][: self._rows], weights).root
+
+    @cached_property
+    def _needs_signs(self) -> bool:
+        """Whether it fails on the outer box, which crosses zero where a column comes near it."""
+        formula = self.form.mean_tree(self.problem.likelihood)
+        return bool(self.problem.bounded[1].violation(formula))

@@ -1,0 +1,122 @@
+"""Settling how the rows scatter: the likelihood, and how much each row counts as evidence."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fewterms._common.arrays import Floats
+from fewterms._expression.evaluation import evaluate
+from fewterms._model.evidence import STRONG
+from fewterms._model.form import Form
+from fewterms._model.likelihoods import Likelihood
+from fewterms._model.observations import Observations
+from fewterms._model.residuals import independent_share, pearson_residuals
+from fewterms._posterior.additive import additive_models
+from fewterms._posterior.criteria import log_evidence
+from fewterms._posterior.domain import Domain
+from fewterms._posterior.problem import Problem, Proposal, SearchSettings
+from fewterms._posterior.scorer import Scorer
+from fewterms._posterior.snapping import is_exact
+
+JUDGED_ROWS = 4096
+_REWEIGHTINGS = 3
+
+
+class _Standing(NamedTuple):
+    evidence: float  # of the data under this likelihood, with any of the models
+    problem: Problem  # anchored at its best model
+    is_something: bool  # whether that model beats the constant
+
+
+class FamilyContest:
+    """Likelihoods that contend for one table. Each is anchored at the best model so far."""
+
+    def __init__(
+        self,
+        data: Observations,
+        likelihoods: Sequence[Likelihood],
+        domain: Domain,
+        n_columns: int,
+        settings: SearchSettings,
+    ) -> None:
+        self._data, self._settings = data, settings
+        flat = (np.full(len(data.y), each.constant(data)) for each in likelihoods)
+        self._problems = [
+            Problem.of(data, likelihood, eta, domain, n_columns)
+            for likelihood, eta in zip(likelihoods, flat, strict=True)
+        ]
+        self._lines: list[_Standing] = []
+
+    def winner(self, proposals: Sequence[Proposal] = ()) -> Problem:
+        """The problem of the likelihood under which a line, or one of these, is most probable."""
+        self._lines = self._lines or [self._with_lines(each) for each in self._problems]
+        standings = [self._with_formulas(each, proposals) for each in self._lines]
+        evidences = np.nan_to_num([each.evidence for each in standings], nan=-np.inf)
+        evidences[0] += STRONG  # The first is the plainest.
+        best = standings[int(evidences.round(6).argmax())]
+        # Only a model that holds up among discounted rows may show that they are no near-copies.
+        if proposals and not best.is_something:
+            best = self._lines[standings.index(best)]
+        return self._discounted(best.problem)
+
+    def pilots(self) -> list[Problem]:
+        """Where to breed first: a true peak looks like wild rows until some formula has it."""
+        leader = self.winner()
+        plain = [self._lines[0].problem] if leader.is_wild.any() and len(self._lines) > 1 else []
+        return [leader, *plain]
+
+    @property
+    def plain(self) -> Problem:
+        return self._problems[0]
+
+    def plainest(self, problem: Problem, exact: Form) -> Problem:
+        """An exact fit has no noise to tell the likelihoods apart, so the first one serves."""
+        return self.plain if is_exact(exact, self.plain) else problem
+
+    def _with_lines(self, problem: Problem) -> _Standing:
+        few, evidence = problem.subsample(JUDGED_ROWS), 0.0
+        dictionary = Scorer(few, self._settings).dictionary
+        for _ in range(1 if problem.likelihood.has_fixed_weights(problem.data) else _REWEIGHTINGS):
+            models = additive_models(few, dictionary, 1.0, curved=False) if dictionary else []
+            if not models:
+                break
+            best = max(models, key=lambda each: each.evidences.max())
+            evidence = float(np.logaddexp.reduce(best.evidences, initial=0.0))
+            eta = best.eta if few is problem else evaluate(best.predictor(few), problem.data.X)
+            problem = _anchored(problem, eta[: len(problem.anchor)])
+            few = problem.subsample(JUDGED_ROWS)
+        return _Standing(evidence - few.null_loss, problem, is_something=False)
+
+    def _with_formulas(self, lines: _Standing, proposals: Sequence[Proposal]) -> _Standing:
+        scorer = Scorer(lines.problem.subsample(JUDGED_ROWS), self._settings)
+        refitted = scorer.admitted(scorer.refitted(each) for each in proposals)
+        if not (eligible := [each for each in refitted if each.is_eligible]):
+            return lines
+        best = max(eligible, key=log_evidence)
+        evidence = log_evidence(best) - scorer.problem.null_loss
+        if not evidence > lines.evidence:
+            return lines
+        discounted = Scorer(self._discounted(lines.problem).subsample(JUDGED_ROWS), self._settings)
+        eta = evaluate(best.form.predictor_tree(scorer.problem.likelihood), self._data.X)
+        holds = log_evidence(discounted.assess(best.proposal)) > 0
+        return _Standing(evidence, _anchored(lines.problem, eta), holds)
+
+    def _discounted(self, problem: Problem) -> Problem:
+        """With rows that repeat one another counted once, and overdispersion allowed for."""
+        data, likelihood = problem.data, problem.likelihood
+        quadratic = likelihood.fitted_to(problem.anchor, data).expand(problem.anchor, data)
+        residuals = pearson_residuals(quadratic, data)
+        if (share := independent_share(data, residuals)) < 1:
+            problem = _anchored(replace(problem, data=replace(data, weights=share * data.weights)))
+        if not likelihood.may_be_overdispersed:
+            return problem
+        return replace(
+            problem, dispersion=max(1.0, float(data.weights @ residuals**2) / data.count)
+        )
+
+
+def _anchored(problem: Problem, eta: Floats | None = None) -> Problem:
+    eta = problem.anchor if eta is None or not np.isfinite(eta).all() else eta
+    return Problem.of(problem.data, problem.likelihood, eta, problem.domain, problem.n_columns)

@@ -1,0 +1,1 @@
+"""Genetic programming with structural risk minimisation (Chen and others, 2016)."""

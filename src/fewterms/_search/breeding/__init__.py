@@ -1,0 +1,1 @@
+"""Breeding trees on error and size."""

@@ -1,0 +1,1 @@
+"""Recovering a law that the rows follow exactly."""

@@ -1,0 +1,265 @@
+"""The free search from end to end: screen, breed, look for an exact law, and obey constraints.
+
+The best formulas of the free search are repaired. If that costs much, a second search is bred on
+the rows as they would be if the best formula were monotone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fewterms._common.arrays import Floats, Ints
+from fewterms._expression.evaluation import evaluate
+from fewterms._expression.tree import Tree
+from fewterms._model.constraints.shape import Monotone, ShapeConstraints
+from fewterms._model.evidence import DECISIVE
+from fewterms._model.fitting import THOROUGH
+from fewterms._model.likelihoods import Likelihood
+from fewterms._model.observations import Observations
+from fewterms._model.starts import fit_from_scratch
+from fewterms._posterior.assessment import Assessment
+from fewterms._posterior.criteria import log_evidence
+from fewterms._posterior.domain import Domain, to_standard
+from fewterms._posterior.families import JUDGED_ROWS, FamilyContest
+from fewterms._posterior.problem import UNCONSTRAINED_ORIGIN, Problem, Proposal, SearchSettings
+from fewterms._posterior.ranking import Ranking, rank
+from fewterms._posterior.scorer import Scorer, distinct
+from fewterms._posterior.snapping import is_exact
+from fewterms._running.progress import Clock
+from fewterms._search.bends import with_bends
+from fewterms._search.breeding.islands import search
+from fewterms._search.breeding.views import View, in_users_units
+from fewterms._search.dimensions import bred_in_views, dimensionless_views
+from fewterms._search.exact.recovery import recover, with_law, with_pole
+from fewterms._search.screening import Selector, screen_columns
+
+# A short search, as a share of the main one, finds a model good enough to show the noise.
+_PILOT = 0.1
+_CONTENDING_FORMULAS = 3
+_FINISHED_ON_ALL_ROWS = 8
+
+_MENDED = 12
+_AFFORDABLE_NATS = 2.0
+_GRID = np.linspace(0, 1, 33)
+
+
+@np.errstate(all="ignore")
+def find_formulas(
+    data: Observations,
+    likelihoods: Sequence[Likelihood],
+    guesses: Sequence[Proposal],
+    settings: SearchSettings,
+    select: Selector,
+    seed: int,
+    clock: Clock,
+) -> Ranking:
+    """The candidates under the most probable of the likelihoods, of which the first is plainest."""
+    columns, chances = _steered(data, likelihoods[0], guesses, select)
+    shape, settings = settings.shape, settings._replace(shape=None)
+    varying = int(np.count_nonzero(np.ptp(data.X, axis=0)))
+    places, data = np.searchsorted(columns, np.arange(data.X.shape[1])), data.with_columns(columns)
+    settings = settings._replace(units=settings.units and settings.units.with_columns(columns))
+    contest = FamilyContest(data, likelihoods, Domain.of(data.X, seed), varying, settings)
+    is_settled = not varying or (len(likelihoods) == 1 and likelihoods[0].is_least_squares(data))
+    # A second pilot asks whether wild rows are a feature after all, which takes a whole search.
+    shares = [0.0 if is_settled else _PILOT, 1.0]
+    pilots = [
+        _pilot(
+            each, chances, [fitted_guess(g, places, each) for g in guesses], settings, clock, share
+        )
+        for each, share in zip(contest.pilots(), shares, strict=False)
+    ]
+    problem = pilots[0].problem
+    if not is_settled:
+        problem = contest.winner([each for pilot in pilots for each in pilot.found + pilot.guesses])
+    versions = zip(*(pilot.guesses for pilot in pilots), strict=True)
+    guesses = [
+        min(each, key=lambda g: -Scorer(problem, settings).assess(g).gain) for each in versions
+    ]
+    known = _known(problem, settings, guesses) + [tree for p in pilots for tree in p.trees]
+    views = dimensionless_views(settings.units, problem.subsample(JUDGED_ROWS)) if varying else []
+    balanced = bred_in_views(views, problem.subsample(JUDGED_ROWS), settings, clock)
+    trees = search(problem, chances, known + balanced, settings, clock) if varying else []
+    harvest = _Harvest(trees, balanced, views)
+    problem, bred = _finished(harvest, problem, contest, guesses, settings, clock)
+    if shape is not None:
+        settings = settings._replace(shape=shape.with_columns(columns))
+        bred = within_constraints(bred, _few(problem, settings), chances, clock)
+    ranking = _ranked(bred, guesses, Scorer(problem, settings), data)
+    candidates = [each.with_columns(columns) for each in ranking.candidates]
+    return Ranking(candidates, ranking.average.with_columns(columns))
+
+
+class _Harvest(NamedTuple):
+    trees: list[Tree]  # in standard units, best first
+    balanced: list[Tree]  # bred on the `views`, and in the user's units
+    views: list[View]
+
+
+def _finished(
+    harvest: _Harvest,
+    problem: Problem,
+    contest: FamilyContest,
+    guesses: list[Proposal],
+    settings: SearchSettings,
+    clock: Clock,
+) -> tuple[Problem, list[Assessment]]:
+    """The search's trees, after any further effort; and the problem that they are judged on."""
+    trees = harvest.trees
+    found = [in_users_units(tree, problem) for tree in trees]
+    recovered = recover(problem, found[0], harvest.views, settings, clock) if found else None
+    if recovered and recovered.is_law:
+        plain = contest.plain
+        trees = [to_standard(tree, plain.columns, plain.target) for tree in found]
+        return plain, with_law(recovered.tree, trees, _few(plain, settings), clock)
+    scorer = _few(problem, settings)
+    if recovered:
+        trees = [to_standard(recovered.tree, problem.columns, problem.target), *trees]
+    bred = scorer.bred(trees, clock)
+    bred = scorer.joined(bred, harvest.balanced) if harvest.balanced else bred
+    bred = with_pole(recovered.tree, bred, scorer) if recovered else bred
+    best = [each.proposal for each in bred[:_CONTENDING_FORMULAS]]
+    if best and is_exact(best[0].form, problem):
+        return contest.plainest(problem, best[0].form), bred
+    final = contest.winner(best + guesses)
+    return (problem if _is_same(final, problem) else final), bred
+
+
+def _steered(
+    data: Observations, likelihood: Likelihood, guesses: Sequence[Proposal], select: Selector
+) -> tuple[Ints, Floats]:
+    working = likelihood.working(np.full(len(data.y), likelihood.constant(data)), data)
+    required = [column for guess in guesses for column in guess.form.tree.used_columns]
+    return screen_columns(working, np.array(required, np.int64), select)
+
+
+class _Pilot(NamedTuple):
+    problem: Problem
+    guesses: list[Proposal]
+    found: list[Proposal]
+    trees: list[Tree]  # the same, unsimplified, so that units leave no trace in the next search
+
+
+def _pilot(
+    problem: Problem,
+    chances: Floats,
+    guesses: list[Proposal],
+    settings: SearchSettings,
+    clock: Clock,
+    share: float,
+) -> _Pilot:
+    if not share:
+        return _Pilot(problem, guesses, [], [])
+    children = max(1, int(share * settings.children))
+    brief = settings._replace(children=children, restarts=1, verbose=False)
+    trees = search(problem, chances, _known(problem, settings, guesses), brief, clock)
+    trees = trees[:_CONTENDING_FORMULAS]
+    found = [each.proposal for each in _few(problem, settings).bred(trees, clock, tidy=False)]
+    return _Pilot(problem, guesses, found, [in_users_units(each, problem) for each in trees])
+
+
+def _few(problem: Problem, settings: SearchSettings) -> Scorer:
+    return Scorer(problem.subsample(JUDGED_ROWS), settings)
+
+
+def _known(problem: Problem, settings: SearchSettings, formulas: Sequence[Proposal]) -> list[Tree]:
+    """What breeding starts from: these formulas, and forward selection's additive ones."""
+    likelihood, few = problem.likelihood, _few(problem, settings)
+    trees = [each.form.bred_tree(likelihood) for each in formulas]
+    rows = few.problem.standard
+    sums = few.dictionary.projections(rows.y, rows.relative_weights) if few.dictionary else ()
+    return trees + [in_users_units(tree, problem) for tree in sums]
+
+
+def _is_same(new: Problem, old: Problem) -> bool:
+    """Whether formulas would be judged alike, as they are where no anchor matters."""
+    is_same = new.likelihood is old.likelihood and new.data.count == old.data.count
+    return is_same and old.likelihood.has_fixed_weights(old.data)
+
+
+def _ranked(
+    bred: list[Assessment], guesses: list[Proposal], scorer: Scorer, data: Observations
+) -> Ranking:
+    """On a long table, only the best few are fitted to all rows, and need no shrinking."""
+    is_long = len(data.y) > JUDGED_ROWS
+    formulas = [scorer.constant(), *scorer.admitted(scorer.refitted(g, THOROUGH) for g in guesses)]
+    lines = with_bends(_few(scorer.problem, scorer.settings))
+    for each in lines + (bred[:_FINISHED_ON_ALL_ROWS] if is_long else bred):
+        is_current = each.problem is scorer.problem
+        formulas += [each] if is_current else scorer.admitted([scorer.refitted(each.proposal)])
+    return rank(distinct(formulas), scorer, data, shrink=not is_long)
+
+
+def fitted_guess(guess: Proposal, places: Ints, problem: Problem) -> Proposal:
+    form = guess.form.with_tree(guess.form.tree.with_columns(places))
+    form, loss = fit_from_scratch(form, problem.data, problem.likelihood, problem.seed)
+    if loss == np.inf:
+        raise ValueError(
+            f"The guess {guess.guess!r} is undefined or overflows on some rows, whatever its "
+            "constants. Look for a logarithm, root or division of a column that reaches zero."
+        )
+    return guess._replace(form=form)
+
+
+def within_constraints(
+    bred: list[Assessment], scorer: Scorer, chances: Floats, clock: Clock
+) -> list[Assessment]:
+    """Best first. The best free formula leads, unable to win, if it is decisively better."""
+    if not bred or (shape := scorer.settings.shape) is None:
+        return bred
+    is_current = bred[0].problem.likelihood is scorer.problem.likelihood
+    proposals = [each.proposal if is_current else scorer.refitted(each.proposal) for each in bred]
+    free = scorer.assess(proposals[0])
+    found = scorer.admitted(proposals[:_MENDED])
+    found += [each for each in map(scorer.assess, proposals[_MENDED:]) if each.is_eligible]
+    if _cost(free, found) > _AFFORDABLE_NATS and not clock.must_stop():
+        again = _bred_on_monotone_rows(free, found, shape, chances, clock)
+        found += scorer.admitted([*again, *map(scorer.refitted, again)])
+    found = distinct(found[place] for place in scorer.order(found)) if found else []
+    if _cost(free, found) < DECISIVE:
+        return found
+    return [scorer.assess(barred(free, free.objection)), *found]
+
+
+def barred(judged: Assessment, objection: str) -> Proposal:
+    return judged.proposal._replace(
+        origin=UNCONSTRAINED_ORIGIN, code_length=judged.code_length, objection=objection
+    )
+
+
+def _cost(free: Assessment, found: list[Assessment]) -> float:
+    """The evidence that within_constraints loses. The constant always obeys."""
+    return log_evidence(free) - max([0.0, *map(log_evidence, found)])
+
+
+def _bred_on_monotone_rows(
+    free: Assessment,
+    found: list[Assessment],
+    shape: ShapeConstraints,
+    chances: Floats,
+    clock: Clock,
+) -> list[Proposal]:
+    problem, settings = free.problem, free.settings._replace(shape=None)
+    constraints = shape.monotone(problem.bounded[0].box)
+    best, *known = (each.form.bred_tree(problem.likelihood) for each in (free, *found))
+    changes = sum(_isotonic_changes(best, problem.data.X, each) for each in constraints)
+    if not np.any(changes):
+        return []
+    moved = replace(problem, working=replace(problem.working, y=problem.working.y + changes))
+    trees = search(moved, chances, known, settings, clock)
+    return [each.proposal for each in Scorer(moved, settings).bred(trees[: 2 * _MENDED], clock)]
+
+
+def _isotonic_changes(formula: Tree, X: Floats, constraint: Monotone) -> Floats:
+    """At each row, from the formula to the nearest monotone curve along that row's line."""
+    from scipy.optimize import isotonic_regression
+
+    x, changes = X[:, constraint.column], np.zeros(len(X))
+    grid, moved = np.quantile(x, _GRID), np.arange(X.shape[1]) == constraint.column
+    curves = np.array([evaluate(formula, np.where(moved, at, X)) for at in grid]).T
+    for row, curve in enumerate(curves):
+        nearest = isotonic_regression(curve, increasing=constraint.direction > 0).x
+        changes[row] = np.interp(x[row], grid, nearest - curve)
+    return changes

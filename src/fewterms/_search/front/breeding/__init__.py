@@ -1,1 +1,0 @@
-"""Proposing forms: islands that breed skeletons by least squares."""

@@ -1,1 +1,0 @@
-"""Further effort for a table with little or no noise, whose law breeding has missed."""

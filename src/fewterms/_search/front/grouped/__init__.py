@@ -1,1 +1,0 @@
-"""One form for many groups of rows, with the constants that differ found by evidence."""

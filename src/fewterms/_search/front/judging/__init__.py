@@ -1,1 +1,0 @@
-"""Choosing among the forms that were proposed."""

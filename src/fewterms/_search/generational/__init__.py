@@ -1,1 +1,0 @@
-"""Generational genetic programming, as GPSRM uses it."""

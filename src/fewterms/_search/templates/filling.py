@@ -1,0 +1,269 @@
+"""A template with a formula in each hole, and the search of one hole after another.
+
+The working response is only a guide: each formula that it suggests is put into the template, all
+the constants are refitted under the likelihood, and the evidence decides.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count, islice, product
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fewterms._common.arrays import Floats, Ints
+from fewterms._expression.algebra import ONE, Scalar, Sum, Term
+from fewterms._expression.building import applied, column, joined, number, substituted
+from fewterms._expression.evaluation import Linearisation, evaluate
+from fewterms._expression.own_formulas import HoleCall
+from fewterms._expression.simplify import as_sum, as_tree
+from fewterms._expression.tree import Tree
+from fewterms._formula import Expression
+from fewterms._kernels.trees.operators import CONSTANT, VARIABLE
+from fewterms._model.fitting import Effort, polish
+from fewterms._model.form import Form
+from fewterms._model.likelihoods import Likelihood
+from fewterms._model.observations import Observations
+from fewterms._model.starts import fit_from_scratch
+from fewterms._posterior.assessment import Assessment
+from fewterms._posterior.criteria import log_evidence
+from fewterms._posterior.domain import looks_logarithmic
+from fewterms._posterior.problem import TEMPLATE_ORIGIN, Proposal
+from fewterms._posterior.scorer import Scorer, repaired
+from fewterms._search.parts import Part, PartSearch
+from fewterms._terms.columns import is_two_valued
+
+# Where the template hardly depends on a hole, a row says nothing of it, and its working response
+# would be huge. This is a share of the typical row's dependence.
+_LEAST_DEPENDENCE = 1e-3
+
+_EFFORT = Effort(30, 1e-6)
+_SAME_FIT = 1e-3  # nats
+_FEWEST_ROWS = 3
+
+
+class Outline(NamedTuple):
+    """A template over `width` columns. Its form reads the k-th call as column `width + k`."""
+
+    text: str
+    form: Form
+    calls: tuple[HoleCall, ...]
+    width: int
+    taken: frozenset[str]  # names that a hole's constant must not have
+
+    @property
+    def holes(self) -> list[str]:
+        return list(dict.fromkeys(each.hole for each in self.calls))
+
+    @property
+    def used_columns(self) -> Ints:
+        trees = [self.form.tree, *(tree for each in self.calls for tree in each.arguments)]
+        used = np.unique(np.concatenate([tree.used_columns for tree in trees]))
+        return used[used < self.width]
+
+    def on_columns(self, columns: Ints) -> "Outline":
+        """For a table that has only these."""
+        calls = len(columns) + np.arange(len(self.calls))
+        places = np.r_[np.searchsorted(columns, np.arange(self.width)), calls]
+        return self._replace(
+            form=self.form.with_tree(self.form.tree.with_columns(places)),
+            calls=tuple(
+                HoleCall(hole, tuple(tree.with_columns(places) for tree in arguments))
+                for hole, arguments in self.calls
+            ),
+            width=len(columns),
+        )
+
+    def inputs(self, hole: str, X: Floats) -> Floats:
+        """`[row, argument]`: the rows of one call after another."""
+        calls = (each.arguments for each in self.calls if each.hole == hole)
+        return np.vstack([np.column_stack([evaluate(a, X) for a in each]) for each in calls])
+
+    def constant_names(self, hole: str) -> Iterator[str]:
+        return (name for at in count(1) if (name := f"{hole}_{at}") not in self.taken)
+
+
+@dataclass(frozen=True, eq=False)
+class Filling:
+    frame: Outline
+    parts: Mapping[str, Part]  # each reads its arguments as its columns
+
+    @classmethod
+    def with_constants(cls, frame: Outline) -> Self:
+        return cls(frame, dict.fromkeys(frame.holes, Part(number(1.0, free=True), 0.0)))
+
+    @cached_property
+    def form(self) -> Form:
+        frame, own = self.frame, iter(self.frame.form.names or ())
+        names: list[str] = []
+        for code in frame.form.tree.codes.tolist():
+            if code >= VARIABLE + frame.width:
+                names += self._names(frame.calls[code - VARIABLE - frame.width].hole)
+            names += [next(own)] if code == CONSTANT else []
+        leaves = [*map(column, range(frame.width)), *map(self._called, frame.calls)]
+        return replace(frame.form, tree=substituted(frame.form.tree, leaves), names=tuple(names))
+
+    @cached_property
+    def proposal(self) -> Proposal:
+        nats = sum(part.code_length for part in self.parts.values())
+        return Proposal(self.form, TEMPLATE_ORIGIN, code_length=nats)
+
+    def with_part(self, hole: str, part: Part) -> Self:
+        return replace(self, parts={**self.parts, hole: part})
+
+    def with_parameters(self, parameters: Floats) -> Self:
+        values = dict(zip(self.form.parameter_names, parameters, strict=True))
+
+        def taken(names: tuple[str, ...]) -> Floats:
+            return np.array([values[name] for name in names])
+
+        outer = self.frame.form.with_parameters(taken(self.frame.form.parameter_names))
+        parts = {
+            hole: part._replace(tree=part.tree.with_constants(taken(self._names(hole))))
+            for hole, part in self.parts.items()
+        }
+        return type(self)(self.frame._replace(form=outer), parts)
+
+    def working_rows(self, hole: str, data: Observations, likelihood: Likelihood) -> Observations:
+        """What the hole should be in each row, to first order, with the error bar of that."""
+        frame = self.frame
+        values = np.array([evaluate(self._called(each), data.X) for each in frame.calls])
+        tree, first = frame.form.predictor_tree(likelihood), VARIABLE + frame.width
+        nodes = np.flatnonzero(tree.codes >= first)
+        eta, by_node = Linearisation(tree, np.hstack([data.X, values.T]), nodes).at()
+        own = np.flatnonzero([each.hole == hole for each in frame.calls])
+        slopes = (by_node @ (tree.codes[nodes, None] - first == own)).T.ravel()
+        working = likelihood.working(eta, data).take(np.tile(np.arange(len(eta)), len(own)))
+        sharpness = np.nan_to_num(np.abs(slopes) * working.precisions**0.5, posinf=0.0)
+        rows = Observations(
+            frame.inputs(hole, data.X),
+            values[own].ravel() + (working.y - np.tile(eta, len(own))) / slopes,
+            working.weights / len(own),
+            1 / sharpness,
+        )
+        return rows.take(sharpness > _LEAST_DEPENDENCE * np.median(sharpness))
+
+    def describe(self, columns: Sequence[str]) -> str:
+        """As in "f(T) = 2.1*T; g(i) = 0.4*i + 1"."""
+
+        def text(tree: Tree) -> str:
+            return str(Expression._from_tree(tree, columns))
+
+        firsts = {each.hole: each for each in self.frame.calls[::-1]}
+        return "; ".join(
+            f"{hole}({', '.join(map(text, firsts[hole].arguments))}) = "
+            + text(self._called(firsts[hole]))
+            for hole in self.frame.holes
+        )
+
+    def _called(self, call: HoleCall) -> Tree:
+        return substituted(self.parts[call.hole].tree, call.arguments)
+
+    def _names(self, hole: str) -> tuple[str, ...]:
+        count = len(self.parts[hole].tree.constant_nodes)
+        return tuple(islice(self.frame.constant_names(hole), count))
+
+
+class Filled(NamedTuple):
+    filling: Filling
+    judged: Assessment
+
+    @property
+    def standing(self) -> tuple[bool, float]:
+        """The higher, the better."""
+        return self.judged.is_eligible, self.evidence
+
+    @property
+    def evidence(self) -> float:
+        return round(log_evidence(self.judged), 6) if self.judged.gain > -np.inf else -np.inf
+
+
+def fitted(filling: Filling, scorer: Scorer, effort: Effort = _EFFORT) -> Filled:
+    form, _ = polish(filling.form, scorer.problem.data, scorer.problem.likelihood, effort)
+    filling = filling.with_parameters(form.parameters)
+    return Filled(filling, scorer.assess(filling.proposal))
+
+
+def obedient(filled: Filled) -> Filled:
+    judged = repaired(filled.judged)
+    return Filled(filled.filling.with_parameters(judged.form.parameters), judged)
+
+
+def from_scratch(filling: Filling, scorer: Scorer) -> Filled:
+    problem = scorer.problem
+    form, _ = fit_from_scratch(filling.form, problem.data, problem.likelihood, problem.seed)
+    return fitted(filling.with_parameters(form.parameters), scorer)
+
+
+def smooth_start(flat: Filled, scorer: Scorer) -> Filled:
+    """A parabola, or its exponential, in each hole, so that none is searched on all the misfit.
+
+    `flat` has a constant in each.
+    """
+    filling, problem = flat.filling, scorer.problem
+    inputs = {hole: filling.frame.inputs(hole, problem.data.X) for hole in filling.parts}
+    degree = 1 + (3 * sum(each.shape[1] for each in inputs.values()) < problem.most_constants)
+    options = []
+    for curves in product(*(_smooth(inputs[h], p.tree, degree) for h, p in filling.parts.items())):
+        parts = {hole: Part(tree, 0.0) for hole, tree in zip(inputs, curves, strict=True)}
+        options.append(fitted(Filling(filling.frame, parts), scorer))
+    # A product of holes whose means are zero has no slope at constants.
+    options.append(from_scratch(options[0].filling, scorer))
+    return max(options, key=lambda each: each.evidence)
+
+
+def _smooth(inputs: Floats, constant: Tree, degree: int) -> tuple[Tree, Tree]:
+    terms = []
+    is_logged = (inputs.min(axis=0) > 0) & looks_logarithmic(inputs)
+    for at, (x, is_two) in enumerate(zip(inputs.T, is_two_valued(inputs), strict=True)):
+        tree, u = (applied("log", column(at)), np.log(x)) if is_logged[at] else (column(at), x)
+        tree = applied("div", applied("sub", tree, number(u.mean())), number(u.std() or 1.0))
+        terms += [tree, applied("square", tree)][: 1 if is_two else degree]
+    total = joined("add", (applied("mul", number(0.0, free=True), each) for each in terms))
+    return applied("add", constant, total), applied("mul", constant, applied("exp", total))
+
+
+def refilled(current: Filled, hole: str, scorer: Scorer, parts: PartSearch) -> list[Filled]:
+    """With each of the hole's best formulas, and with a constant."""
+    filling, problem = current.filling, scorer.problem
+    rows = filling.working_rows(hole, problem.data, problem.likelihood)
+    old = filling.parts[hole]
+    level = float(rows.relative_weights @ rows.y) if len(rows.y) else 1.0
+    found = [Part(number(level, free=True), 0.0)]
+    if len(rows.y) >= _FEWEST_ROWS:
+        found += parts.best(rows, [old.tree] * bool(old.code_length))
+    return [fitted(filling.with_part(hole, part), scorer) for part in found]
+
+
+def identified(filled: Filled, scorer: Scorer) -> Filled:
+    """Without the scale or the offset of a hole that another constant makes up for."""
+    for hole in filled.filling.frame.holes[::-1]:
+        for change in (_without_offset, _without_scale):
+            filling, judged = filled
+            if judged.constants == len(filling.form.parameters):
+                return filled
+            part = filling.parts[hole]
+            for total in change(as_sum(part.tree)):
+                trial = fitted(filling.with_part(hole, part._replace(tree=as_tree(total))), scorer)
+                if trial.judged.gain > judged.gain - _SAME_FIT:
+                    filled = trial
+                    break
+    return filled
+
+
+def _without_offset(total: Sum) -> Iterator[Sum]:
+    if not total.terms[-1].factors:
+        yield Sum(total.terms[:-1] or (Term(Scalar(0.0)),))
+
+
+def _without_scale(total: Sum) -> Iterator[Sum]:
+    """Divided by its offset, as in 1 + b*x, or else by its first weight."""
+    pivot = min(total.terms, key=lambda term: bool(term.factors))
+    if pivot.coefficient.free and (scale := pivot.coefficient.value):
+        yield Sum(
+            tuple(
+                Term(ONE if t is pivot else Scalar(t.coefficient.value / scale, True), t.factors)
+                for t in total.terms
+            )
+        )

@@ -1,0 +1,1 @@
+"""The one dictionary of simple terms, and forward selection among them."""

@@ -1,0 +1,213 @@
+"""The simple ways in which a column can act, besides along a straight line."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fewterms._common.arrays import Floats, Ints
+from fewterms._expression.parsing import parse
+from fewterms._expression.tree import Node, Tree, fold
+from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, VARIABLE
+from fewterms._model.curvature import row_chunks
+from fewterms._model.observations import Observations
+from fewterms._terms.columns import REDUNDANT, standardise, varying_columns
+
+
+class ShapeKind(NamedTuple):
+    formula: str  # in the columns x and z, and the knots a and b
+    word: str
+    odds: float = 0.0  # before the data are seen, of each such term against its absence
+
+
+# A curve is about a fifth as likely as a straight line, and each way of bending has a like share.
+SQUARE = ShapeKind("(x - a)^2", "curve", 0.04)
+RISE = ShapeKind("max(x - a, 0)", "bend", 0.005)
+FALL = ShapeKind("min(x - a, 0)", "bend", 0.005)
+STEP = ShapeKind("min(max(x, a), b)", "S shape", 0.015)
+# The floor lies below the training rows, so that the formula has a value for any new one.
+LOGARITHM = ShapeKind("log(max(x, a))", "logarithm", 0.06)
+ROOT = ShapeKind("sqrt(max(x, a))", "square root", 0.03)
+PRODUCT = ShapeKind("(x - a)*(z - b)", "product", 0.02)
+
+# A bend without its constant part, which is shorter to print; and one that favours neither side.
+ABOVE, BELOW = ShapeKind("max(x, a)", "bend"), ShapeKind("min(x, a)", "bend")
+KINK = ShapeKind("abs(x - a)", "bend")
+_ARGUMENTS = ("x", "z", "a", "b")
+# Over a smaller ratio of greatest to least value, a power is as good as straight.
+_WIDE_RATIO = 4.0
+
+
+class Shape(NamedTuple):
+    kind: ShapeKind
+    inputs: tuple[int, ...]  # encoded columns
+    knots: tuple[float, ...]  # in those columns' units
+
+    @property
+    def cost(self) -> float:
+        return -2 * math.log(self.kind.odds)
+
+    @property
+    def tree(self) -> Tree:
+        """Its knots are fixed numbers, and a shift by zero is left out."""
+        return self.written(NUMBER)
+
+    @property
+    def size(self) -> int:
+        formula = self.kind.formula
+        return _parsed(formula).size - (2 * self.knots.count(0.0) if "-" in formula else 0)
+
+    def written(self, knot_code: int) -> Tree:
+        template = _parsed(self.kind.formula)
+        leaves = [(VARIABLE + at, 0.0) for at in (self.inputs[0], self.inputs[-1])]
+        leaves += [(knot_code, knot) for knot in self.knots]
+        nodes: list[Node] = []
+        for code, value in zip(template.codes.tolist(), template.values.tolist(), strict=True):
+            if code == CODES["sub"] and nodes[-1][1] <= 0:
+                shift = nodes.pop()[1]
+                nodes += [(knot_code, -shift), (CODES["add"], 0.0)] if shift else []
+            else:
+                nodes.append(leaves[code - VARIABLE] if code >= VARIABLE else (code, value))
+        return Tree.of(nodes)
+
+    def readable(self, X: Floats) -> Self:
+        """With round knots. A column of two values is counted from the lower."""
+        if self.kind in (LOGARITHM, ROOT):
+            return self._replace(knots=(float(f"{self.knots[0]:.1g}"),))
+        columns = (X[:, self.inputs[0]], X[:, self.inputs[-1]])
+        gap = self.knots[1] - self.knots[0] if self.kind is STEP else np.inf
+        pairs = zip(self.knots, columns, strict=False)
+        return self._replace(knots=tuple(_round(knot, x, gap) for knot, x in pairs))
+
+
+def curves_of(column: int, x: Floats, weights: Floats) -> list[Shape]:
+    """Mirror images have the same curves, but for the powers of a column that is never negative."""
+    order = np.argsort(x)
+    x, shares = x[order], weights[order].cumsum() / weights.sum()
+    low, high = float(x[0]), float(x[-1])
+    if not np.any((low < x) & (x < high)):
+        return []
+    levels = np.array([0.25, 0.5, 0.75])
+    below, above = (x[shares.searchsorted(levels + nudge)] for nudge in (-1e-9, 1e-9))
+    quartiles = (below / 2 + above / 2).tolist()
+    knots = [knot for knot in dict.fromkeys(quartiles) if low < knot < high]
+    found = [(SQUARE, (float(x @ np.diff(shares, prepend=0)),))]
+    found += [(kind, (knot,)) for knot in knots for kind in (RISE, FALL)]
+    steps = [(quartiles[0], quartiles[2])] if quartiles[0] < quartiles[2] else []
+    powers = [(LOGARITHM, (low / 2,))] * (low > 0) + [(ROOT, (0.0,))]
+    found += powers if 0 <= low < high / _WIDE_RATIO else []
+    curves = [Shape(kind, (column,), knots) for kind, knots in found]
+    return curves + [Shape(STEP, (column,), ends) for ends in steps]
+
+
+def shape_values(shapes: Sequence[Shape], X: Floats, units: Floats | None = None) -> Floats:
+    """Shapes by rows. Each column is first divided by its unit, which guards against overflow."""
+    values = np.empty((len(shapes), len(X)))
+    for kind in {shape.kind for shape in shapes}:
+        places = [place for place, shape in enumerate(shapes) if shape.kind is kind]
+        inputs: Ints = np.array([(shapes[at].inputs[0], shapes[at].inputs[-1]) for at in places])
+        knots = np.array([(shapes[at].knots[0], shapes[at].knots[-1]) for at in places])
+        sizes = np.ones(knots.shape) if units is None else units[inputs]
+        columns = [X.T[inputs[:, side]] / sizes[:, [side]] for side in range(2)]
+        values[places] = kind_values(kind, [*columns, *(knots / sizes).T[:, :, None]])
+    return values
+
+
+def bent_parts(shapes: Sequence[Shape], X: Floats, weights: Floats, units: Floats) -> Floats:
+    """Shapes by rows, standardised, less what straight lines in their own columns explain.
+
+    So a shape is never a rival of its straight term, and shows a U wherever its bottom lies.
+    """
+    values, shares = shape_values(shapes, X, units), weights / weights.sum()
+    if not shapes:
+        return values
+    first, second = (X.T[[shape.inputs[side] for shape in shapes]] for side in (0, -1))
+    for each in (values, first, second):
+        standardise(each, weights)
+    for target, line in ((second, first), (values, first), (values, second)):
+        sizes = np.maximum(line**2 @ shares, REDUNDANT)
+        target -= ((target * line) @ shares / sizes)[:, None] * line
+    sizes = values**2 @ shares
+    return values * np.where(sizes > REDUNDANT, np.maximum(sizes, REDUNDANT) ** -0.5, 0)[:, None]
+
+
+def kind_values(kind: ShapeKind, arguments: list[Floats]) -> Floats:
+    tree = _parsed(kind.formula)
+
+    def leaf(node: int) -> Floats:
+        code = tree.codes[node]
+        return arguments[code - VARIABLE] if code >= VARIABLE else tree.values[node]
+
+    with np.errstate(all="ignore"):
+        return fold(tree, leaf, lambda operator, values: operator.value(*values))
+
+
+@cache
+def _parsed(formula: str) -> Tree:
+    return parse(formula, _ARGUMENTS).tree
+
+
+def _round(knot: float, x: Floats, gap: float) -> float:
+    """To a digit that resolves a tenth of the knot's room on either side."""
+    low, high = float(x.min()), float(x.max())
+    if not np.any((low < x) & (x < high)):
+        return low
+    room = min(each for each in (knot - low, high - knot, gap) if each > 0)
+    return round(knot, -math.floor(math.log10(room / 10))) + 0.0
+
+
+class Terms(NamedTuple):
+    """Encoded columns as they are, and then shapes."""
+
+    inputs: Ints
+    shapes: list[Shape]
+
+    @property
+    def size(self) -> int:
+        return len(self.inputs) + len(self.shapes)
+
+    @property
+    def first_inputs(self) -> Ints:
+        return np.r_[self.inputs, [shape.inputs[0] for shape in self.shapes]].astype(np.int64)
+
+    @property
+    def trees(self) -> list[Tree]:
+        straight = [Tree.of([(VARIABLE + column, 0.0)]) for column in self.inputs]
+        return straight + [shape.tree for shape in self.shapes]
+
+    def take(self, places: Ints) -> "Terms":
+        """Straight terms come back in the table's order."""
+        count = len(self.inputs)
+        shapes = [self.shapes[place - count] for place in places[places >= count]]
+        return Terms(np.sort(self.inputs[places[places < count]]), shapes)
+
+    def values(self, X: Floats) -> Floats:
+        """A row of ones, then the terms by rows."""
+        values = np.ones((1 + self.size, len(X)))
+        for chunk in row_chunks(*X.shape):
+            values[1 : 1 + len(self.inputs), chunk] = X[chunk][:, self.inputs].T
+            values[1 + len(self.inputs) :, chunk] = shape_values(self.shapes, X[chunk])
+        return values
+
+    def weighted_sum(self, coefficients: Floats) -> Tree:
+        """The first coefficient is the intercept."""
+        return weighted_sum(self.trees, coefficients[1:], coefficients[0])
+
+
+def printable_shapes(shapes: list[Shape], data: Observations) -> list[Shape]:
+    """With round knots, and without those whose values a float cannot hold."""
+    rounded = list(dict.fromkeys(shape.readable(data.X) for shape in shapes))
+    values = np.nan_to_num(shape_values(rounded, data.X), nan=np.inf, posinf=np.inf, neginf=np.inf)
+    values[np.isinf(values).any(axis=1)] = 0
+    varies = varying_columns(values.T, data.weights) & (np.ptp(values, axis=1) > 1e-305)
+    return [shape for shape, is_kept in zip(rounded, varies, strict=True) if is_kept]
+
+
+def weighted_sum(terms: Iterable[Tree], slopes: Floats, intercept: float) -> Tree:
+    nodes: list[Node] = [(CONSTANT, intercept)]
+    for slope, tree in zip(slopes.tolist(), terms, strict=True):
+        nodes += [(CONSTANT, slope), *zip(tree.codes.tolist(), tree.values.tolist(), strict=True)]
+        nodes += [(CODES["mul"], 0.0), (CODES["add"], 0.0)]
+    return Tree.of(nodes)
