@@ -168,7 +168,7 @@ def test_a_value_under_a_limit_is_kept(table):
         (["grade", "--method", "gpsrm"], "holds classes"),
         (["ill", "--exposure", "years"], "--exposure does not apply to classes"),
         (["days", "--positive", "1"], "--positive is for a target that holds classes"),
-        (["claims", "--event", "died", "--family", "poisson"], "--event does not apply"),
+        (["ill", "--event", "died", "--family", "binomial"], "--event does not apply"),
         (["days", "--exposure", "years", "--family", "gaussian"], "--exposure does not apply"),
         (["days", "--exposure", "x0"], "must be above zero"),
     ],

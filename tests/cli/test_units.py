@@ -31,7 +31,6 @@ def test_flags_give_the_units_that_the_header_lacks():
         (["--unit", "width=m"], "There is no column 'width'"),
         (["--unit", "m"], "is not like speed=m/s"),
         (["--units", "--method", "gpsrm"], "does not apply to --method gpsrm"),
-        (["--units", "--formula", "a*`tension (N)`"], "--units is for a search"),
     ],
 )
 def test_misused_units_are_refused(flags, message):

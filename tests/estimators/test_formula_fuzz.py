@@ -69,7 +69,9 @@ def test_formulas_mean_what_python_makes_of_them():
         [(_, form, by)] = read_forms([formula], encoding, read_definitions(texts), None)
         grouped = GroupedForm(form, {name: Grouping.of(encoding, by[name]) for name in by})
         parameters = np.hstack([[], *(VALUES[name] for name in form.parameter_names)])
-        found = numpy_values(grouped.written_out(parameters).tree, encoding.encode(X))
+        found = numpy_values(
+            grouped.written_out(parameters, grouped.means(parameters)).tree, encoding.encode(X)
+        )
         try:
             expected = by_python(formula, functions)
         except ArithmeticError:  # Python's own numbers do not divide by zero.

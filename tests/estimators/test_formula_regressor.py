@@ -29,7 +29,7 @@ def saturation():
 
 def test_constants_and_covariance_are_scipys():
     x, y = saturation()
-    model = fit("v*x/(k + x)", x, y)
+    model = fit("v*x/(k + x)", x, y, family="gaussian")
     best, covariance = curve_fit(lambda x, v, k: v * x / (k + x), x, y, [5, 3], xtol=1e-13)
     np.testing.assert_allclose(model.constants_["value"], best, rtol=1e-4)
     np.testing.assert_allclose(model.covariance_, covariance, rtol=1e-3)
@@ -40,7 +40,7 @@ def test_constants_and_covariance_are_scipys():
 @pytest.mark.parametrize("level", [0.8, 0.9, 0.95, 0.99])
 def test_an_interval_ends_where_the_refitted_sum_of_squares_fails_the_f_test(level):
     x, y = saturation()
-    model = fit("v*x/(k + x)", x, y)
+    model = fit("v*x/(k + x)", x, y, family="gaussian")
 
     def squares(k):
         return np.linalg.lstsq((x / (k + x))[:, None], y)[1][0]
@@ -205,7 +205,7 @@ def test_rows_that_miss_together_count_for_less():
         ("hill(x, 1)", {}, r"takes \(x, vmax, k_half, n\) or x alone"),
         ("+".join(f"c{k}*x^{k}" for k in range(12)), {}, "needs more than the 12 rows"),
         ([], {}, "formula must be"),
-        ("a*x", {"family": "ordinal"}, "family must be"),
+        ("a*x", {"family": "multinomial"}, "family must be"),
     ],
 )
 def test_what_cannot_be_fitted_is_named(formula, settings, message):
@@ -238,8 +238,8 @@ def test_a_misspelt_curve_is_not_fitted_as_a_constant():
 def test_dividing_by_a_zero_dose_is_no_pole_but_one_beside_it_is():
     X = pd.DataFrame({"x": np.repeat([0.0, 1, 2, 4, 8, 16], 2)})
     y = np.random.default_rng(0).normal(5 * X.x**2 / (9 + X.x**2), 0.1)
-    assert not FormulaRegressor("top/(1 + (ec50/x)^hill)", random_state=0).fit(X, y).notes_
-    assert "blow up" in FormulaRegressor("a*x + b/(x - 0.01)").fit(X, y).notes_[-1]
+    assert not fit("top/(1 + (ec50/x)^hill)", X.x, y, family="gaussian").notes_
+    assert "blow up" in FormulaRegressor("a*x + b/(x - 0.01)").fit(X, y).notes_[0]
 
 
 @pytest.mark.filterwarnings("ignore:The data can")

@@ -43,7 +43,7 @@ def test_three_groups_are_not_pooled_and_get_the_extra_sum_of_squares_test():
 def test_many_groups_agree_with_a_linear_mixed_model():
     X, _, tops = subjects(60, rows=4, spread=1)
     y = tops[X["Subject"] - 1] - X["t"] + np.random.default_rng(1).normal(size=len(X))
-    model = fit("a[Subject] + b*t", X, y)
+    model = fit("a[Subject] + b*t", X, y, pool=True)
     mixed = smf.mixedlm("y ~ t", X.assign(y=y), groups="Subject").fit()
     constants = model.constants_
     np.testing.assert_allclose(constants["value"][["a", "b"]], mixed.fe_params, rtol=1e-4)

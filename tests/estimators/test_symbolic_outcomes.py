@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from fewterms import SymbolicRegressor, load, save
-from fewterms._model.fitted import fit
+from fewterms._model.inference import fit
 from fewterms._model.likelihoods import Cox
 from fewterms._model.observations import Observations
 from tests.model.test_outcome_likelihoods import form
@@ -96,7 +96,7 @@ def test_values_under_a_limit_do_not_bend_the_formula(family):
         ("cox", 1, {"censored": [-1, 0, 0, 0]}, "lognormal family takes both"),
         ("gaussian", 1, {"censored": [0, 2, 0, 0]}, "censored is 2 in row 1"),
         ("gaussian", 1, {"exposure": 1}, "exposure does not apply .* poisson, negative_binomial"),
-        ("poisson", 1, {"censored": 0}, "censored does not apply"),
+        ("poisson", 1, {"sigma": 1}, "sigma does not apply"),
         ("negative_binomial", -1, {}, "never negative"),
         ("poisson", 1, {"exposure": [1, -2, 1, 1]}, "is -2 in row 1"),
         ("poisson", 1, {"exposure": [1, 0, 1, 1]}, "0 in row 1, whose count is 2"),

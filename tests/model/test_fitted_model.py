@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 from fewterms import EnsembleSelector, Expression, SymbolicRegressor, load, save
-from fewterms._model.fitted import fit
 from fewterms._model.form import Form
+from fewterms._model.inference import fit
 from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._model.observations import Observations
 from tests.selection.tables import FAMILIES, oracle, simulate
@@ -17,7 +17,7 @@ from tests.selection.tables import FAMILIES, oracle, simulate
 def test_a_linear_form_has_the_constants_errors_and_likelihood_of_statsmodels(family):
     X, y = simulate(family, columns=3)
     weights = 1 + np.arange(len(y)) % 3
-    data = Observations(X, y, weights * 1.0)
+    data = Observations(X, y, weights * 1.0, is_classical=True)
     tree = Expression.parse("a + b*x + c*z + d*w", ["x", "z", "w"])._tree
     model = fit(Form(tree), data, LIKELIHOODS[family]())
     expected = oracle(family, X.repeat(weights, axis=0), y.repeat(weights))

@@ -3,8 +3,8 @@ import pytest
 from scipy import optimize, stats
 
 from fewterms import Expression
-from fewterms._model.fitted import fit
 from fewterms._model.form import Form
+from fewterms._model.inference import fit
 from fewterms._model.likelihoods import Lognormal, Student
 from fewterms._model.observations import Observations
 from tests.selection.tables import oracle

@@ -10,9 +10,9 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.tools.numdiff import approx_hess
 
 from fewterms import Expression
-from fewterms._model.fitted import fit
-from fewterms._model.fitting import fit_linear
+from fewterms._model.fitting import Linear, minimise
 from fewterms._model.form import Form, reference_row
+from fewterms._model.inference import fit
 from fewterms._model.likelihoods import LIKELIHOODS, Cox, NegativeBinomial, Ordinal, Poisson
 from fewterms._model.observations import Observations
 
@@ -124,7 +124,7 @@ def test_a_constant_inside_a_logarithm_is_seen_to_be_an_intercept():
 
 @pytest.mark.parametrize("likelihood", [Poisson(), NegativeBinomial()])
 def test_counts_with_an_exposure_agree_with_statsmodels(likelihood):
-    data = counts()
+    data = replace(counts(), is_classical=True)
     model = fit(form(), data, likelihood)
     y, columns, exposure = map(repeated, (data.y, np.c_[X, np.ones(ROWS)], data.exposure))
     family = sm.families.Poisson()
@@ -132,10 +132,12 @@ def test_counts_with_an_exposure_agree_with_statsmodels(likelihood):
         joint = sm.NegativeBinomial(y, columns, exposure=exposure).fit(disp=0, gtol=1e-7)
         assert model.likelihood.dispersion == pytest.approx(joint.params[-1], rel=1e-4)
         family = sm.families.NegativeBinomial(alpha=joint.params[-1])
-    expected = sm.GLM(y, columns, family, exposure=exposure).fit()
+    scale = "X2" if likelihood == Poisson() else None  # These counts are overdispersed.
+    expected = sm.GLM(y, columns, family, exposure=exposure).fit(scale=scale)
     assert model.form.parameters == pytest.approx(expected.params, abs=1e-5)
     assert model.standard_errors == pytest.approx(expected.bse, rel=1e-4)
-    assert -loss_of(model, data) == pytest.approx(expected.llf)
+    eta = model.predictor(X)[0]
+    assert -likelihood.fitted_to(eta, data).loss(eta, data) == pytest.approx(expected.llf_scaled(1))
     assert likelihood.constant(data) == pytest.approx(
         fit(form("c"), data, likelihood).form.parameters[0], abs=1e-5
     )
@@ -158,7 +160,7 @@ def test_censored_rows_agree_with_a_plain_likelihood(family, limits):
     if family == "lognormal":
         data = replace(data, y=np.exp(y), sigma=bars * np.exp(y))
     columns = np.c_[np.ones(ROWS), X]
-    found = fit_linear(columns, data, LIKELIHOODS[family]())
+    found = minimise(Linear(columns), np.zeros(3), data, LIKELIHOODS[family]())
     noise = stats.t(found.likelihood.tail_freedom) if family == "student" else stats.norm()
 
     def loss(parameters):

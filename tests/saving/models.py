@@ -63,7 +63,7 @@ def answers(model, X):
         found |= {"support": model.get_support(), "predictions": model.model_.predict(X)}
     else:
         found["predictions"] = model.predict(X)
-    if hasattr(model, "predict_interval"):
+    if hasattr(model, "candidates_"):
         found["interval"] = model.predict_interval(X, level=0.8)
         found["interval with error bars"] = model.predict_interval(X, sigma=0.3)
         found["constants"] = model.constants_[["value", "standard_error"]]

@@ -68,7 +68,7 @@ def test_separation_is_found_in_a_long_table():
 def test_overdispersed_counts_get_a_note():
     X, y = simulate("poisson")
     assert len(fit(X, y, family="poisson").model_.notes) == 1
-    assert "times as much as the family allows" in fit(X, 5 * y, family="poisson").model_.notes[1]
+    assert "times as much as Poisson counts" in fit(X, 5 * y, family="poisson").model_.notes[1]
 
 
 def test_a_forced_copy_of_a_column_gets_a_note_and_no_term():

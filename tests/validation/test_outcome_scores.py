@@ -6,7 +6,7 @@ from scipy.special import expit, logit, softmax
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 
 from fewterms._model.likelihoods import Binomial, Cox, Poisson
-from fewterms._validation.measures import concordance, kaplan_meier
+from fewterms._model.measures import concordance, kaplan_meier
 from fewterms._validation.procedure import Sample
 from fewterms._validation.scores import HeldOut, score
 

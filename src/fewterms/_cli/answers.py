@@ -7,7 +7,9 @@ from fewterms._cli.console import print_data, print_json
 from fewterms._cli.parser import UsageError
 from fewterms._common.files import write_atomically
 from fewterms._common.settings import SettingError
+from fewterms._estimators.answers import GivesAnswers
 from fewterms._estimators.candidates import CandidateEstimator
+from fewterms._estimators.fitted import FittedFormula
 from fewterms._model.answers import Estimate
 from fewterms._summary.constants import derived_quantities
 from fewterms._tables.writing import format_table
@@ -18,6 +20,11 @@ if TYPE_CHECKING:  # It would import scikit-learn.
 
 def check_has_candidates(model: Any, flag: str) -> None:
     if not isinstance(model, CandidateEstimator):
+        raise UsageError(f"{flag} does not apply to a {type(model).__name__}.")
+
+
+def check_answers(model: FittedFormula, flag: str) -> None:
+    if not isinstance(model, GivesAnswers):
         raise UsageError(f"{flag} does not apply to a {type(model).__name__}.")
 
 
@@ -56,7 +63,7 @@ def answered(analysis: "Analysis", arguments: Namespace) -> "Analysis":
 
 
 def print_derived(model: Any, arguments: Namespace) -> None:
-    check_has_candidates(model, "--derive")
+    check_answers(model, "--derive")
     estimates = derived_quantities(model, arguments.derive, arguments.level)
     rows = [[name, *map(repr, each)] for name, each in estimates.items()]
     text = format_table([["name", *Estimate._fields], *rows])

@@ -83,6 +83,7 @@ def add_own_formula(parser: Parser) -> None:
 def add_partly_known(parser: Parser) -> None:
     add = parser.section("what you know of the formula")
     add("--by", "COLUMN", "one form for all its groups, with constants that may differ")
+    add("--pool", None, "treat the groups' constants as draws from one distribution", default=None)
     add("--template", "FORMULA", 'with unknown functions to find: "f(T)*s/(s + g(i))"')
     add(
         "--monotonic",
@@ -270,6 +271,7 @@ def _fit(parser: Parser) -> None:
 def _select(parser: Parser) -> None:
     """Rank the columns of a table, and say which of them matter."""
     add = add_columns(parser)
+    add("--sigma", "COLUMN", "the target's error bars (standard deviations)")
     add("--always-include", "COLUMNS", "stay in the model whatever their effect", **REPEATED)
     add_outcome(parser)
     parser.set_defaults(formula=None)

@@ -12,12 +12,14 @@ from fewterms._cli.own_formula import check_constants, formula_estimator, resolv
 from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
 from fewterms._cli.units import resolve_units
+from fewterms._model.likelihoods.classes import Binomial
+from fewterms._model.likelihoods.ordinal import Ordinal
 
 _METHODS = {"symbolic": "SymbolicRegressor", "gpsrm": "GPSRMRegressor"}
 _SETTINGS = ["operators", "guesses", "max_size", "criterion", "fitness"]
 _SETTINGS += ["population_size", "generations", "n_restarts", "max_time"]
 _SETTINGS += ["bounds", "functions", "monotonic_cst", "target_range", "by", "template"]
-_SETTINGS += ["units", "target_units"]
+_SETTINGS += ["units", "target_units", "pool"]
 
 
 def run(arguments: Namespace) -> None:
@@ -26,10 +28,10 @@ def run(arguments: Namespace) -> None:
     dataset, sample = outcome.dataset, outcome.sample
     resolve_names(arguments, dataset)
     dataset = resolve_units(arguments, dataset)
-    if outcome.is_classes:
+    if arguments.formula:
+        estimator = formula_estimator(arguments, dataset, _formula_family(outcome, arguments))
+    elif outcome.is_classes:
         estimator = _classifier(outcome, arguments)
-    elif arguments.formula:
-        estimator = formula_estimator(arguments, dataset)
     else:
         estimator = build_estimator(_METHODS[arguments.method], ["family", *_SETTINGS], arguments)
     check_answer_flags(estimator, arguments)
@@ -46,10 +48,19 @@ def run(arguments: Namespace) -> None:
     deliver(answered(analysis, arguments), arguments)
 
 
+def _formula_family(outcome: Outcome, arguments: Namespace) -> str:
+    if not outcome.is_classes:
+        return arguments.family or "auto"
+    if outcome.sample.classes and not outcome.is_ordered:
+        raise UsageError(
+            f"{outcome.dataset.target!r} holds classes without an order, which no one --formula "
+            "gives. If they are grades, list them with --order."
+        )
+    return Ordinal.name if outcome.sample.classes else Binomial.name
+
+
 def _classifier(outcome: Outcome, arguments: Namespace) -> Any:
     holds = f"{outcome.dataset.target!r} holds classes"
-    if arguments.formula:
-        raise UsageError(f"{holds}, which --formula does not take. Give the formula as a --guess.")
     if arguments.method != "symbolic":
         raise UsageError(f"{holds}, which --method {arguments.method} does not take.")
     has_splits = outcome.sample.classes and not outcome.is_ordered
@@ -57,7 +68,7 @@ def _classifier(outcome: Outcome, arguments: Namespace) -> Any:
         raise UsageError(f"{holds} with a formula for each split: --derive and --choose need one.")
     if arguments.units is not None:
         raise UsageError(f"{holds}, which have no units.")
-    for name in ("target_range", "by", "template"):
+    for name in ("target_range", "template"):
         if vars(arguments)[name]:
             raise UsageError(f"{holds}, which {arguments.flags[name]} does not take.")
     estimator = build_estimator("SymbolicClassifier", _SETTINGS, arguments)

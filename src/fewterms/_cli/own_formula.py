@@ -3,7 +3,6 @@
 from argparse import Namespace
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
@@ -24,8 +23,9 @@ from fewterms._tables.names import find_name, match_name
 from fewterms._tables.table import Table
 
 _FOR_A_SEARCH = ["guesses", "operators", "max_size", "population_size", "generations"]
-_FOR_A_SEARCH += ["n_restarts", "criterion", "fitness", "monotonic_cst", "target_range"]
-_FOR_A_SEARCH += ["by", "template", "units"]
+_FOR_A_SEARCH += ["n_restarts", "criterion", "fitness", "by", "template"]
+_FOR_A_FORMULA = ["bounds", "start", "functions", "pool", "monotonic_cst", "target_range"]
+_FOR_A_FORMULA += ["units", "target_units"]
 
 
 def formula_dataset(table: Table, choices: Choices, arguments: Namespace) -> Dataset:
@@ -64,7 +64,9 @@ def _with_labels(table: Table, choices: Choices, labels: Collection[str]) -> Dat
     return replace(dataset, groups=numbers, notes=(*dataset.notes, note))
 
 
-def formula_estimator(arguments: Namespace, dataset: Dataset) -> Any:
+def formula_estimator(
+    arguments: Namespace, dataset: Dataset, family: str
+) -> "fewterms.FormulaRegressor":
     for name in _FOR_A_SEARCH:
         if vars(arguments)[name] is not None:
             raise UsageError(f"{arguments.flags[name]} is for a search, and --formula has none.")
@@ -72,13 +74,9 @@ def formula_estimator(arguments: Namespace, dataset: Dataset) -> Any:
         raise UsageError("--method is for a search, and --formula has none.")
     check_constants("formula", arguments.formula, arguments, dataset)
     arguments.method = "formula"
+    given = {name: value for name in _FOR_A_FORMULA if (value := vars(arguments)[name]) is not None}
     return fewterms.FormulaRegressor(
-        arguments.formula,
-        family="gaussian" if arguments.family in (None, "auto") else arguments.family,
-        bounds=arguments.bounds,
-        start=arguments.start,
-        functions=arguments.functions,
-        random_state=arguments.seed,
+        arguments.formula, family=family, random_state=arguments.seed, **given
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fewterms._cli.answers import check_has_candidates, choose
+from fewterms._cli.answers import check_answers, choose
 from fewterms._cli.console import print_data, print_json, warn
 from fewterms._cli.inputs import load_table
 from fewterms._cli.model_file import SavedModel, load_model
@@ -19,9 +19,8 @@ from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
 from fewterms._common.arrays import Bools, Floats
 from fewterms._common.files import write_atomically
+from fewterms._estimators.answers import GivesAnswers
 from fewterms._estimators.fitted import outputs_of, training_ranges, used_columns
-from fewterms._estimators.one_formula import FittedSelector
-from fewterms._estimators.survival import PredictsSurvival
 from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._summary.content import counted
 from fewterms._summary.left_out import describe_cells, describe_rows
@@ -79,9 +78,11 @@ def predictions(
 def _survival(
     model: Any, X: pd.DataFrame, known: Bools, times: list[float], level: float | None
 ) -> dict[str, Floats]:
-    if isinstance(model, FittedSelector) and model.model_.baseline is not None:
-        model = model._final_model
-    elif not isinstance(model, PredictsSurvival):
+    if (
+        not isinstance(model, GivesAnswers)
+        or model._classes
+        or model._chosen.model.likelihood.cumulative_hazards() is None
+    ):
         raise UsageError("--times is for a model that was fitted with --event.")
     names = [f"survival at {time:.15g}" for time in times]
     results = _spread(names, known, lambda: [model.predict_survival(X, times)])
@@ -106,7 +107,7 @@ def _spread(names: list[str], known: Bools, compute: Callable[[], Any]) -> dict[
 
 def check_inversion_flags(model: Any, arguments: Namespace) -> None:
     if arguments.invert:
-        check_has_candidates(model, "--invert")
+        check_answers(model, "--invert")
     for name in ("signal", "column", "within"):
         if vars(arguments)[name] and not arguments.invert:
             raise UsageError(f"{arguments.flags[name]} needs --invert.")
@@ -172,7 +173,7 @@ def run(arguments: Namespace) -> None:
     choose(model, arguments.choose)
     check_inversion_flags(model, arguments)
     if arguments.interval:
-        check_has_candidates(model, "--interval")
+        check_answers(model, "--interval")
     used = used_columns(model)
     expected = [signal_name(saved, arguments)] if arguments.invert else used
     table = load_table(arguments, expected, keep_every_row=True)

@@ -2,13 +2,17 @@
 
 from argparse import Namespace
 
+import numpy as np
+
 from fewterms._cli.analysis import analyse, deliver
 from fewterms._cli.outcome import Outcome, build_estimator, read_outcome
 from fewterms._cli.paths import check_outputs
-from fewterms._estimators.selectors.base_selector import usual_family
-from fewterms._model.likelihoods import Binomial
+from fewterms._model.likelihoods import Binomial, selection_family
+from fewterms._model.likelihoods.measurements import Gaussian
 from fewterms._tables.dataset import Dataset
 from fewterms._tables.names import find_names
+
+_FEW_VALUES = 4
 
 _METHODS = {
     "ensemble": "EnsembleSelector",
@@ -40,7 +44,9 @@ def _family(outcome: Outcome, named: str | None) -> str:
         return Binomial.name
     if named and named != "auto":
         return named
-    return usual_family(sample.target, sample.exposure, sample.censored)
+    family = selection_family(sample.target, sample.extras)
+    # Named, it would give the classical errors. Among so many values, no fold has only two.
+    return "auto" if family == Gaussian.name and len(np.unique(sample.y)) > _FEW_VALUES else family
 
 
 def _forced(dataset: Dataset, wanted: list[str]) -> list[str] | None:

@@ -4,9 +4,10 @@ from abc import abstractmethod
 from typing import Any
 
 from sklearn import get_config
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import estimator_html_repr
 
+from fewterms._estimators.answers import GivesAnswers
 from fewterms._estimators.fitted import FittedFormula
 from fewterms._export import mathml
 
@@ -32,3 +33,9 @@ class ShowsFormula(FormulaEstimator):
             typeset = mathml.element(formula._named)
             page = f'<div style="font-size: 1.3em; padding: 0.5em 0">{typeset}</div>{page}'
         return bundle | {"text/html": page} if page else bundle
+
+
+class Regressor(RegressorMixin):
+    """A regressor to scikit-learn, but with the score that suits its family."""
+
+    score = GivesAnswers.score

@@ -5,20 +5,19 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit, logit, ndtri
+from scipy.special import expit
 
 from fewterms._common.arrays import Floats, Ints
-from fewterms._common.settings import check_count, check_number
+from fewterms._common.settings import check_count
 from fewterms._common.wording import first_few
-from fewterms._estimators import notes
+from fewterms._estimators.answers import class_trees
 from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._estimators.checks.inputs import check_new_data
 from fewterms._estimators.fitted import check_is_fitted
-from fewterms._expression.tree import Tree
+from fewterms._expression.building import joined
 from fewterms._formula import Expression
-from fewterms._kernels.trees.operators import CODES, NUMBER
 from fewterms._model.candidate import Candidate
-from fewterms._model.dichotomies import Dichotomy, answers, product
+from fewterms._model.dichotomies import Dichotomy, answers
 from fewterms._model.likelihoods import Ordinal
 
 _SHARED_WITH_PARTS = {"encoding_", "n_features_in_", "feature_names_in_"}
@@ -39,10 +38,7 @@ class ClassProbabilities(CandidateEstimator):
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """`[row, class]`: the values of `expressions_`."""
-        table = self._read(X)
-        probabilities = np.column_stack([each.evaluate(table) for each in self.expressions_])
-        notes.warn_of_undefined(probabilities.sum(axis=1))
-        return probabilities
+        return self._probabilities(X)
 
     def predict_proba_average(self, X: ArrayLike) -> Floats:
         """`[row, class]`, from the weighted average of all the formulas that were weighed.
@@ -55,28 +51,9 @@ class ClassProbabilities(CandidateEstimator):
             return Ordinal(self._average_baseline).probabilities(etas[0])[:, self._numbers]
         return self._combined([expit(np.c_[-eta, eta]) for eta in etas], np.multiply)
 
-    def predict_interval(  # type: ignore[override]
-        self, X: ArrayLike, level: float = 0.9
-    ) -> tuple[Floats, Floats]:
-        """The ends of an interval for the second class's probability.
-
-        With more than two classes, each end has a column for every class.
-        """
-        table = self._read(X)
-        check_number("level", level, above=0, most=0.999999)
-        with np.errstate(all="ignore"):
-            models = [each._chosen.model for each in self.splits_]
-            variances = [m.likelihood.log_variances(*m.linear(table)) for m in models]
-            errors = np.sqrt(self._combined(variances, np.add))
-            chances = self.predict_proba(X).clip(0, np.nextafter(1, 0))
-            half = ndtri((1 + level) / 2) * errors / (1 - chances)
-            lower, upper = expit(logit(chances) - half), expit(logit(chances) + half)
-        second = self._numbers.argmax()
-        return (lower[:, second], upper[:, second]) if len(self.classes_) == 2 else (lower, upper)
-
     def choose(self, index: int, split: int | None = None) -> Self:
         """Make row `index` of `candidates_` the model: of that split, if there are several."""
-        check_is_fitted(self, "classes_")
+        check_is_fitted(self, "_classes")
         if split is None and self._parts:
             raise _SplitsError
         split = split or 0
@@ -88,7 +65,7 @@ class ClassProbabilities(CandidateEstimator):
 
     @property
     def expressions_(self) -> tuple[Expression, ...]:
-        return self._expressions(short=False)
+        return self._class_formulas(short=False)
 
     @property
     def splits_(self) -> tuple[Self, ...]:
@@ -122,27 +99,9 @@ class ClassProbabilities(CandidateEstimator):
         return super()._chosen
 
     @property
-    def _shown_formula(self) -> Expression:
-        return self._short_formula
-
-    @property
-    def _labels(self) -> NDArray[Any]:
-        """By their numbers."""
-        return self.classes_ if self.order_ is None else self.order_
-
-    @property
     def _numbers(self) -> Ints:
         """Of `classes_`."""
         return np.argsort(self._labels)
-
-    def _outputs(self, *, short: bool = False) -> dict[Any, Expression]:
-        if len(self.classes_) == 2:
-            return super()._outputs(short=short)
-        return dict(zip(self.classes_.tolist(), self._expressions(short=short), strict=True))
-
-    def _name_classes(self, labels: Sequence[Any], *, is_ordered: bool) -> None:
-        self.classes_ = np.sort(np.array(labels))
-        self.order_ = np.array(labels) if is_ordered else None
 
     def _new_part(self) -> Self:
         part = type(self)()
@@ -157,7 +116,7 @@ class ClassProbabilities(CandidateEstimator):
         """Set the attributes that follow from the parts."""
         parts = self._parts
         self.expression_ = self.expressions_[-1]
-        self.short_expression_ = self._expressions(short=True)[-1]
+        self.short_expression_ = self._class_formulas(short=True)[-1]
         self.formula_, self.found_ = str(self.expression_), any(part.found_ for part in parts)
         shares = np.sum([part.feature_importances_ for part in parts], axis=0)
         self.feature_importances_ = shares / (shares.sum() or 1.0)
@@ -170,20 +129,28 @@ class ClassProbabilities(CandidateEstimator):
         used = {name for each in self.splits_ for name in each.expression_.variables}
         return check_new_data(self, X, self.encoding_, used=used)
 
-    def _expressions(self, *, short: bool) -> tuple[Expression, ...]:
-        sides = []
-        for chosen in (each._chosen for each in self.splits_):
-            form, likelihood = chosen.model.form, chosen.model.likelihood
-            form = form.with_parameters(chosen.short_parameters) if short else form
-            sides.append(likelihood.class_trees(form.predictor_tree(likelihood), short=short))
-            if likelihood.is_binary:
-                sides[-1][1] = yes = form.mean_tree(likelihood)
-                if yes.size == 1:  # A bare share reads better than the logistic of its logit.
-                    sides[-1][0] = Tree.of(
-                        [(NUMBER, 1), *zip(*yes, strict=True), (CODES["sub"], 0)]
-                    )
-        trees = (product([sides[at][side] for at, side in way]) for way in self._ways())
+    def _class_formulas(self, *, short: bool) -> tuple[Expression, ...]:
+        sides = [class_trees(each._chosen, short=short) for each in self.splits_]
+        trees = (joined("mul", [sides[at][side] for at, side in way]) for way in self._ways())
         return tuple(Expression._from_tree(tree, self.encoding_) for tree in trees)
+
+    def _log_variances(self, table: Floats) -> Floats:
+        models = [each._chosen.model for each in self.splits_]
+        return self._combined(
+            [m.likelihood.log_variances(*m.linear(table)) for m in models], np.add
+        )
+
+    @property
+    def _shown_formula(self) -> Expression:
+        return self._short_formula if self._parts else super()._shown_formula
+
+    @property
+    def _labels(self) -> NDArray[Any]:
+        return np.array(self._classes)
+
+    def _name_classes(self, labels: Sequence[Any], *, is_ordered: bool) -> None:
+        self._classes = tuple(np.array(labels).tolist())
+        self.order_ = np.array(labels) if is_ordered else None
 
     def _ways(self) -> list[list[tuple[int, int]]]:
         """For each of `classes_`: the splits that lead to it, and its side in each."""

@@ -5,6 +5,7 @@ fit. So no such class may import scikit-learn or numba, which would double their
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from itertools import chain
 from typing import Any, ClassVar
 
@@ -14,8 +15,16 @@ from numpy.typing import ArrayLike
 
 from fewterms._columns.encoding import Encoding
 from fewterms._common.arrays import Floats
+from fewterms._estimators.checks.inputs import check_new_data
 from fewterms._expression.named import Input
 from fewterms._formula import Expression
+from fewterms._model.likelihoods.measurements import Gaussian
+
+NO_FORMULA_FOUND = "Nothing reliable found: no formula explains the target better than a constant."
+STOPS = {
+    "time": "The time limit ended the search, so this run is not repeatable.",
+    "interrupt": "The search was interrupted: this is the best so far, and is not repeatable.",
+}
 
 
 class FittedFormula(ABC):
@@ -46,6 +55,10 @@ class FittedFormula(ABC):
         """For reading only: a constant that differs between groups stands as `top[Subject]`."""
         return self._short_formula
 
+    def _read(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return check_new_data(self, X, self.encoding_, used=self._formula.variables)
+
     def _outputs(self, *, short: bool = False) -> dict[Any, Expression]:
         """What it predicts: each class's probability by its label, or one formula under None."""
         return {None: self._short_formula if short else self._formula}
@@ -59,6 +72,23 @@ class FittedFormula(ABC):
         return "data_min_" in vars(self)
 
 
+class FittedGPSRM(FittedFormula):
+    expression_: Expression
+
+    @property
+    def found_(self) -> bool:
+        return bool(self.expression_.variables)
+
+    @property
+    def family_(self) -> str:
+        check_is_fitted(self)
+        return Gaussian.name
+
+    @property
+    def _formula(self) -> Expression:
+        return self.expression_
+
+
 def check_is_fitted(model: FittedFormula, attribute: str = "data_min_") -> None:
     """As scikit-learn's, which is imported only to raise its error."""
     if attribute not in vars(model):
@@ -67,29 +97,29 @@ def check_is_fitted(model: FittedFormula, attribute: str = "data_min_") -> None:
         validation.check_is_fitted(model, attribute)
 
 
-def formula_of(model: Any) -> Expression:
+def formula_of(model: FittedFormula) -> Expression:
     """A regressor's formula, or that of the model refitted on a selector's columns."""
     return model._formula
 
 
-def outputs_of(model: Any, *, short: bool = False) -> dict[Any, Expression]:
+def outputs_of(model: FittedFormula, *, short: bool = False) -> dict[Any, Expression]:
     """For three classes or more, each one's probability by its label. Else one formula, by None."""
     return model._outputs(short=short)
 
 
-def inputs_of(model: Any) -> dict[int, Input]:
+def inputs_of(model: FittedFormula) -> dict[int, Input]:
     """The encoded columns that the model reads, by their places."""
     inputs = (each._named.inputs.items() for each in outputs_of(model).values())
     return dict(sorted(dict(chain(*inputs)).items()))
 
 
-def used_columns(model: Any) -> list[str]:
+def used_columns(model: FittedFormula) -> list[str]:
     """The columns of the table that the formula reads."""
     inputs = inputs_of(model).values()
     return list(dict.fromkeys(source.column.name for source in inputs))
 
 
-def training_ranges(model: Any) -> dict[str, tuple[float, float]]:
+def training_ranges(model: FittedFormula) -> dict[str, tuple[float, float]]:
     """The least and greatest training value of each numeric column that the formula reads."""
     return {
         source.name: (float(model.data_min_[index]), float(model.data_max_[index]))
@@ -98,7 +128,7 @@ def training_ranges(model: Any) -> dict[str, tuple[float, float]]:
     }
 
 
-def stopped(model: Any) -> str | None:
+def stopped(model: FittedFormula) -> str | None:
     """Whether the search was cut short, by "time" or by an "interrupt"."""
     return model.stopped_
 
@@ -115,3 +145,8 @@ def rounded(formula: Expression, X: pd.DataFrame, y: ArrayLike | None = None) ->
         if np.all(np.abs(short.evaluate(X) - exact) <= tolerance):
             return short
     return formula
+
+
+def guess_text(guess: str | Expression) -> str:
+    """A fitted formula stands for its form: its constants go by name, to be fitted again."""
+    return guess if isinstance(guess, str) else str(guess._of(replace(guess._named, free=True)))

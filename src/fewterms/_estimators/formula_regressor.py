@@ -2,31 +2,48 @@
 
 import warnings
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from fewterms._common.limits import MAX_FORMULAS
 from fewterms._common.settings import SettingError, check_choice, must_be
-from fewterms._estimators import own_notes
-from fewterms._estimators.base import ShowsFormula
-from fewterms._estimators.checks.formulas import check_start, guess_text, read_forms
-from fewterms._estimators.checks.inputs import check_observations, check_training_data, draw_seed
-from fewterms._estimators.checks.settings import check_target_size
-from fewterms._estimators.fit_notes import RowNames, reviewed
-from fewterms._estimators.own_fits import fit_own_forms
-from fewterms._estimators.survival import PredictsSurvival
+from fewterms._common.wording import first_few
+from fewterms._diagnostics import diagnosed
+from fewterms._diagnostics.formulas import inseparable
+from fewterms._estimators.base import Regressor, ShowsFormula
+from fewterms._estimators.candidates import CandidateEstimator
+from fewterms._estimators.checks.formulas import check_start, read_forms
+from fewterms._estimators.checks.inputs import (
+    check_observations,
+    check_training_data,
+    draw_seed,
+    stated_order,
+)
+from fewterms._estimators.checks.settings import (
+    check_pool,
+    check_target_size,
+    read_shape_constraints,
+    read_units,
+)
+from fewterms._estimators.fitted import guess_text
 from fewterms._expression.own_formulas import named_columns, read_definitions
 from fewterms._formula import Expression
-from fewterms._model.likelihoods import LIKELIHOODS
+from fewterms._model.likelihoods import LIKELIHOODS, usual_family
+from fewterms._model.likelihoods.classes import Binomial
+from fewterms._model.likelihoods.measurements import Gaussian
+from fewterms._model.likelihoods.ordinal import Ordinal
+from fewterms._model.residuals import first_found
+from fewterms._posterior.problem import SearchSettings
+from fewterms._search.given import fit_given
 
-_FAMILIES = [name for name, kind in LIKELIHOODS.items() if kind.is_binary or not kind.has_classes]
+_FAMILIES = ["auto", *(name for name, kind in LIKELIHOODS.items() if kind.has_one_predictor)]
 
 
-class FormulaRegressor(RegressorMixin, PredictsSurvival, ShowsFormula):
+class FormulaRegressor(Regressor, CandidateEstimator, ShowsFormula):
     """Fit the constants of your own formula. No starting values are needed.
 
     Parameters
@@ -37,7 +54,14 @@ class FormulaRegressor(RegressorMixin, PredictsSurvival, ShowsFormula):
         for each label in the column Subject. Of several formulas, the best becomes the model.
     family : str
         How the target scatters around the formula: "gaussian", "lognormal", "student", "poisson",
-        "negative_binomial", "cox", or "binomial" for a target of 0 and 1.
+        "negative_binomial", "cox", "ordinal", or "binomial" for a binary target. "auto" is least
+        squares, with errors that also hold if the noise is uneven or the rows are not independent;
+        "gaussian" gives the classical errors.
+    pool : "auto" or bool
+        Whether the groups' constants are draws from one distribution, as in a mixed model. "auto"
+        pools only groups that are too small to stand alone.
+    monotonic_cst, target_range, units, target_units
+        As in `SymbolicRegressor`.
     bounds : dict or None
         The ends for some constants, as in `{"k": (0, None)}`. Equal ends fix a constant.
     start : dict or None
@@ -59,10 +83,10 @@ class FormulaRegressor(RegressorMixin, PredictsSurvival, ShowsFormula):
         Of the constants.
     groups_ : DataFrame
         For each constant that differs between groups: its `column`, the `mean` that a new group
-        gets, the `spread` between groups, the `p_value` of one value for all, and whether the
-        groups were `pooled` toward the mean.
+        gets, the `spread` between groups, the `p_value` of one value for all, whether the groups
+        were `pooled` toward the mean, and whether the spread is `relative`: that of logarithms.
     candidates_ : DataFrame
-        Your formulas, best first, with their text as `guess`. `score` is half of the BIC.
+        Your formulas, best first, with their text as `guess`. `score` is minus the log evidence.
     guess_constants_ : dict of DataFrame
         The constants of each formula.
     noise_, reduced_chi_square_, feature_importances_, family_, notes_, data_min_, data_max_
@@ -73,10 +97,15 @@ class FormulaRegressor(RegressorMixin, PredictsSurvival, ShowsFormula):
         self,
         formula: str | Expression | Sequence[str | Expression] = (),
         *,
-        family: str = "gaussian",
+        family: str = "auto",
         bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
         start: Mapping[str, float] | None = None,
         functions: Sequence[str] | Mapping[str, str] | None = None,
+        pool: bool | str = "auto",
+        monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
+        target_range: tuple[float | None, float | None] | None = None,
+        units: Mapping[str, str] | Sequence[str] | None = None,
+        target_units: str | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
     ) -> None:
         self.formula = formula
@@ -84,6 +113,11 @@ class FormulaRegressor(RegressorMixin, PredictsSurvival, ShowsFormula):
         self.bounds = bounds
         self.start = start
         self.functions = functions
+        self.pool = pool
+        self.monotonic_cst = monotonic_cst
+        self.target_range = target_range
+        self.units = units
+        self.target_units = target_units
         self.random_state = random_state
 
     def fit(
@@ -100,22 +134,48 @@ class FormulaRegressor(RegressorMixin, PredictsSurvival, ShowsFormula):
         check_choice("family", self.family, _FAMILIES)
         texts, definitions = _texts(self.formula), read_definitions(self.functions)
         written = [*texts, *(each.body for each in definitions)]
+        family = self.family if self.family != "auto" else usual_family(exposure)
         table = check_training_data(
-            self, X, y, sample_weight, groups=lambda names: named_columns(written, names)[1]
+            self,
+            X,
+            y,
+            sample_weight,
+            allow_labels=family == Ordinal.name,
+            groups=lambda names: named_columns(written, names)[1],
         )
-        data, likelihood, classes, rows = check_observations(
-            table, self.family, sigma, row_groups, exposure, censored
+        checked = check_observations(
+            table,
+            family,
+            sigma,
+            row_groups,
+            exposure,
+            censored,
+            stated_order(y),
+            is_classical=self.family == Gaussian.name,
         )
-        if classes not in ((), (0, 1)):
+        data, likelihood, self._classes, _ = checked
+        if family == Binomial.name and self._classes != (0, 1):
             raise SettingError("With {family} {!r}, y must be 0 or 1 in each row.", self.family)
         check_target_size(data.y)
-        forms = read_forms(texts, table.encoding, definitions, self.bounds)
+        given, encoding = self.get_params(), table.encoding
+        forms = read_forms(texts, encoding, definitions, self.bounds)
         start, seed = check_start(self.start, forms), draw_seed(self.random_state)
-        candidates = fit_own_forms(forms, data, likelihood, table.encoding, start, seed)
-        self.encoding_, self.stopped_ = table.encoding, None
+        shape = read_shape_constraints(given, encoding, data, likelihood)
+        settings = SearchSettings(shape=shape, pool=check_pool(self.pool, any(f.by for f in forms)))
+        units = read_units(given, encoding, likelihood)
+        found, data = first_found(
+            data,
+            lambda rows: fit_given(forms, rows, likelihood, encoding, settings, start, seed),
+            lambda each: each[0].is_found,
+        )
+        self.encoding_, self.stopped_ = encoding, None
         self.data_min_, self.data_max_ = data.X.min(axis=0), data.X.max(axis=0)
-        self._keep(reviewed(candidates, data, self.encoding_, RowNames.of(X, rows)))
-        for note in own_notes.on_inseparable(candidates[0].model):
+        self._keep(
+            diagnosed(
+                found, replace(checked.named(X, encoding), data=data, units=units, pool=self.pool)
+            )
+        )
+        for note in inseparable(self._candidates[0].model):
             warnings.warn(note, stacklevel=2)
         return self.choose(0)
 
@@ -124,15 +184,25 @@ class FormulaRegressor(RegressorMixin, PredictsSurvival, ShowsFormula):
         tags.regressor_tags.poor_score = True  # One formula cannot suit every table.
         return tags
 
-    @property
-    def notes_(self) -> tuple[str, ...]:
-        chosen = self._chosen
-        return (
-            *own_notes.on_rivals(chosen, self._candidates),
-            *chosen.notes,
-            *own_notes.on_inseparable(chosen.model),
-            *own_notes.on_limits(chosen.model),
-        )
+    def _on_rivals(self) -> list[str]:
+        chosen, candidates = self._chosen, self._candidates
+        if len(candidates) == 1:
+            return []
+        best, tied = candidates[0], [each.guess for each in candidates[1:] if each.tied]
+        if chosen is not best:
+            how = (
+                "as far as the data can tell it is as good as"
+                if chosen.tied
+                else "it does worse than"
+            )
+            return [f"You chose {chosen.guess}; {how} {best.guess}."]
+        rest = f", but the data cannot tell it from {first_few(tied)}" if tied else ""
+        barred = [
+            f"{each.guess} cannot win: it {each.objection}."
+            for each in candidates
+            if each.objection
+        ]
+        return [f"Of your {len(candidates)} formulas, {best.guess} is the best{rest}.", *barred]
 
 
 def _texts(formula: object) -> list[str]:

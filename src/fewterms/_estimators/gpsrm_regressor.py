@@ -10,16 +10,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
 from fewterms._capacity.dimension import READINGS
 from fewterms._capacity.experiments import ExperimentDesign
 from fewterms._common.arrays import Floats
 from fewterms._common.settings import check_choice, check_count, check_number
-from fewterms._estimators import notes
+from fewterms._diagnostics.formulas import on_duplicates
 from fewterms._estimators.base import ShowsFormula
-from fewterms._estimators.checks.inputs import check_new_data, check_training_data, draw_seed
-from fewterms._estimators.one_formula import FittedGPSRM
+from fewterms._estimators.checks.inputs import check_training_data, draw_seed
+from fewterms._estimators.fitted import NO_FORMULA_FOUND, STOPS, FittedGPSRM
 from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import check_operator_names
 from fewterms._formula import Expression
@@ -214,19 +213,21 @@ class GPSRMRegressor(RegressorMixin, FittedGPSRM, ShowsFormula):
             champions = self._run(context, clock)
         self._keep(champions, context)
         self.stopped_ = clock.stopped
-        self._column_notes = notes.stand_ins(table, self.encoding_, [self.expression_._tree])[0]
+        self._column_notes = on_duplicates(
+            table, self.encoding_, self.expression_._tree.used_columns
+        )
         self.data_min_, self.data_max_ = table.min(axis=0), table.max(axis=0)
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
         """The formula's value for each row."""
-        check_is_fitted(self, "expression_")
-        table = check_new_data(self, X, self.encoding_, used=self.expression_.variables)
+        table = self._read(X)
         return self.expression_.evaluate(table)
 
     @property
     def notes_(self) -> tuple[str, ...]:
-        return (*notes.on_search(self.expression_, self.stopped_), *self._column_notes)
+        verdict = [] if self.expression_.variables else [NO_FORMULA_FOUND]
+        return (*verdict, *([STOPS[self.stopped_]] if self.stopped_ else []), *self._column_notes)
 
     def _run(self, context: Context, clock: Clock) -> list[Champion]:
         nursery = nursery_for(self.get_params(), context.data.X.shape[1], context.seed)

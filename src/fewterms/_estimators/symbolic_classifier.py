@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +12,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
 from fewterms._common.settings import SettingError, must_be
+from fewterms._diagnostics.rows import TrainingRows, rare_classes
 from fewterms._estimators.checks.inputs import check_observations, check_training_data, stated_order
 from fewterms._estimators.class_probabilities import ClassProbabilities
-from fewterms._estimators.outcome_notes import on_classes
-from fewterms._estimators.symbolic_search import SymbolicSearch
+from fewterms._estimators.symbolic_search import SymbolicSearch, by_column
 from fewterms._formula import Expression
 from fewterms._model.dichotomies import Dichotomy, choose_dichotomies
 from fewterms._model.likelihoods import Binomial, Ordinal
@@ -43,7 +45,7 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
         1 where the same quantity must rise with a column, and -1 where it must fall.
     operators, criterion, max_size, population_size, generations, n_restarts : as the regressor's
         See `SymbolicRegressor`. They hold for each split.
-    functions, bounds, max_time, random_state, n_jobs, verbose : as the regressor's
+    by, pool, functions, bounds, max_time, random_state, n_jobs, verbose : as the regressor's
         The splits share the time.
 
     Attributes
@@ -79,6 +81,8 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
         guesses: Sequence[str | Expression] | None = None,
         bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
         functions: Sequence[str] | Mapping[str, str] | None = None,
+        by: str | int | None = None,
+        pool: bool | str = "auto",
         monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         n_jobs: int | None = None,
@@ -95,6 +99,8 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
         self.guesses = guesses
         self.functions = functions
         self.bounds = bounds
+        self.by = by
+        self.pool = pool
         self.monotonic_cst = monotonic_cst
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -109,26 +115,28 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
     ) -> Self:
         """Find formulas for the classes in `y`. A weight is a repeat count.
 
-        Rows with one label in `row_groups`, such as a patient's, count for less than their number.
+        Rows with one label in `row_groups`, such as a patient's, share a random intercept.
         """
         clock, order = self._start(), self._order(y)
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)  # A fit with other classes has other attributes.
-        table = check_training_data(self, X, y, sample_weight, allow_labels=True)
+        table = check_training_data(
+            self, X, y, sample_weight, allow_labels=True, groups=partial(by_column, self.by)
+        )
         if order is None:
             _check_labels(table.y)
             numbers, labels = class_numbers(table.y, table.weights)
             table = table._replace(y=numbers)
         checked = check_observations(table, Ordinal.name, row_groups=row_groups, order=order or ())
         labels, data = labels if order is None else checked.classes, checked.data
-        self.encoding_, self._class_notes = table.encoding, on_classes(data, labels)
+        self.encoding_, self._class_notes = table.encoding, rare_classes(data, labels)
         self._name_classes(labels, is_ordered=order is not None)
-        self._average_baseline = ()
+        self._average_baseline, rows = (), replace(checked.named(X, table.encoding), classes=())
         if order is not None and len(labels) > 2:
-            return self._grade(data, clock)
+            return self._grade(rows, clock)
         if len(labels) == 2:
             self._dichotomies, self._parts = (Dichotomy((0,), (1,)),), ()
-            return self._search(data, [Binomial()], clock)
+            return self._search(rows, [Binomial()], clock)
         return self._split(data)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:  # type: ignore[override]
@@ -145,9 +153,9 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
             raise must_be("ordered", "True, False or a list of different labels", self.ordered)
         return labels.tolist()
 
-    def _grade(self, data: Observations, clock: Clock) -> Self:
-        self._dichotomies, self._parts = (), ()
-        average = self._search(data, [Ordinal()], clock)._average
+    def _grade(self, rows: TrainingRows, clock: Clock) -> Self:
+        self._dichotomies, self._parts, data = (), (), rows.data
+        average = self._search(rows, [Ordinal()], clock)._average
         assert average is not None
         self._average_baseline = Ordinal().fitted_to(average.moments(data.X)[0], data).baseline
         return self
@@ -165,7 +173,9 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
                 clock.stopped = "interrupt"
             # Until some classes are known to differ, any pair of them could do so by chance.
             pairs = 1 if any(each.found_ for each in parts) else math.comb(len(self.classes_), 2)
-            parts.append(part._search(dichotomy.rows(data), [Binomial()], clock, comparisons=pairs))
+            own = dichotomy.rows(data)
+            rows = TrainingRows(own, self.encoding_, np.arange(len(own.y)))
+            parts.append(part._search(rows, [Binomial()], clock, comparisons=pairs))
         self._parts = tuple(parts)
         return self._join()
 

@@ -6,21 +6,19 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
 
 from fewterms._common.arrays import Bools, Floats
+from fewterms._estimators.base import Regressor
 from fewterms._estimators.checks.inputs import check_observations, check_training_data
 from fewterms._estimators.checks.settings import check_regression_family, check_target_size
-from fewterms._estimators.fit_notes import RowNames
-from fewterms._estimators.group_search import by_column
-from fewterms._estimators.survival import PredictsSurvival
-from fewterms._estimators.symbolic_search import SymbolicSearch
+from fewterms._estimators.symbolic_search import SymbolicSearch, by_column
 from fewterms._formula import Expression
-from fewterms._model.likelihoods import LIKELIHOODS
+from fewterms._model.likelihoods import rivals_of, usual_family
+from fewterms._model.likelihoods.measurements import Gaussian
 from fewterms._posterior.prior import DEFAULT_OPERATORS
 
 
-class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
+class SymbolicRegressor(Regressor, SymbolicSearch):
     """Find the formula that is most likely to hold on new rows, or a constant if there is none.
 
     The search breeds formulas of every size, fits their constants and weighs them by evidence. The
@@ -53,6 +51,8 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
     by : str or None
         A column that tells groups of rows apart, such as "Subject". All get one form, and the
         evidence decides which of its constants differ: see `groups_`.
+    pool : "auto" or bool
+        With `by`, as in `FormulaRegressor`.
     template : str or None
         A formula with unknown functions for the search to find, such as "f(T)*s/(s + g(i))".
     monotonic_cst : dict or list of int
@@ -125,6 +125,7 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
         functions: Sequence[str] | Mapping[str, str] | None = None,
         by: str | int | None = None,
+        pool: bool | str = "auto",
         template: str | None = None,
         monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
         target_range: tuple[float | None, float | None] | None = None,
@@ -146,6 +147,7 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
         self.bounds = bounds
         self.functions = functions
         self.by = by
+        self.pool = pool
         self.template = template
         self.monotonic_cst = monotonic_cst
         self.target_range = target_range
@@ -167,24 +169,28 @@ class SymbolicRegressor(RegressorMixin, PredictsSurvival, SymbolicSearch):
     ) -> Self:
         """Find a formula for `y`. A weight is a repeat count; `sigma` holds the error bars of y.
 
-        Rows with one label in `row_groups`, such as a patient's, count for less than their number.
+        Rows with one label in `row_groups`, such as a patient's, share a random intercept.
         `exposure` is the time or size over which each count was taken: the formula is then a rate.
         `censored` is 0 for an exact value, 1 if the true one is above it, and -1 if below.
         """
         clock = self._start()
         check_regression_family(self.family)
         table = check_training_data(self, X, y, sample_weight, groups=partial(by_column, self.by))
-        usual = "gaussian" if exposure is None else "poisson"
-        family = usual if self.family == "auto" else self.family
-        checked = check_observations(table, family, sigma, row_groups, exposure, censored)
+        family, is_classical = (
+            usual_family(exposure) if self.family == "auto" else self.family,
+            self.family == Gaussian.name,
+        )
+        checked = check_observations(
+            table, family, sigma, row_groups, exposure, censored, is_classical=is_classical
+        )
         check_target_size(checked.data.y)
-        self.encoding_ = table.encoding
-        likelihoods = [checked.likelihood]
-        if self.family == "auto" and checked.likelihood.has_scale:
-            rivals = (kind() for kind in LIKELIHOODS.values() if kind.has_scale)
-            likelihoods += [e for e in rivals if e.name != family and e.suits(checked.data)]
-        self._row_count = len(table.y)
-        return self._search(checked.data, likelihoods, clock, RowNames.of(X, checked.rows))
+        self.encoding_, self._row_count = table.encoding, len(table.y)
+        likelihoods = (
+            rivals_of(checked.likelihood, checked.data)
+            if self.family == "auto"
+            else [checked.likelihood]
+        )
+        return self._search(checked.named(X, table.encoding), likelihoods, clock)
 
     def predict_average(self, X: ArrayLike, exposure: ArrayLike | None = None) -> Floats:
         """The weighted average of all the formulas that were weighed, for each row.

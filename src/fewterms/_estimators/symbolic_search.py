@@ -1,25 +1,44 @@
 """What SymbolicRegressor and SymbolicClassifier share: the search, from checked rows on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fewterms._estimators import notes
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Ints
+from fewterms._common.settings import SettingError, must_be
+from fewterms._diagnostics import diagnosed
+from fewterms._diagnostics.rows import TrainingRows
 from fewterms._estimators.base import ShowsFormula
 from fewterms._estimators.candidates import CandidateEstimator
+from fewterms._estimators.checks.formulas import read_template_form
 from fewterms._estimators.checks.inputs import draw_seed
-from fewterms._estimators.checks.settings import search_settings, with_units
-from fewterms._estimators.fit_notes import RowNames, reviewed
-from fewterms._estimators.outcome_notes import on_outcome
-from fewterms._estimators.own_fits import with_profiles
-from fewterms._estimators.request import Request
+from fewterms._estimators.checks.settings import (
+    check_pool,
+    column_positions,
+    in_range,
+    parse_guesses,
+    read_shape_constraints,
+    read_units,
+    search_settings,
+)
 from fewterms._formula import Expression
+from fewterms._model.groups.layout import Grouping
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.residuals import discounted, intraclass_correlation
+from fewterms._model.residuals import first_found
+from fewterms._posterior.problem import Proposal, SearchSettings
+from fewterms._posterior.ranking import Ranking
 from fewterms._running.progress import Clock
+from fewterms._search.free import find_formulas
+from fewterms._search.groups import find_by_group
+from fewterms._search.parts import PartSearch
+from fewterms._search.templates.filling import Outline
+from fewterms._search.templates.finding import fill_template, template_proposer
+from fewterms._selection.posterior import inclusion_probabilities
 
 
 class SymbolicSearch(CandidateEstimator, ShowsFormula):
@@ -35,34 +54,115 @@ class SymbolicSearch(CandidateEstimator, ShowsFormula):
 
     def _search(
         self,
-        data: Observations,
+        table: TrainingRows,
         likelihoods: Sequence[Likelihood],
         clock: Clock,
-        row_names: RowNames | None = None,
         comparisons: int = 1,
     ) -> Self:
         """Set every fitted attribute but `encoding_`, which must be there."""
-        if data.count < 2:
+        if (data := table.data).count < 2:
             raise ValueError(
                 f"sample_weight counts rows, but adds up to only {data.count:.3g}. Scale it to "
                 "the number of rows, or pass error bars as sigma."
             )
         request = Request.of(self.get_params(), self.encoding_, data, likelihoods)
-        request = request._replace(settings=request.settings._replace(comparisons=comparisons))
-        rows = data
-        if data.row_groups is not None and not request.has_constants_for(data):
-            # Five near-copies of a row are not five times the evidence.
-            likeness = intraclass_correlation(data.y, data.weights, data.row_groups)
-            data = replace(data, weights=discounted(data.weights, data.row_groups, likeness))
-        found, self._average = request.ranking(data, draw_seed(self.random_state), clock)
-        found = with_profiles(found, data)
-        alike = notes.stand_ins(data.X, self.encoding_, [each.model.tree for each in found])
+        settings, grouping = request.settings._replace(comparisons=comparisons), request.grouping
+        if (
+            grouping
+            and data.row_groups is not None
+            and grouping.is_same_as(data.row_groups, data.X)
+        ):
+            data = replace(data, row_groups=None)  # The constants tell these groups apart.
+        search = partial(
+            request._replace(settings=settings).ranking,
+            seed=draw_seed(self.random_state),
+            clock=clock,
+        )
+        (found, self._average), data = first_found(
+            data, search, lambda each: each.candidates[0].is_found or clock.must_stop()
+        )
         self.stopped_ = clock.stopped
         self.data_min_, self.data_max_ = data.X.min(axis=0), data.X.max(axis=0)
-        found = [
-            replace(each, notes=(*each.notes, *on_outcome(each.model, rows, self.encoding_), *said))
-            for each, said in zip(found, alike, strict=True)
-        ]
-        found = reviewed(found, rows, self.encoding_, row_names)
-        self._keep([with_units(each, request.units, self.encoding_) for each in found])
+        by = grouping.column if grouping else ""
+        self._keep(
+            diagnosed(
+                found, replace(table, data=data, units=settings.units, by=by, pool=settings.pool)
+            )
+        )
         return self.choose(0)
+
+
+class Request(NamedTuple):
+    settings: SearchSettings
+    likelihoods: Sequence[Likelihood]
+    guesses: list[Proposal]
+    frame: Outline | None
+    grouping: Grouping | None
+    encoding: Encoding
+
+    @classmethod
+    def of(
+        cls,
+        given: Mapping[str, Any],
+        encoding: Encoding,
+        data: Observations,
+        likelihoods: Sequence[Likelihood],
+    ) -> Self:
+        shape, names = read_shape_constraints(given, encoding, data, likelihoods[0]), encoding.names
+        template, calls, frame, grouping = None, None, None, None
+        if given.get("template") is not None:
+            template, calls = read_template_form(given, encoding, data.X)
+        functions, bounds = given["functions"], given["bounds"]
+        guesses = parse_guesses(given["guesses"], encoding, functions, bounds, template)
+        written = [(each.guess, each.form.tree.used_columns) for each in guesses]
+        if template and calls:
+            taken = frozenset([*names, *template.form.parameter_names])
+            frame = Outline(template.text, guesses.pop().form, calls, len(names), taken)
+            written[-1] = frame.text, frame.used_columns
+        for name in by_column(given.get("by"), [column.name for column in encoding.columns]):
+            grouping = Grouping.of(encoding, name)
+            _check_groups(data, grouping, given["criterion"], written)
+        units, pool = (
+            read_units(given, encoding, likelihoods[0]),
+            check_pool(given["pool"], bool(grouping)),
+        )
+        settings = search_settings(given)._replace(shape=shape, units=units, pool=pool)
+        return cls(settings, in_range(likelihoods, shape, data), guesses, frame, grouping, encoding)
+
+    def ranking(self, data: Observations, seed: int, clock: Clock) -> Ranking:
+        settings, likelihoods, guesses, frame, grouping, encoding = self
+        select = partial(inclusion_probabilities, seed=seed)
+        parts = PartSearch(settings, select, seed, clock)
+        if grouping is not None:
+            propose = template_proposer(frame) if frame else None
+            return find_by_group(data, likelihoods, guesses, grouping, encoding, parts, propose)
+        if frame is not None:
+            return fill_template(frame, data, likelihoods, guesses, encoding, parts)
+        return find_formulas(data, likelihoods, guesses, settings, select, seed, clock)
+
+
+def by_column(by: object, names: Sequence[str]) -> list[str]:
+    """The name of the column of groups, if there is one."""
+    if not isinstance(by, str | int | np.integer | None):
+        raise must_be("by", "the name of one column", by)
+    return [names[position] for position in column_positions(by, names, "by")]
+
+
+def _check_groups(
+    data: Observations,
+    grouping: Grouping,
+    criterion: str,
+    formulas: Sequence[tuple[str, Ints]],
+) -> None:
+    """`formulas` are the user's own, each with the columns that it reads."""
+    if criterion != "evidence":
+        raise SettingError("{by} weighs forms by their evidence, and takes no other {criterion}.")
+    if len(grouping.indicators) == data.X.shape[1]:
+        raise SettingError("X has no column but {!r}, which is {by}.", grouping.column)
+    if len(np.unique(grouping.members(data.X))) == len(data.y):
+        template = "{by} names {!r}, but every row has a label of its own, so there are no groups."
+        raise SettingError(template, grouping.column)
+    for text, columns in formulas:
+        if np.isin(columns, grouping.indicators).any():
+            template = "{!r} reads {!r}, but {by} decides what differs between those groups."
+            raise SettingError(template, text, grouping.column)

@@ -45,25 +45,29 @@ def as_sum(tree: Tree, positive: Collection[int] = ()) -> Sum:
     def branch(operator: Operator, arguments: list[Sum]) -> Sum:
         exponent = Scalar(0.5) if operator.name == "sqrt" else arguments[-1].scalar
         if operator.name in ("sqrt", "pow", "log") and (
-            root := _square_root(arguments[0], positive)
+            parts := _square_and_rest(arguments[0], positive)
         ):
-            if operator.name == "log":
+            root, rest = parts
+            if operator.name != "log" and exponent is not None:
+                powers = algebra.power(root, exponent * Scalar(2.0)), algebra.power(rest, exponent)
+                return powers[0] if rest.scalar else algebra.multiply(*powers)
+            if operator.name == "log" and rest.scalar:
                 return algebra.multiply(algebra.constant(Scalar(2.0)), branch(operator, [root]))
-            if exponent is not None:
-                return algebra.power(root, exponent * Scalar(2.0))
         return _combine(operator, arguments)
 
     return fold(tree, leaf, branch)
 
 
-def _square_root(total: Sum, positive: Collection[int]) -> Sum | None:
-    """Of a product of even powers of positive columns, and None for anything else."""
+def _square_and_rest(total: Sum, positive: Collection[int]) -> tuple[Sum, Sum] | None:
+    """Of a product with even powers of positive columns: their root, and the other factors."""
     term, *others = total.terms
-    is_even = (each.base in positive and each.exponent.value % 2 == 0 for each in term.factors)
-    if others or not term.factors or term.coefficient.value <= 0 or not all(is_even):
+    even = [each for each in term.factors if each.base in positive and each.exponent.value % 2 == 0]
+    rest = tuple(each for each in term.factors if each not in even)
+    if others or not even or len(rest) > 1 or term.coefficient.value <= 0:
         return None
-    halved = (Factor(each.base, each.exponent * Scalar(0.5)) for each in term.factors)
-    return Sum((Term(Scalar(term.coefficient.value**0.5, term.coefficient.free), tuple(halved)),))
+    halved = tuple(Factor(each.base, each.exponent * Scalar(0.5)) for each in even)
+    root = Term(Scalar(term.coefficient.value**0.5, term.coefficient.free), halved)
+    return Sum((root,)), Sum((Term(ONE, rest),))
 
 
 def _negated(total: Sum) -> Sum:

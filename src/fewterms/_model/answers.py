@@ -55,7 +55,7 @@ def derived(model: FittedModel, quantity: Tree, level: float) -> Estimate:
         return Estimate(
             value, error, float(np.min(np.r_[*reached])), float(np.max(np.r_[*reached]))
         )
-    half = float(model.quantile(level) * error)
+    half = model.quantile(level, np.asarray(gradient, float)) * error
     least, most = numpy_bounds(quantity, ends[:1], ends[1:])
     if least[0] > 0 or most[0] < 0:
         lower, upper = sorted((value * np.exp(np.array([-half, half]) / value)).tolist())

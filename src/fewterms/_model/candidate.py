@@ -1,7 +1,8 @@
 """A fitted model as `candidates_` lists it, with what the training rows say about it."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from enum import IntEnum
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,25 +13,41 @@ from fewterms._model.observations import Observations
 
 _SHORT_FORM_SHARE_OF_NOISE = 0.05
 _SHORT_FORM_LEAST_DIGITS = 3
+_TYPICAL_POINTS = 256
 _SHORT_LAW = 1e-10  # without noise, the short form keeps ten digits of each value
+
+
+class Weight(IntEnum):
+    """How much a note matters. The weightiest are shown first."""
+
+    REMARK = 1
+    WARNING = 2  # the result may be wrong
+    ANSWER = 3  # it is a part of the result
+
+
+class Note(NamedTuple):
+    kind: str
+    weight: Weight
+    text: str
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
     model: FittedModel
-    origin: str
-    guess: str  # the user's own text, if it is theirs
-    objection: str  # why it cannot win, to follow the word "it"
-    h: float
-    bound: float
-    score: float
-    tied: bool
     error: float
     noise: float
     reduced_chi_square: float | None
     short_parameters: Floats
     importances: Floats  # one for each column that the formula uses
-    notes: tuple[str, ...] = ()
+    origin: str
+    is_found: bool  # whether it reliably explains more than a constant
+    guess: str = ""  # the user's own text, if it is theirs
+    objection: str = ""  # why it cannot win, to follow the word "it"
+    h: float = np.nan  # its VC dimension, if that was measured
+    bound: float = np.nan
+    score: float = 0.0
+    tied: bool = True
+    notes: tuple[Note, ...] = ()
     weight: float = 0.0  # in the average
     is_shrunken: bool = False
     outliers: tuple[int, ...] = ()  # the rows that the likelihood discounts as wild
@@ -41,24 +58,30 @@ class Candidate:
         cls,
         model: FittedModel,
         data: Observations,
-        points: Floats,
+        points: Floats | None,
         sources: Ints | None = None,
         **standing: Any,
     ) -> Self:
-        """`points` are spread like the data, but with independent columns.
+        """`points`, for importances, are spread like the data but with independent columns.
 
         Columns with one number in `sources` are the indicators of one column of labels.
         """
-        model = model.at_reference(data)
-        values, likelihood = model.predict(data.X), model.likelihood
-        misses, bars = likelihood.residuals(values, data), data.sigma
-        eta = model.predictor(data.X)[0]
-        weights, is_wild = likelihood.expand(eta, data).weights, likelihood.outliers(eta, data)
+        likelihood, (eta, slopes) = (
+            model.likelihood,
+            model.form.linearised(data.X, model.likelihood),
+        )
+        misses, bars = likelihood.residuals(model.predict(data.X), data), data.sigma
+        within = eta + model.offsets(eta, data)
+        weights, is_wild = (
+            likelihood.expand(within, data).weights,
+            likelihood.outliers(within, data),
+        )
+        is_wild = is_wild[: len(data.y)]
         tame = data.weights * ~is_wild
         freedom = max(model.freedom - float(data.weights @ is_wild), 1.0)
-        noises = np.maximum(np.sqrt(data.weights / weights), data.resolution)
+        noises = np.maximum(np.sqrt(np.resize(data.weights, len(eta)) / weights), data.resolution)
         tolerances = np.maximum(_SHORT_FORM_SHARE_OF_NOISE * noises, _SHORT_LAW * np.abs(eta))
-        short = rounded(model.form, data.X, likelihood, tolerances, _SHORT_FORM_LEAST_DIGITS)
+        short = rounded(model.form, slopes, tolerances, _SHORT_FORM_LEAST_DIGITS)
         return cls(
             model=model,
             error=float(np.sqrt(data.weights @ misses**2 / data.count)),
@@ -67,7 +90,9 @@ class Candidate:
             if bars is None
             else float(tame @ (misses / bars) ** 2 / freedom),
             short_parameters=short.parameters,
-            importances=_importances(model, points, sources),
+            importances=np.zeros(len(model.form.tree.used_columns))
+            if points is None
+            else _importances(model, points, sources),
             outliers=tuple(np.flatnonzero(is_wild).tolist()),
             **standing,
         )
@@ -75,8 +100,18 @@ class Candidate:
     def bounded_by(self, factor: float) -> Self:
         return replace(self, bound=float(self.error * factor))
 
+    def noted(self, *notes: Note) -> Self:
+        return replace(self, notes=(*self.notes, *notes))
+
     def with_columns(self, columns: Ints) -> Self:
         return replace(self, model=self.model.with_columns(columns))
+
+
+def typical_points(data: Observations, sources: Ints, seed: int) -> Floats:
+    """Each of the table's columns is taken from rows of its own."""
+    rng, size = np.random.default_rng(seed), (_TYPICAL_POINTS, sources.max() + 1)
+    rows = rng.choice(len(data.y), size, p=data.weights / data.count)
+    return np.take_along_axis(data.X, rows[:, sources], axis=0)
 
 
 def _importances(model: FittedModel, points: Floats, sources: Ints | None) -> Floats:

@@ -7,8 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._common.arrays import Floats
-from fewterms._expression.tree import Tree
-from fewterms._kernels.trees.operators import CODES
 from fewterms._model.observations import Observations
 
 _MOST_ROWS, _MOST_COLUMNS = 5000, 200  # that the distances between classes are measured on
@@ -66,13 +64,6 @@ def answers(dichotomies: Sequence[Dichotomy], number: int) -> list[tuple[int, in
         for place, each in enumerate(dichotomies)
         if number in each.no + each.yes
     ]
-
-
-def product(factors: Sequence[Tree]) -> Tree:
-    nodes = list(zip(*factors[0], strict=True))
-    for factor in factors[1:]:
-        nodes += [*zip(*factor, strict=True), (CODES["mul"], 0.0)]
-    return Tree.of(nodes)
 
 
 def _whitened_centres(data: Observations) -> Floats:

@@ -1,13 +1,96 @@
-"""How much evidence is enough, in nats, and the score of fits that were not bred."""
+"""The one evidence: a model's Bayes factor against the constant, in nats, and how much is enough.
+
+Coefficients have a normal prior whose scale is integrated out, and so is the noise's, if it is
+fitted. A family without a scale has Johnson's (2008) test-based Bayes factor.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from fewterms._common.arrays import Floats
+from fewterms._model.likelihoods.likelihood import Likelihood
 
 TIED = 2.0  # odds of about 7 to 1, within which the data cannot tell two models apart
 STRONG = 3.0  # odds of 20 to 1, on Kass and Raftery's scale
 DECISIVE = float(np.log(100.0))  # on Jeffreys's
+SIGNIFICANT = 0.05  # for a formula that was not chosen by looking at the rows
+
+# Zellner's g over the rows, the signal's variance over the noise's: up to where errors are
+# rounding. Its prior is the hyper-g/n of Liang and others (2008).
+_G = np.exp(np.arange(-6.0, 40.0, 0.5))
+_LOG_G_PRIOR = np.log(_G / (1 + _G) ** 1.5 / np.sum(_G / (1 + _G) ** 1.5))
+# The same for a ridge. Its prior makes the share that is explained uniform.
+_RATIOS = np.exp(np.arange(-4.0, 12.1, 0.5))
+_LOG_PRIOR = np.log(_RATIOS / (1 + _RATIOS) ** 2 / np.sum(_RATIOS / (1 + _RATIOS) ** 2))
+# On the scale of log odds or log rates, both faint signals and near separation are common. The
+# ratio's root is then half-Cauchy (Polson and Scott, 2012).
+_LOG_WIDE_PRIOR = np.log(_RATIOS**0.5 / (1 + _RATIOS) / np.sum(_RATIOS**0.5 / (1 + _RATIOS)))
+_LEAST_UNEXPLAINED = 1e-9
+
+# The bred formulas together have a prior of at most 1, and so have the additive models. A finding
+# then needs odds of 3 to 1: the least that Kass and Raftery think worth a mention.
+_LOG_PRIOR_OF_NOTHING = np.log(2.0 * 3.0)
+# A row of classes, counts or times says too little to fit well by chance. With these odds, about
+# one shuffled outcome in twenty gets a formula.
+_LOG_PRIOR_OF_NOTHING_WITHOUT_SCALE = np.log(0.5)
 
 
-def schwarz(loss: float, constants: int, rows: float) -> float:
-    """Half of Schwarz's criterion, with McQuarrie's correction for few rows."""
-    price = np.log(max(rows, 1)) / 2 * rows / max(rows - constants - 2, 0.5)
-    return float(loss + constants * price)
+class Evidence(NamedTuple):
+    likelihood: Likelihood
+    rows: float  # independent ones
+
+    @property
+    def log_prior_of_nothing(self) -> float:
+        has_scale = self.likelihood.has_scale
+        return _LOG_PRIOR_OF_NOTHING if has_scale else _LOG_PRIOR_OF_NOTHING_WITHOUT_SCALE
+
+    def of_fit(self, gain: float, effects: float, least_unexplained: float = 0.0) -> float:
+        """For so many constants beside the level, which raise the log-likelihood by `gain`."""
+        if gain < 0:
+            return gain - max(effects, 0) / 2 * float(np.log1p(self.rows))
+        lost = 1 / (1 + self.rows * _G)
+        unexplained = max(np.exp(-2 * gain / self.rows), least_unexplained)
+        gains = self._gains(2 * gain * (1 - lost), unexplained + lost * (1 - unexplained))
+        return float(np.logaddexp.reduce(gains + effects / 2 * np.log(lost) + _LOG_G_PRIOR))
+
+    def of_ridge(self, gram: Floats, products: Floats, total: float) -> tuple[Floats, float]:
+        """The posterior mean of slopes that are standard normal times the ratio's root, and what
+        the evidence falls short of their gain. `total` is the response's sum of squares.
+        """
+
+        def gains(explained: Floats) -> Floats:
+            return self._gains(explained, np.maximum(1 - explained / total, _LEAST_UNEXPLAINED))
+
+        eigenvalues, axes = np.linalg.eigh(gram)
+        rotated, ridges = products @ axes, 1 + _RATIOS[:, None] * eigenvalues.clip(0)
+        slopes = _RATIOS[:, None] * rotated / ridges
+        prior = _LOG_PRIOR if self.likelihood.has_scale else _LOG_WIDE_PRIOR
+        logs = prior + gains(slopes @ rotated) - np.log(ridges).sum(axis=1) / 2
+        chances = np.exp(logs - logs.max())
+        mean = chances @ slopes / chances.sum()
+        gain = gains(2 * mean @ rotated - mean**2 @ eigenvalues)
+        return axes @ mean, float(logs.max() + np.log(chances.sum()) - gain)
+
+    def beyond_level(self, gain: float) -> float:
+        """A gain in log-likelihood, once the level is integrated out: that takes a row of noise."""
+        return gain * (1 - self.likelihood.has_scale / self.rows)
+
+    def p_value(self, gain: float, effects: float, left: float) -> float:
+        """Of the F test, with `left` degrees of freedom for the noise; or the ratio test's."""
+        if not gain > 0:
+            return 1.0
+        if self.likelihood.has_scale:
+            ratio = np.expm1(min(2 * gain / self.rows, 700)) * left / effects
+        elif self.likelihood.overdispersion > 1:
+            ratio = 2 * gain / effects
+        else:
+            return float(chdtrc(effects, 2 * gain))
+        return float(fdtrc(effects, left, ratio)) if left > 0.5 else np.nan
+
+    def _gains(self, explained: Floats, unexplained: Floats) -> Floats:
+        """From the fall in deviance or, with a scale, from the share of the squares left."""
+        if self.likelihood.has_scale:
+            return -(self.rows - 1) / 2 * np.log(unexplained)
+        return explained / 2

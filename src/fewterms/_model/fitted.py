@@ -6,22 +6,21 @@ from typing import Self
 import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
+from fewterms._common.settings import SettingError
+from fewterms._expression.building import applied, number
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
 from fewterms._model.average import Average
-from fewterms._model.curvature import Curvature, standard_errors
-from fewterms._model.fitting import THOROUGH, Effort, polish
-from fewterms._model.form import Form, FormOnRows, anchored
+from fewterms._model.curvature import standard_errors
+from fewterms._model.form import Form
 from fewterms._model.groups.layout import GroupSummary, Spread
 from fewterms._model.likelihoods import Likelihood
+from fewterms._model.likelihoods.cox import Cox
+from fewterms._model.mixed import RandomIntercept
 from fewterms._model.observations import Observations
-from fewterms._model.profiles import LEVELS, Profile, profile, quantile
-from fewterms._model.residuals import (
-    clustered_root,
-    discounted,
-    intraclass_correlation,
-    pearson_residuals,
-)
+from fewterms._model.profiles import LEVELS, Profile, t_quantiles
+from fewterms._model.robust import Scatter
+from fewterms._model.separation import Separation
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,76 +32,52 @@ class FittedModel:
     profile: Profile | None = None
     groups: GroupSummary | None = None
     units: tuple[str, ...] | None = None  # of each parameter, if the columns have units
+    freedoms: Floats | None = None  # of each parameter's error, if that is not `freedom`
+    between: float = 0.0  # the variance of the groups' random intercepts
+    scatter: Scatter | None = None  # if the noise's variance differs between rows
+    allows_for: str = ""  # what the errors allow for, as `Sandwich.kind` names it
+    separation: Separation | None = None
+    p_value: float = np.nan  # of the test against the constant
 
-    @classmethod
-    def at(cls, form: Form, data: Observations, likelihood: Likelihood) -> Self:
-        """The model with the form's parameters as they are."""
-        eta, slopes = FormOnRows(form, data.X, likelihood).at()
-        rank = len(Curvature.of_least_squares(slopes, data.relative_weights).eigenvalues)
-        freedom = max(data.count - rank, 1.0)
-        likelihood = likelihood.calibrated(eta, data, freedom)
-        root = Curvature.of(slopes, likelihood.expand(eta, data)).root
-        return cls(form, likelihood, root, freedom)
+    def quantiles(self, level: Floats | float) -> Floats:
+        """`[parameter, ...]`: how many standard errors each one's interval extends to each side."""
+        freedoms = self.freedoms
+        if freedoms is None:
+            freedoms = np.full(len(self.covariance_root), self._usual_freedom)
+        return t_quantiles(freedoms, level)
 
-    def at_reference(self, data: Observations) -> Self:
-        """Where only ratios matter: 1 at the reference row, with the baseline to match.
-
-        A user's own formula keeps the reference that it was written with.
-        """
-        form, root = self.form, self.covariance_root
-        if self.likelihood.has_intercept:
-            return self
-        if not form.is_mean:
-            form, root = anchored(form, root, data, self.likelihood)
-        model = replace(self, form=form, covariance_root=root)
-        return replace(model, likelihood=self.likelihood.with_baseline(*model.linear(data.X), data))
-
-    def profiled(self, data: Observations) -> Self:
-        """With profile-likelihood intervals. Without, they follow from the standard errors."""
-        form, likelihood = self.form, self.likelihood
-        rows = FormOnRows(form, data.X, likelihood)
-        found = profile(rows, form.parameters, form.limits, data, likelihood, self.freedom)
-        return replace(self, profile=found)
-
-    def among_groups(self, data: Observations) -> Self:
-        """With errors that allow for `data.row_groups`. Every row there has its full weight."""
-        groups = data.row_groups
-        if groups is None or self.groups is not None or not self.likelihood.has_intercept:
-            return self
-        alone = type(self).at(self.form, data, self.likelihood)
-        eta, slopes = FormOnRows(self.form, data.X, self.likelihood).at()
-        quadratic, rank = alone.likelihood.expand(eta, data), data.count - alone.freedom
-        likeness = intraclass_correlation(pearson_residuals(quadratic, data), data.weights, groups)
-        freedom = max(float(discounted(data.weights, groups, likeness).sum()) - rank, 1.0)
-        root = clustered_root(
-            alone.covariance_root, slopes, quadratic.weights * data.weights, groups, likeness
+    def quantile(self, level: float, gradient: Floats | None = None) -> float:
+        """The same for a combination of the parameters, or for one to which all add alike."""
+        if self.freedoms is None:
+            return float(t_quantiles(np.array(self._usual_freedom), level))
+        parts = np.ones(len(self.freedoms)) if gradient is None else gradient * self.standard_errors
+        shares = (parts / np.abs(parts).max(initial=1e-300)) ** 2 + 1e-300
+        return float(
+            t_quantiles(np.array(1 / np.average(1 / self.freedoms, weights=shares)), level)
         )
-        if self.likelihood.has_scale:
-            # The constants absorb more of errors that go together, so residuals understate them.
-            absorbed = np.sum(quadratic.weights @ (slopes @ root) ** 2)
-            root = root * np.sqrt(alone.freedom / max(data.count - absorbed, 1.0))
-        traced = self.profile
-        if traced is not None:
-            factors = np.nan_to_num(standard_errors(root) / self.standard_errors, nan=1.0)
-            levels = quantile(LEVELS, self.likelihood, freedom) / self.quantile(LEVELS)
-            traced = traced._replace(reaches=traced.reaches * factors[:, None, None] * levels)
-        return replace(alone, covariance_root=root, freedom=freedom, profile=traced)
 
-    def quantile(self, level: Floats | float) -> Floats:
-        return quantile(level, self.likelihood, self.freedom)
+    @property
+    def _usual_freedom(self) -> float:
+        is_estimated = self.likelihood.has_scale or self.likelihood.overdispersion > 1
+        return self.freedom if is_estimated else np.inf
 
     def parameter_intervals(self, level: float) -> Floats:
         """`[lower or upper, parameter]`."""
-        errors, size = self.standard_errors, float(self.quantile(level))
+        errors, size = self.standard_errors, self.quantiles(level)
         reaches = np.array([errors, errors]) * size
         if self.profile is not None:
-            reaches = self.profile.reaches_at(size, self.quantile(LEVELS), errors)
+            reaches = self.profile.reaches_at(size, self.quantiles(LEVELS), errors)
         return (self.form.parameters + reaches * [[-1], [1]]).clip(*self.form.limits)
 
     @property
     def flat_directions(self) -> Floats:
         none = np.zeros((len(self.covariance_root), 0))
         return none if self.profile is None else self.profile.flat_directions
+
+    @property
+    def effects(self) -> int:
+        """Its independent parameters, less one for the level that the constant has too."""
+        return self.covariance_root.shape[1] - self.likelihood.has_intercept
 
     @property
     def spreads(self) -> tuple[Spread, ...]:
@@ -126,9 +101,12 @@ class FittedModel:
         if not self.spreads:
             return eta, slopes @ self.covariance_root
         # Only a new group's rows depend on a mean, and such a group lies somewhere around it.
-        names = self.form.parameter_names
-        new = [slopes[:, names.index(each.constant)] * each.deviation for each in self.spreads]
-        return eta, np.column_stack([slopes @ self.covariance_root, *new])
+        places = [self.form.parameter_names.index(each.constant) for each in self.spreads]
+        sizes = np.where(
+            [each.is_relative for each in self.spreads], self.form.parameters[places], 1
+        )
+        new = slopes[:, places] * sizes * [each.deviation for each in self.spreads]
+        return eta, np.column_stack([slopes @ self.covariance_root, new])
 
     def predictor(self, X: Floats) -> tuple[Floats, Floats]:
         """Each row's predictor, and its variance from doubt about the parameters."""
@@ -145,22 +123,60 @@ class FittedModel:
     ) -> tuple[Floats, Floats]:
         """With the `average` of rival formulas, the band allows for doubt about the form."""
         eta, variance = self.predictor(X)
+        likelihood = self.likelihood
+        if self.freedoms is not None:
+            variance *= (
+                self.quantile(level) / t_quantiles(np.array(self._usual_freedom), level)
+            ) ** 2
+        if likelihood.has_intercept and not likelihood.has_classes:  # The band is for a new row.
+            variance += self.between
         if average is not None:
             variance = variance + average.disagreement(X, eta, self.tree.used_columns)
         eta = eta if exposure is None else eta + np.log(exposure)
-        return self.likelihood.interval(eta, variance, level, self.freedom, sigma)
+        if self.scatter is not None:
+            likelihood = likelihood.scattered(self.scatter.variances(X, likelihood.mean(eta)))
+        return likelihood.interval(eta, variance, level, self.freedom, sigma)
+
+    @np.errstate(all="ignore")
+    def survival(self, X: Floats, times: Floats, errors: float) -> Floats:
+        """`[row, time]`, with the log cumulative hazard raised by so many standard errors."""
+        if not isinstance(cox := self.likelihood, Cox):
+            raise SettingError("{times} is for a model of {family} 'cox', not {!r}.", cox.name)
+        if times.max() > cox.longest_time:
+            template = "{times} holds {:g}, but no row was followed for longer than {:g}."
+            raise SettingError(template, times.max(), cox.longest_time)
+        eta, directions = self.linear(X)
+        steps = cox.steps_at(times).tolist()
+        return cox.survival(eta, times, errors and errors * cox.step_errors(directions, steps))
+
+    def offsets(self, eta: Floats, data: Observations) -> Floats | float:
+        """The random intercepts of the rows that it was fitted to."""
+        if not self.between or data.row_groups is None:
+            return 0.0
+        return RandomIntercept(self.likelihood, self.between).offsets(eta, data)
+
+    def class_trees(self, *, short: bool = False) -> list[Tree]:
+        """The probability of each class, if there are classes."""
+        predictor = self.form.predictor_tree(self.likelihood)
+        trees = self.likelihood.class_trees(predictor, short=short)
+        if self.likelihood.is_binary:
+            trees[1] = self.tree
+            if self.tree.size == 1:  # A bare share reads better than the logistic of its logit.
+                trees[0] = applied("sub", number(1.0), self.tree)
+        return trees
+
+    def with_parameters(self, parameters: Floats) -> Self:
+        return replace(self, form=self.form.with_parameters(parameters))
 
     def with_columns(self, columns: Ints) -> Self:
         """The model that reads column `columns[j]` where this one reads column j."""
         form = self.form.with_tree(self.form.tree.with_columns(columns))
         groups = self.groups and self.groups.with_columns(columns)
-        return replace(self, form=form, groups=groups)
-
-
-def fit(
-    form: Form, data: Observations, likelihood: Likelihood, effort: Effort = THOROUGH
-) -> FittedModel:
-    """Fit the form from the parameters that it holds."""
-    return FittedModel.at(polish(form, data, likelihood, effort)[0], data, likelihood).at_reference(
-        data
-    )
+        scatter, separation = self.scatter, self.separation
+        if scatter is not None and scatter.column >= 0:
+            scatter = scatter._replace(column=int(columns[scatter.column]))
+        if separation is not None:
+            separation = separation._replace(
+                columns=tuple(columns[list(separation.columns)].tolist())
+            )
+        return replace(self, form=form, groups=groups, scatter=scatter, separation=separation)

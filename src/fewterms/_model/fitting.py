@@ -8,6 +8,7 @@ from fewterms._common.arrays import Floats
 from fewterms._model.curvature import Curvature, Quadratic
 from fewterms._model.form import Form, FormOnRows
 from fewterms._model.likelihoods import Likelihood
+from fewterms._model.mixed import with_groups
 from fewterms._model.observations import Observations
 
 # On the scale of the parameters' correlation matrix.
@@ -22,10 +23,15 @@ class Effort(NamedTuple):
 
     steps: int
     gain: float
+    is_precise: bool = False  # see `Curvature.of`
 
 
+FINAL = Effort(200, 1e-13, is_precise=True)
 THOROUGH = Effort(200, 1e-13)
+# Enough to compare models and to expand the likelihood, though not to print a coefficient.
+ROUGH = Effort(30, 1e-5)
 QUICK = Effort(12, 1e-4)
+NO_STEPS = Effort(0, 0.0)
 
 
 class Predictor(Protocol):
@@ -35,9 +41,10 @@ class Predictor(Protocol):
 
 class Linear(NamedTuple):
     columns: Floats  # [row, parameter]
+    offset: Floats | float = 0.0
 
     def at(self, parameters: Floats) -> tuple[Floats, Floats]:
-        return self.columns @ parameters, self.columns
+        return self.columns @ parameters + self.offset, self.columns
 
 
 class Optimum(NamedTuple):
@@ -46,6 +53,13 @@ class Optimum(NamedTuple):
     eta: Floats
     slopes: Floats
     loss: float  # the negative log-likelihood, and the prior's part; infinite if undefined
+
+    def curvature(self, data: Observations, prior: "Prior | None" = None) -> Curvature:
+        quadratic, precisions = (
+            self.likelihood.expand(self.eta, data),
+            prior.precisions if prior else None,
+        )
+        return Curvature.of(self.slopes, quadratic, precisions, is_precise=True)
 
     def covariance_root(self, data: Observations) -> Floats:
         return Curvature.of(self.slopes, self.likelihood.expand(self.eta, data)).root
@@ -89,17 +103,13 @@ def minimise(
             return fit
         return fit._replace(loss=fit.loss + prior.loss(fit, data))
 
-    best, damping = at(start), _FIRST_DAMPING
+    best, damping = at(start), 0.0 if effort.is_precise else _FIRST_DAMPING
     for _ in range(effort.steps if best.loss < np.inf else 0):
         quadratic = best.likelihood.expand(best.eta, data)
-        if limits is None:
-            curvature = Curvature.of(best.slopes, quadratic, prior.precisions if prior else None)
-        else:
-            curvature = _curvature_within(limits, best, quadratic, data, prior)
-        axes, eigenvalues = curvature
-        gradient = quadratic.scores @ (best.slopes @ axes)
-        if prior is not None:
-            gradient -= prior.gradient(best, data) @ axes
+        pull = np.zeros(len(start)) if prior is None else prior.gradient(best, data)
+        precisions = prior.precisions if prior else None
+        axes, eigenvalues = _free_curvature(best, quadratic, pull, precisions, limits, effort)
+        gradient = quadratic.scores @ (best.slopes @ axes) - pull @ axes
         if not gradient @ (gradient / eigenvalues) > effort.gain * data.count:
             break
         while damping < _LARGEST_DAMPING:
@@ -113,19 +123,24 @@ def minimise(
     return best
 
 
-def _curvature_within(
-    limits: Floats, fit: Optimum, quadratic: Quadratic, data: Observations, prior: Prior | None
-) -> Curvature:
-    """Without the parameters that press against a limit."""
-    ascent = quadratic.scores @ fit.slopes - (prior.gradient(fit, data) if prior else 0.0)
+def _free_curvature(
+    fit: Optimum,
+    quadratic: Quadratic,
+    pull: Floats,
+    precisions: Floats | None,
+    limits: Floats | None,
+    effort: Effort,
+) -> tuple[Floats, Floats]:
+    """The axes and the eigenvalues, without the parameters that press against a limit."""
+    if limits is None:
+        return Curvature.of(fit.slopes, quadratic, precisions, is_precise=effort.is_precise)[:2]
+    ascent = quadratic.scores @ fit.slopes - pull
     is_free = np.where(ascent > 0, fit.parameters < limits[1], fit.parameters > limits[0])
-    precisions = prior.precisions if prior else None
-    if precisions is not None:
-        precisions = precisions[np.ix_(*[is_free] * precisions.ndim)]
-    free = Curvature.of(fit.slopes[:, is_free], quadratic, precisions)
+    precisions = None if precisions is None else precisions[is_free]
+    free = Curvature.of(fit.slopes[:, is_free], quadratic, precisions, is_precise=effort.is_precise)
     axes = np.zeros((len(is_free), len(free.eigenvalues)))
     axes[is_free] = free.axes
-    return Curvature(axes, free.eigenvalues)
+    return axes, free.eigenvalues
 
 
 def polish(
@@ -137,13 +152,61 @@ def polish(
     return form.with_parameters(best.parameters), best.loss
 
 
+def stacked(columns: Floats, contrasts: Floats) -> Floats:
+    """The slopes of every predictor of every row, one predictor after another."""
+    if contrasts.size == 1:
+        return columns
+    slopes = np.einsum("ij,pc->pijc", columns, contrasts)
+    return slopes.reshape(len(contrasts) * len(columns), -1)
+
+
 def fit_linear(
-    columns: Floats, data: Observations, likelihood: Likelihood, prior: Prior | None = None
+    columns: Floats,
+    data: Observations,
+    likelihood: Likelihood,
+    effort: Effort = THOROUGH,
+    prior: Prior | None = None,
+    start: Floats | None = None,
 ) -> Optimum:
-    """A generalised linear model in `columns[row, parameter]`, of which the first is all ones."""
-    start = np.zeros(columns.shape[1])
-    start[0] = likelihood.constant(data)
-    return minimise(Linear(columns), start, data, likelihood, prior=prior)
+    """A linear model in `columns[row, column]`, the first all ones, with its noise calibrated.
+
+    `start` has the first few coefficients of a similar fit.
+    """
+    slopes = stacked(columns, likelihood.contrasts(data))
+    start = np.array([likelihood.constant(data)]) if start is None else start
+    start = np.r_[start, np.zeros(slopes.shape[1] - len(start))]
+    fit = minimise(Linear(slopes), start, data, with_groups(likelihood, data), effort, prior)
+    return calibrated(fit, Linear(slopes), columns.shape[1], data, effort, prior)
+
+
+def calibrated(
+    fit: Optimum,
+    predictor: Predictor,
+    rank: int,
+    data: Observations,
+    effort: Effort,
+    prior: Prior | None = None,
+    limits: Floats | None = None,
+) -> Optimum:
+    """With the noise as errors and bands need it, once `rank` parameters have been fitted.
+
+    The loss stays the least one, so that fits can be compared.
+    """
+    likelihood = fit.likelihood.restricted(fit.eta, fit.slopes, rank, data)
+    if not likelihood.between:
+        return fit._replace(likelihood=likelihood)
+    # The variance between groups decides how the rows are weighed.
+    again = minimise(
+        predictor,
+        fit.parameters,
+        data,
+        likelihood,
+        effort,
+        prior,
+        limits=limits,
+        holds_likelihood=True,
+    )
+    return again._replace(loss=fit.loss)
 
 
 class NormalPrior(NamedTuple):
@@ -161,15 +224,17 @@ class NormalPrior(NamedTuple):
 class JeffreysPrior(NamedTuple):
     """The root of the information's determinant: Firth's penalty, for a linear predictor."""
 
+    basis: Floats  # of the parameters, in which the information is well conditioned
     precisions: None = None
 
     def loss(self, fit: Optimum, data: Observations) -> float:
-        information = fit.likelihood.expand(fit.eta, data).information(fit.slopes)
+        information = fit.likelihood.expand(fit.eta, data).information(fit.slopes @ self.basis)
         return float(-np.linalg.slogdet(information)[1] / 2)
 
     def gradient(self, fit: Optimum, data: Observations) -> Floats:
         below, here, above = (fit.likelihood.expand(fit.eta + k * _STEP, data) for k in (-1, 0, 1))
-        variances = np.sum((fit.slopes @ Curvature.of(fit.slopes, here).root) ** 2, axis=1)
+        slopes = fit.slopes @ self.basis
+        variances = np.sum((slopes @ Curvature.of(slopes, here).root) ** 2, axis=1)
         return (variances * (below.weights - above.weights) / (4 * _STEP)) @ fit.slopes
 
 

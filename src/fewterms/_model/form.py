@@ -7,11 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from fewterms._common.arrays import Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._expression.evaluation import Linearisation
-from fewterms._expression.tree import Tree
+from fewterms._expression.tree import Tree, fold
 from fewterms._expression.values import numpy_slopes
-from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER
+from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, Operator
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 
@@ -32,6 +32,11 @@ class Form:
     is_mean: bool = False
     bounds: Mapping[str, tuple[float, float]] | None = None  # by name; others are free
 
+    @classmethod
+    def bred(cls, tree: Tree, likelihood: Likelihood) -> Self:
+        """Of a tree that stands for the search's working response."""
+        return cls(tree, is_mean=likelihood.breeds_means)
+
     @property
     def parameter_names(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.names or ()))
@@ -39,7 +44,7 @@ class Form:
     @property
     def limits(self) -> Floats:
         """`[lower or upper, parameter]`."""
-        limits = np.full((2, self.ties.shape[1]), [[-np.inf], [np.inf]])
+        limits = np.full((2, self.count), [[-np.inf], [np.inf]])
         for number, name in enumerate(self.parameter_names):
             limits[:, number] = (self.bounds or {}).get(name, limits[:, number])
         return limits
@@ -53,13 +58,18 @@ class Form:
         return np.array([numbers[name] for name in self.names], dtype=np.int64)
 
     @cached_property
+    def count(self) -> int:
+        """Of the parameters."""
+        return int(self.owners.max(initial=-1)) + 1
+
+    @cached_property
     def ties(self) -> Floats:
         """`[constant node, parameter]`: 1 where that node holds that parameter."""
-        return np.eye(self.owners.max(initial=-1) + 1)[self.owners]
+        return np.eye(self.count)[self.owners]
 
     @property
     def parameters(self) -> Floats:
-        parameters = np.empty(self.ties.shape[1])
+        parameters = np.empty(self.count)
         parameters[self.owners] = self.tree.values[self.tree.constant_nodes]
         return parameters
 
@@ -93,15 +103,50 @@ class Form:
 
     def linearised(self, X: Floats, likelihood: Likelihood) -> tuple[Floats, Floats]:
         """As `FormOnRows.at`, but only once, and so without the kernels."""
+        trees = likelihood.predictors(self.predictor_tree(likelihood))
+        values, slopes = zip(*(numpy_slopes(t, X, t.constant_nodes) for t in trees), strict=True)
+        by_node = slopes[0]
+        if len(trees) > 1:
+            from scipy.linalg import block_diag
+
+            by_node = block_diag(*slopes)
+        return np.concatenate(values), self.by_parameter(by_node)
+
+    def is_linear(self, likelihood: Likelihood) -> bool:
+        """Whether its predictor is, in all the parameters at once."""
         tree = self.predictor_tree(likelihood)
-        values, slopes = numpy_slopes(tree, X, tree.constant_nodes)
-        return values, self.by_parameter(slopes)
+        return fold(tree, lambda node: int(tree.codes[node] == CONSTANT), degree) <= 1
 
     def by_parameter(self, slopes: Floats) -> Floats:
         """From derivatives `[row, constant node]`."""
         # A root has no slope at zero; such a row tells nothing about the parameter.
         slopes = np.where(np.isfinite(slopes), slopes, 0.0)
-        return slopes if self.names is None else slopes @ self.ties
+        return slopes if self.count == len(self.owners) else slopes @ self.ties
+
+
+def degree(operator: Operator, degrees: list[int]) -> int:
+    """Of an operator's result as a polynomial, where 2 stands for anything beyond a line."""
+    if operator.name in ("add", "sub", "neg"):
+        return max(degrees)
+    if operator.name == "mul" or (operator.name == "div" and not degrees[1]):
+        return sum(degrees)
+    return min(2 * max(degrees), 2)
+
+
+def linear_parameters(form: Form) -> Bools:
+    """Those in which the tree is jointly linear, taken greedily from the left."""
+    owners = dict(zip(form.tree.constant_nodes.tolist(), form.owners.tolist(), strict=True))
+    is_linear = np.ones(form.count, dtype=bool)
+
+    def leaf(node: int) -> int:
+        return int(node in owners and is_linear[owners[node]])
+
+    if fold(form.tree, leaf, degree) > 1:
+        is_linear[:] = False
+        for parameter in range(len(is_linear)):
+            is_linear[parameter] = True
+            is_linear[parameter] = fold(form.tree, leaf, degree) <= 1
+    return is_linear
 
 
 class FormOnRows:
@@ -118,11 +163,9 @@ class FormOnRows:
         return values, form.by_parameter(slopes)
 
 
-def rounded(
-    form: Form, X: Floats, likelihood: Likelihood, tolerances: Floats | float, least_digits: int = 1
-) -> Form:
+def rounded(form: Form, slopes: Floats, tolerances: Floats | float, least_digits: int = 1) -> Form:
     """To first order, no row's predictor moves by more than its tolerance."""
-    slopes = FormOnRows(form, X, likelihood).at()[1].T / tolerances
+    slopes = slopes.T / tolerances
     steps = 1 / (len(slopes) * np.abs(slopes).max(axis=1, initial=1e-300))
     shortest = (
         next(
@@ -142,41 +185,45 @@ def reference_row(data: Observations) -> Floats:
 
 def anchored(
     form: Form, root: Floats, data: Observations, likelihood: Likelihood
-) -> tuple[Form, Floats]:
-    """The form and the root of its covariance, with a predictor of exactly 0 at the reference."""
-    points = np.vstack([reference_row(data), data.X])
-    rows = FormOnRows(form, points, likelihood)
-    eta, slopes = rows.at()
+) -> tuple[Form, Floats, Ints]:
+    """The form and the root of its covariance, with a predictor of exactly 0 at the reference.
+
+    Last, each parameter's number as it was, or -1 for the one that makes it 0.
+    """
+    points, sources = np.vstack([reference_row(data), data.X]), np.arange(form.count)
+    eta, slopes = form.linearised(points, likelihood)
     rounding = _ROUNDING * np.abs(eta).max()
     if not np.isfinite(eta).all():
-        return form, root
+        return form, root, sources
     for place in np.flatnonzero((slopes == slopes[0]).all(axis=0) & (slopes[0] != 0)):
         parameters = form.parameters
         parameters[place] -= eta[0] / slopes[0, place]
-        moved, moved_slopes = rows.at(parameters)
+        moved, moved_slopes = form.with_parameters(parameters).linearised(points[:1], likelihood)
         if abs(moved[0]) <= rounding:
-            root = root.copy()
+            root, sources[place] = root.copy(), -1
             root[place] -= moved_slopes[0] @ root / slopes[0, place]
             form = form.with_parameters(parameters)
             is_idle = abs(parameters[place] * slopes[0, place]) <= rounding
-            return _without(form, root, int(place)) if is_idle else (form, root)
+            if is_idle and (shorter := _without(form, int(place))):
+                return shorter, np.delete(root, place, axis=0), np.delete(sources, place)
+            return form, root, sources
     if abs(eta[0]) <= rounding or form.names is not None:
-        return form, root
+        return form, root, sources
     nodes = [*zip(*form.tree, strict=True), (CONSTANT, -eta[0]), (CODES["add"], 0.0)]
-    return form.with_tree(Tree.of(nodes)), np.vstack([root, -slopes[0] @ root])
+    return form.with_tree(Tree.of(nodes)), np.vstack([root, -slopes[0] @ root]), np.r_[sources, -1]
 
 
-def _without(form: Form, root: Floats, place: int) -> tuple[Form, Floats]:
+def _without(form: Form, place: int) -> Form | None:
     """Without a parameter that adds zero, if it stands in a sum."""
     tree = form.tree
     if form.names is not None or tree.size == 1:
-        return form, root
+        return None
     node = int(tree.constant_nodes[place])
     parent = node + 1 + int(np.argmax(tree.heights[node + 1 :] <= tree.heights[node]))
     if tree.codes[parent] not in (CODES["add"], CODES["sub"]):
-        return form, root
+        return None
     codes, dropped = tree.codes.copy(), [node, parent]
     if codes[parent] == CODES["sub"] and parent > node + 1:
         codes[parent], dropped = CODES["neg"], [node]
     shorter = Tree(np.delete(codes, dropped), np.delete(tree.values, dropped))
-    return replace(form, tree=shorter), np.delete(root, place, axis=0)
+    return replace(form, tree=shorter)

@@ -64,6 +64,8 @@ class Observations:
     censored: Ints | None = None  # 1 where the true value is above y, and -1 where it is below
     row_groups: Ints | None = None
     tolerance: float = 0.0  # a smaller error counts as none
+    is_classical: bool = False  # the user vouches for independent rows of equal variance
+    compares_groups: bool = False  # a group's rows are replicates, which show nothing within it
 
     @cached_property
     def count(self) -> float:
@@ -112,6 +114,14 @@ class Observations:
         """With `y` as the time to an event."""
         return RiskSets.of(self.y, self.is_exact * np.ones(len(self.y)), self.weights)
 
+    @cached_property
+    def varies_within_groups(self) -> bool:
+        if self.row_groups is None:
+            return False
+        last = np.empty(self.row_groups.max() + 1)
+        last[self.row_groups] = self.y
+        return bool(np.any(self.y != last[self.row_groups]))
+
     def mean_square(self, residuals: Floats) -> float:
         """Infinite where one is undefined."""
         with np.errstate(all="ignore"):
@@ -126,6 +136,17 @@ class Observations:
         names = ("X", "y", "weights", "sigma", "exposure", "censored", "row_groups")
         given = (name for name in names if vars(self)[name] is not None)
         return replace(self, **{name: vars(self)[name][rows] for name in given})
+
+    def repeated(self, times: int) -> Self:
+        """All the rows so many times over, without their columns."""
+        if times not in self._repeats:
+            rows = np.tile(np.arange(len(self.y)), times)
+            self._repeats[times] = replace(self, X=self.X[:, :0]).take(rows)
+        return self._repeats[times]
+
+    @cached_property
+    def _repeats(self) -> dict[int, Self]:
+        return {}
 
     def sample(self, most: int, seed: int) -> Self:
         """At most this many random rows."""

@@ -18,7 +18,7 @@ from fewterms._common.arrays import Bools, Floats
 from fewterms._expression.evaluation import Linearisation, evaluate
 from fewterms._expression.tree import fold
 from fewterms._kernels.trees.operators import CODES, CONSTANT, VARIABLE, WAVES, Operator
-from fewterms._model.form import Form
+from fewterms._model.form import Form, linear_parameters
 from fewterms._model.observations import Observations
 
 _CACHED_CELLS = 2**16
@@ -43,28 +43,6 @@ class Trials(NamedTuple):
 
     def joined(self, other: "Trials") -> "Trials":
         return Trials(*map(np.concatenate, zip(self, other, strict=True)))
-
-
-def linear_parameters(form: Form) -> Bools:
-    """Those in which the formula is jointly linear, taken greedily from the left."""
-    owners = dict(zip(form.tree.constant_nodes.tolist(), form.owners.tolist(), strict=True))
-
-    def degree(operator: Operator, degrees: list[int]) -> int:
-        if operator.name in ("add", "sub", "neg"):
-            return max(degrees)
-        if operator.name == "mul" or (operator.name == "div" and not degrees[1]):
-            return sum(degrees)
-        return min(2 * max(degrees), 2)
-
-    is_linear = np.zeros(form.ties.shape[1], dtype=bool)
-
-    def leaf(node: int) -> int:
-        return int(node in owners and is_linear[owners[node]])
-
-    for parameter in range(len(is_linear)):
-        is_linear[parameter] = True
-        is_linear[parameter] = fold(form.tree, leaf, degree) <= 1
-    return is_linear
 
 
 class Projection:

@@ -1,19 +1,29 @@
 """What the residuals show: rows that repeat one another, run in order or decide a result alone."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.special import fdtrc, stdtr
 
 from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import Quadratic
+from fewterms._model.fitting import ROUGH, fit_linear
+from fewterms._model.likelihoods.likelihood import Likelihood
+from fewterms._model.mixed import with_groups
 from fewterms._model.observations import Observations
+
+T = TypeVar("T")
 
 # With fewer different rows, as in a designed experiment, the repeats are all that shows the noise.
 FEWEST_DISTINCT_ROWS = 8
 # Of the rows, so that a stray tie in a long table costs no sorting and changes nothing.
 _CHECKED_ROWS = 4096
 _FEWEST_REPEATS = 3
+
+_ALIKE = 0.7  # an intraclass correlation, above which a group's rows look like replicates
 _COPIES = 1e-20  # of the sum of squares: replicates that differ by less were pasted
 # A lag-1 correlation of residuals that matters, and that chance hardly gives (in standard errors).
 _SERIAL_CORRELATION, _SERIAL_ERRORS = 0.5, 3.0
@@ -43,11 +53,52 @@ def independent_share(data: Observations, residuals: Floats) -> float:
     Rows with the same inputs count once, as far as their residuals are the same too.
     """
     groups = replicates(data.X)
-    if groups.max() + 1 < FEWEST_DISTINCT_ROWS:
+    if groups.max() + 1 < FEWEST_DISTINCT_ROWS or data.row_groups is not None:
         return 1.0
     weights = data.weights[: len(groups)]
-    likeness = intraclass_correlation(residuals[: len(groups)], weights, groups)
-    return float(discounted(weights, groups, likeness).sum() / weights.sum())
+    return float(discounted(weights, groups, residuals[: len(groups)]).sum() / weights.sum())
+
+
+def null_scores(data: Observations, likelihood: Likelihood) -> Floats:
+    """`[predictor, row]`: the residuals of the constant, on the scale of the likelihood."""
+    null = fit_linear(np.ones((len(data.y), 1)), data, likelihood, ROUGH)
+    return null.likelihood.expand(null.eta, data).scores.reshape(-1, len(data.y)) / data.weights
+
+
+def as_independent(
+    data: Observations, likelihood: Likelihood, residuals: Floats | None = None
+) -> Observations:
+    """Without their groups, but counting for less as far as a group's residuals are alike."""
+    if data.row_groups is None:
+        return data
+    rows = replace(data, row_groups=None)
+    residuals = null_scores(rows, likelihood)[-1] if residuals is None else residuals
+    return replace(rows, weights=discounted(data.weights, data.row_groups, residuals))
+
+
+def for_evidence(data: Observations, likelihood: Likelihood) -> Observations:
+    """The rows that a search is run on: with their groups only if those get a random intercept."""
+    is_mixed = with_groups(likelihood, data) is not likelihood
+    return data if is_mixed else as_independent(data, likelihood)
+
+
+def first_found(
+    data: Observations, attempt: Callable[[Observations], T], is_found: Callable[[T], bool]
+) -> tuple[T, Observations]:
+    """The attempt on the rows or, if only that finds anything, on them as their groups' replicates.
+
+    Replicates of a column that is measured with error show no effect within their groups. A random
+    intercept takes that as proof that there is none.
+    """
+    first = attempt(data)
+    if is_found(first) or data.row_groups is None or not data.varies_within_groups:
+        return first, data
+    likeness = partial(intraclass_correlation, weights=data.weights, groups=data.row_groups)
+    if likeness(data.y) > _ALIKE and any(_ALIKE < likeness(x) < 1 - _COPIES**0.5 for x in data.X.T):
+        rows = replace(data, compares_groups=True)
+        if is_found(second := attempt(rows)):
+            return second, rows
+    return first, data
 
 
 def lack_of_fit(residuals: Floats, groups: Ints, constants: int) -> LackOfFit | None:
@@ -60,20 +111,6 @@ def lack_of_fit(residuals: Floats, groups: Ints, constants: int) -> LackOfFit | 
         return None
     ratio = float(sizes @ means**2) / between / (scatter / within)
     return LackOfFit(ratio, float(fdtrc(between, within, ratio)))
-
-
-def clustered_root(
-    root: Floats, slopes: Floats, precisions: Floats, groups: Ints, correlation: float
-) -> Floats:
-    """The covariance's root if each group's errors have this correlation, by the sandwich formula.
-
-    An effect between groups gets a wider error, and one within them a narrower one.
-    """
-    sums = np.zeros((groups.max() + 1, root.shape[1]))
-    np.add.at(sums, groups, np.sqrt(precisions)[:, None] * slopes @ root)
-    meat = (1 - correlation) * np.eye(root.shape[1]) + correlation * sums.T @ sums
-    variances, axes = np.linalg.eigh(meat)
-    return root @ axes * np.sqrt(variances.clip(0))
 
 
 def run_in_row_order(residuals: Floats) -> bool:
@@ -101,10 +138,13 @@ def intraclass_correlation(values: Floats, weights: Floats, groups: Ints) -> flo
     return float(min((between - within) / (between + max(typical_size - 1, 0) * within), 1))
 
 
-def discounted(weights: Floats, groups: Ints, correlation: float) -> Floats:
+def discounted(weights: Floats, groups: Ints, residuals: Floats) -> Floats:
     """Weights over the design effect: a group of identical rows then counts as one row."""
-    sizes = np.bincount(groups, weights)[groups]
-    return weights / (1 + np.maximum(sizes - 1, 0) * correlation)
+    sizes, likeness = (
+        np.bincount(groups, weights)[groups],
+        intraclass_correlation(residuals, weights, groups),
+    )
+    return weights / (1 + np.maximum(sizes - 1, 0) * likeness)
 
 
 def deciding_row(eta: Floats, working: Observations) -> int | None:
@@ -125,3 +165,8 @@ def deciding_row(eta: Floats, working: Observations) -> int | None:
 def _centred(values: Floats, weights: Floats) -> Floats:
     values = values - weights @ values
     return values / np.abs(values).max(initial=1e-300)
+
+
+def measured_residuals(eta: Floats, likelihood: Likelihood, data: Observations) -> Floats | None:
+    """Pearson's. None for classes, counts and times, of which a single row shows too little."""
+    return pearson_residuals(likelihood.expand(eta, data), data) if likelihood.has_scale else None

@@ -15,6 +15,8 @@ from fewterms._common.units import PLAIN, Unit
 from fewterms._expression.simplify import NAMED_POWERS
 from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import CONSTANT, OPERATORS, VARIABLE
+from fewterms._model.fitted import FittedModel
+from fewterms._model.likelihoods.likelihood import Likelihood
 
 # A node and the unit that it is given. If it is no number, it is multiplied by 1 of that unit.
 Carriers = tuple[tuple[int, Unit], ...]
@@ -29,6 +31,11 @@ class Units(NamedTuple):
 
     def with_columns(self, columns: Ints) -> "Units":
         return self._replace(columns=tuple(self.columns[column] for column in columns))
+
+    def of_bred(self, likelihood: Likelihood) -> "Units":
+        """What is bred inside a link is a plain number."""
+        breeds_target = likelihood.has_scale or likelihood.breeds_means
+        return self if breeds_target else self._replace(target=PLAIN)
 
     @property
     def exponents(self) -> Floats:
@@ -46,6 +53,13 @@ class Units(NamedTuple):
         """A constant that turns km into m is one of them."""
         way = _Reader(formula, self.columns, _FOR_NUMBER, _FOR_UNWRITTEN).root().to(self.target)
         return {node: unit for node, unit in way.carriers if unit != PLAIN}
+
+    def of_parameters(self, model: FittedModel) -> tuple[str, ...]:
+        formula, carriers = model.tree, self.carriers(model.tree)
+        found: list[set[Unit]] = [set() for _ in range(model.form.count)]
+        for owner, node in zip(model.form.owners.tolist(), formula.constant_nodes, strict=True):
+            found[owner].add(carriers.get(node, PLAIN))
+        return tuple(" or ".join(sorted(map(str, each))) for each in found)
 
     def fewest_carriers(self, formula: Tree) -> int:
         """How many constants with a dimension it needs, however it is written."""

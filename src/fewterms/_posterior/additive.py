@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,18 +10,13 @@ from scipy.special import gammaln
 
 from fewterms._common.arrays import Floats
 from fewterms._expression.tree import Tree
-from fewterms._model.curvature import weighted_gram
+from fewterms._model.curvature import Quadratic, weighted_gram
+from fewterms._model.evidence import Evidence
 from fewterms._posterior.domain import UNSCALED, from_origins, to_users_scales
 from fewterms._posterior.problem import Problem
 from fewterms._terms.dictionary import Dictionary, Summand, relevance_order, shaped
 from fewterms._terms.shapes import KINK, PRODUCT, SQUARE, weighted_sum
 
-# The signal's variance over the noise's. Its prior makes the share that is explained uniform.
-_RATIOS = np.exp(np.arange(-4.0, 12.1, 0.5))
-_LOG_PRIOR = np.log(_RATIOS / (1 + _RATIOS) ** 2 / np.sum(_RATIOS / (1 + _RATIOS) ** 2))
-# On the scale of log odds or log rates, both faint signals and near separation are common. The
-# ratio's root is then half-Cauchy (Polson and Scott, 2012).
-_LOG_WIDE_PRIOR = np.log(_RATIOS**0.5 / (1 + _RATIOS) / np.sum(_RATIOS**0.5 / (1 + _RATIOS)))
 _MOST_REWEIGHTINGS, _SETTLED = 6, 0.1  # the predictor's mean move
 
 # Prior variances beside the straight lines' 1. Effects are mostly straight, and a column outside
@@ -28,7 +24,6 @@ _MOST_REWEIGHTINGS, _SETTLED = 6, 0.1  # the predictor's mean move
 _BENDS, _SECOND_ORDER, _OTHER_COLUMNS = 0.5, 0.15, 0.05
 _SUBSET_SIZES = (1, 2, 3, 4, 6, 9)
 _MOST_CURVED, _MOST_PAIRED = 12, 9
-_DEPENDENT = 1e-9
 
 
 class AdditiveModel(NamedTuple):
@@ -56,47 +51,46 @@ class _Block(NamedTuple):
 
 @dataclass(frozen=True)
 class _Ridge:
-    """Least squares on the working rows. With a scale, the noise's variance is integrated out."""
+    """Generalised least squares on the working rows."""
 
     problem: Problem
+    quadratic: Quadratic
     weights: Floats
-    mean: float
+    response: Floats
     spread: float
-    residuals: Floats
 
     @classmethod
     def of(cls, problem: Problem) -> "_Ridge":
-        working = problem.likelihood.working(problem.anchor, problem.data)
-        weights, spread = working.relative_weights * working.count, problem.null_information**-0.5
-        mean = float(working.relative_weights @ working.y)
-        if not problem.likelihood.has_scale:
-            weights = working.weights * problem.precisions(problem.anchor) * spread**2 + 1e-300
-        return cls(problem, weights, mean, spread, (working.y - mean) / spread)
+        likelihood, anchor, data = problem.likelihood, problem.anchor, problem.data
+        working, spread = likelihood.working(anchor, data), problem.null_information**-0.5
+        quadratic = likelihood.fitted_to(anchor, data).expand(anchor, data)
+        weights = likelihood.in_units_of_noise(
+            quadratic.weights / problem.dispersion * spread**2 + 1e-300, data
+        )
+        return cls(problem, quadratic, weights, working.y, spread)
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each row's part in a mean."""
+        shares = (
+            self.weights * self.quadratic.decorrelated(np.ones((len(self.weights), 1)))[:, 0] ** 2
+        )
+        return shares / shares.sum()
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.shares @ self.response)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        return self.quadratic.decorrelated((self.response - self.mean)[:, None] / self.spread)[:, 0]
 
     def standardised(self, terms: list[Summand]) -> tuple[Floats, Floats, Floats]:
         """`[point, term]`, with the centres and the sizes that were taken out."""
         values, rows = np.array([term.values for term in terms]).T, len(self.weights)
-        centres = self.weights @ values[:rows] / self.weights.sum()
+        centres = self.shares @ values[:rows]
         sizes = np.maximum(values[:rows].std(axis=0), 1e-300)
         return (values - centres) / sizes, centres, sizes
-
-    def fit(self, gram: Floats, products: Floats) -> tuple[Floats, float]:
-        """The slopes, whose prior is standard normal times the ratio; and their Occam factor."""
-        eigenvalues, axes = np.linalg.eigh(gram)
-        rotated, ridges = products @ axes, 1 + _RATIOS[:, None] * eigenvalues.clip(0)
-        slopes = _RATIOS[:, None] * rotated / ridges
-        prior = _LOG_PRIOR if self.problem.likelihood.has_scale else _LOG_WIDE_PRIOR
-        logs = prior + self._gain(slopes @ rotated) - np.log(ridges).sum(axis=1) / 2
-        chances = np.exp(logs - logs.max())
-        mean = chances @ slopes / chances.sum()
-        gain = self._gain(2 * mean @ rotated - mean**2 @ eigenvalues)
-        return axes @ mean, float(logs.max() + np.log(chances.sum()) - gain)
-
-    def _gain(self, explained: Floats) -> Floats:
-        if not self.problem.likelihood.has_scale:
-            return explained / 2
-        unexplained = 1 - explained / (self.weights @ self.residuals**2 + 1e-300)
-        return -(self.problem.data.count - 1) / 2 * np.log(np.maximum(unexplained, _DEPENDENT))
 
 
 def additive_models(
@@ -105,7 +99,7 @@ def additive_models(
     """One for each scale of the columns and kind of curve. Subsets are mixed at `temperature`."""
     ridge, models = _Ridge.of(problem), []
     for scale in dictionary.scales:
-        lines = ridge.standardised(scale)[0][: dictionary.rows]
+        lines = ridge.quadratic.decorrelated(ridge.standardised(scale)[0][: dictionary.rows])
         order = relevance_order(lines, ridge.residuals, ridge.weights)
         straight = _Block([scale[at] for at in order], list(range(len(order))), 1.0)
         curves = [_Block([], [], 0.0), *(_curves(dictionary, scale, order) if curved else ())]
@@ -162,7 +156,12 @@ def _mixture(ridge: _Ridge, straight: _Block, curves: _Block, temperature: float
     problem, terms, count = ridge.problem, straight.terms + curves.terms, len(straight.terms)
     values, centres, sizes = ridge.standardised(terms)
     rows, places = values[: len(ridge.weights)], np.array(straight.places + curves.places)
-    gram, products = weighted_gram(rows, ridge.weights), (ridge.weights * ridge.residuals) @ rows
+    apart, weighted = ridge.quadratic.decorrelated(rows), ridge.weights * ridge.residuals
+    gram, products = weighted_gram(apart, ridge.weights), weighted @ apart
+    evidence, total = (
+        Evidence(problem.likelihood, problem.data.count),
+        weighted @ ridge.residuals + 1e-300,
+    )
     is_curve, fits, evidences = np.arange(len(terms)) >= count, [], []
     subsets = [*(size for size in _SUBSET_SIZES if size < count), count]
     for size in subsets:
@@ -171,12 +170,11 @@ def _mixture(ridge: _Ridge, straight: _Block, curves: _Block, temperature: float
         variances[is_curve] = inside[is_curve] * curves.variance / max(inside[is_curve].sum(), 1)
         used, slopes = np.flatnonzero(variances), np.zeros(len(terms))
         roots = np.sqrt(variances[used])
-        fitted, occam = ridge.fit(
-            gram[used][:, used] * np.outer(roots, roots), products[used] * roots
+        fitted, occam = evidence.of_ridge(
+            gram[used][:, used] * np.outer(roots, roots), products[used] * roots, float(total)
         )
         slopes[used] = fitted * roots * ridge.spread
-        gain = problem.gain(problem.loss(ridge.mean + rows @ slopes))
-        gain *= 1 - problem.likelihood.has_scale / problem.data.count
+        gain = evidence.beyond_level(problem.gain(problem.loss(ridge.mean + rows @ slopes)))
         fits.append(slopes)
         evidences.append(gain + occam + _log_subset_prior(size, count, len(subsets)))
     logs = np.nan_to_num(evidences, nan=-np.inf, neginf=-np.inf)

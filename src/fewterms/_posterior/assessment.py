@@ -2,16 +2,28 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from fewterms._capacity.dimension import linearised_dimension
 from fewterms._common.arrays import Floats
+from fewterms._expression.tree import Tree
 from fewterms._model.constraints.bounds import Constraint, MaxSize, first_violation
 from fewterms._model.curvature import Curvature
+from fewterms._model.evidence import Evidence
+from fewterms._model.fitted import FittedModel
 from fewterms._model.form import Form, FormOnRows
+from fewterms._model.groups.fitting import GroupFit
+from fewterms._model.groups.model import grouped_model
+from fewterms._model.inference import fit
+from fewterms._model.observations import Observations
 from fewterms._posterior.prior import EDGE_NATS, code_length, node_costs, priced, wave_nats
-from fewterms._posterior.problem import Problem, Proposal, SearchSettings
+from fewterms._posterior.problem import FORMULA_ORIGIN, Problem, Proposal, SearchSettings
+
+# No candidate is exactly right, and each stands for many like it that were not listed. Weights
+# that are flatter than the evidence then predict better.
+TEMPERATURE = 3.0
 
 _MOST_LEVERAGE = 0.999
 _MOST_SPILL = np.exp(20.0)  # also for a formula that is undefined near the rows
@@ -28,6 +40,10 @@ class Assessment:
     @property
     def form(self) -> Form:
         return self.proposal.form
+
+    @property
+    def predictor(self) -> Tree:
+        return self.form.predictor_tree(self.problem.likelihood)
 
     @property
     def is_constant(self) -> bool:
@@ -83,6 +99,28 @@ class Assessment:
         return max(share, self.problem.standard.resolution**2)
 
     @cached_property
+    def log_evidence(self) -> float:
+        """The Bayes factor against the constant, times the prior probability of its structure.
+
+        Zellner's prior sees only the rows, and so is kind to a formula that swings widely just
+        beside them. Such a formula pays as its constants would under a prior scaled to the domain.
+        """
+        problem = self.problem
+        if self.is_constant and not self.proposal.guess:
+            nothing = Evidence(problem.likelihood, problem.data.count).log_prior_of_nothing
+            return nothing + np.log(self.settings.comparisons)
+        rows = problem.likelihood.independent_rows(self.eta[: self._rows], problem.data)
+        evidence = Evidence(problem.likelihood, rows if rows > 1 else problem.data.count)
+        nats = evidence.of_fit(self.gain, self.effects, problem.standard.resolution**2)
+        spill = TEMPERATURE * self.constants / 2 * self.spill if self.gain >= 0 else 0.0
+        return nats - self.code_length - spill
+
+    def fitted(self, data: Observations, *, traces: bool) -> FittedModel:
+        """On the user's rows, at their full weight."""
+        traces = traces and not self.proposal.is_shrunken
+        return fit(self.form, data, self.problem.likelihood, is_final=True, traces=traces)
+
+    @cached_property
     def constants(self) -> int:
         """The independent ones."""
         return self._root.shape[1]
@@ -99,8 +137,8 @@ class Assessment:
     @cached_property
     def code_length(self) -> float:
         """Minus the logarithm of its structure's prior probability. A given form costs nothing."""
-        if self.proposal.code_length is not None:
-            return self.proposal.code_length
+        if (nats := self.proposal.code_length) is not None:
+            return nats
         if self.proposal.origin.is_given:
             return 0.0
         costs = node_costs(self.settings.operators, self.problem.n_columns)
@@ -169,3 +207,77 @@ class Assessment:
         """Whether it fails on the outer box, which crosses zero where a column comes near it."""
         formula = self.form.mean_tree(self.problem.likelihood)
         return bool(self.problem.bounded[1].violation(formula))
+
+
+@dataclass(frozen=True, eq=False)
+class GroupAssessment(Assessment):
+    """Of a fit with constants for each group. The proposal's form is the one that all share."""
+
+    fit: GroupFit
+    h = np.nan
+    spill = 0.0
+
+    @property
+    def varying(self) -> tuple[str, ...]:
+        return tuple(self.fit.grouped.by)
+
+    @property
+    def mean_form(self) -> Form:
+        return self.fit.grouped.form.with_parameters(self.fit.grouped.means(self.fit.values))
+
+    @property
+    def predictor(self) -> Tree:
+        return self._model.form.predictor_tree(self.problem.likelihood)
+
+    @property
+    def is_constant(self) -> bool:
+        return not self.varying and not len(self.form.tree.used_columns)
+
+    @property
+    def eta(self) -> Floats:
+        return self.fit.eta[self.problem.domain.nearest_rows]
+
+    @cached_property
+    def gain(self) -> float:
+        return self.problem.gain(self.fit.loss)
+
+    @cached_property
+    def constants(self) -> int:
+        return self.fit.count - len(self.fit.spreads)
+
+    @cached_property
+    def effects(self) -> int:
+        return self.fit.effects
+
+    @cached_property
+    def code_length(self) -> float:
+        """A spread is no coefficient, so it has Schwarz's price."""
+        return (self.proposal.code_length or 0.0) + self.spread_nats
+
+    @property
+    def spread_nats(self) -> float:
+        return len(self.fit.spreads) * float(np.log(self.problem.data.count)) / 2
+
+    @cached_property
+    def objection(self) -> str:
+        """Every group's curve has to obey, and so has a new group's."""
+        if self.proposal.objection or not self.gain > -np.inf:
+            return self.proposal.objection or "is undefined in some rows"
+        shape, box = self.settings.shape, self.problem.bounded[0]
+        constraints: list[Constraint] = [*shape.constraints(box.box)] if shape else []
+        if self.proposal.origin is not FORMULA_ORIGIN:
+            constraints[:0] = [MaxSize(self.settings.max_size), box]
+        grouped, held = self.fit.grouped, np.unique(self.fit.predictor.rows.held, axis=0)
+        forms = chain([self.mean_form], map(grouped.form.with_parameters, self.fit.values[held]))
+        return next(filter(None, (first_violation(constraints, f.tree) for f in forms)), "")
+
+    def fitted(self, data: Observations, *, traces: bool) -> FittedModel:
+        if not self.varying:
+            return fit(self.mean_form, data, self.problem.likelihood, is_final=True, traces=traces)
+        return grouped_model(self.fit) if traces else self._model
+
+    @cached_property
+    def _model(self) -> FittedModel:
+        if not self.varying:
+            return self.fitted(self.problem.data, traces=False)
+        return grouped_model(self.fit, traces=False)

@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._common.arrays import Floats
 from fewterms._expression.evaluation import evaluate
-from fewterms._model.evidence import STRONG
+from fewterms._model.evidence import DECISIVE
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import independent_share, pearson_residuals
+from fewterms._model.robust import design_effect
 from fewterms._posterior.additive import additive_models
-from fewterms._posterior.criteria import log_evidence
 from fewterms._posterior.domain import Domain
 from fewterms._posterior.problem import Problem, Proposal, SearchSettings
 from fewterms._posterior.scorer import Scorer
@@ -42,11 +41,8 @@ class FamilyContest:
         settings: SearchSettings,
     ) -> None:
         self._data, self._settings = data, settings
-        flat = (np.full(len(data.y), each.constant(data)) for each in likelihoods)
-        self._problems = [
-            Problem.of(data, likelihood, eta, domain, n_columns)
-            for likelihood, eta in zip(likelihoods, flat, strict=True)
-        ]
+        flat = (Problem.flat(data, each, domain) for each in likelihoods)
+        self._problems = [replace(each, n_columns=n_columns) for each in flat]
         self._lines: list[_Standing] = []
 
     def winner(self, proposals: Sequence[Proposal] = ()) -> Problem:
@@ -54,7 +50,10 @@ class FamilyContest:
         self._lines = self._lines or [self._with_lines(each) for each in self._problems]
         standings = [self._with_formulas(each, proposals) for each in self._lines]
         evidences = np.nan_to_num([each.evidence for each in standings], nan=-np.inf)
-        evidences[0] += STRONG  # The first is the plainest.
+        # The first is the plainest, and another changes what the formula means. Groups whose slopes
+        # differ overstate the evidence for that as they do any other.
+        plain = standings[0].problem
+        evidences[0] += DECISIVE * design_effect(plain.anchor, plain.likelihood, plain.data)
         best = standings[int(evidences.round(6).argmax())]
         # Only a model that holds up among discounted rows may show that they are no near-copies.
         if proposals and not best.is_something:
@@ -85,7 +84,7 @@ class FamilyContest:
             best = max(models, key=lambda each: each.evidences.max())
             evidence = float(np.logaddexp.reduce(best.evidences, initial=0.0))
             eta = best.eta if few is problem else evaluate(best.predictor(few), problem.data.X)
-            problem = _anchored(problem, eta[: len(problem.anchor)])
+            problem = problem.anchored(eta[: len(problem.anchor)])
             few = problem.subsample(JUDGED_ROWS)
         return _Standing(evidence - few.null_loss, problem, is_something=False)
 
@@ -94,29 +93,22 @@ class FamilyContest:
         refitted = scorer.admitted(scorer.refitted(each) for each in proposals)
         if not (eligible := [each for each in refitted if each.is_eligible]):
             return lines
-        best = max(eligible, key=log_evidence)
-        evidence = log_evidence(best) - scorer.problem.null_loss
+        best = max(eligible, key=lambda each: each.log_evidence)
+        evidence = best.log_evidence - scorer.problem.null_loss
         if not evidence > lines.evidence:
             return lines
         discounted = Scorer(self._discounted(lines.problem).subsample(JUDGED_ROWS), self._settings)
         eta = evaluate(best.form.predictor_tree(scorer.problem.likelihood), self._data.X)
-        holds = log_evidence(discounted.assess(best.proposal)) > 0
-        return _Standing(evidence, _anchored(lines.problem, eta), holds)
+        holds = discounted.assess(best.proposal).log_evidence > 0
+        return _Standing(evidence, lines.problem.anchored(eta), holds)
 
     def _discounted(self, problem: Problem) -> Problem:
-        """With rows that repeat one another counted once, and overdispersion allowed for."""
-        data, likelihood = problem.data, problem.likelihood
-        quadratic = likelihood.fitted_to(problem.anchor, data).expand(problem.anchor, data)
-        residuals = pearson_residuals(quadratic, data)
+        """With rows that repeat one another counted once, and the design effect allowed for."""
+        data, likelihood, anchor = problem.data, problem.likelihood, problem.anchor
+        residuals = pearson_residuals(likelihood.fitted_to(anchor, data).expand(anchor, data), data)
         if (share := independent_share(data, residuals)) < 1:
-            problem = _anchored(replace(problem, data=replace(data, weights=share * data.weights)))
-        if not likelihood.may_be_overdispersed:
-            return problem
-        return replace(
-            problem, dispersion=max(1.0, float(data.weights @ residuals**2) / data.count)
-        )
-
-
-def _anchored(problem: Problem, eta: Floats | None = None) -> Problem:
-    eta = problem.anchor if eta is None or not np.isfinite(eta).all() else eta
-    return Problem.of(problem.data, problem.likelihood, eta, problem.domain, problem.n_columns)
+            problem = replace(problem, data=replace(data, weights=share * data.weights)).anchored(
+                anchor
+            )
+        dispersion = design_effect(anchor, likelihood, problem.data)
+        return problem if dispersion == 1 else replace(problem, dispersion=dispersion)

@@ -21,8 +21,7 @@ from fewterms._model.form import Form, FormOnRows, reference_row
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._posterior.additive import AdditiveModel
-from fewterms._posterior.assessment import Assessment
-from fewterms._posterior.criteria import TEMPERATURE, log_evidence
+from fewterms._posterior.assessment import TEMPERATURE, Assessment
 from fewterms._posterior.problem import Problem
 
 _LEAST_WEIGHT = 0.002
@@ -57,7 +56,10 @@ class ReferenceLoss(NamedTuple):
     @classmethod
     def of(cls, problem: Problem, eta: Floats) -> Self:
         likelihood = problem.likelihood.fitted_to(eta[: len(problem.anchor)], problem.data)
-        points = problem.data.take(problem.domain.nearest_rows)
+        likelihood, points = (
+            likelihood.within_groups,
+            problem.data.take(problem.domain.nearest_rows),
+        )
         points = replace(points, X=problem.domain.points)
         return cls(points, likelihood, eta, likelihood.expand(eta, points).scores)
 
@@ -113,7 +115,8 @@ class Posterior:
             points = self.reference.points
             return self.reference.likelihood.expand(self.eta, points).weights / points.weights
         eta, data = self.eta[: len(self.problem.anchor)], self.problem.data
-        quadratic = self.problem.likelihood.fitted_to(eta, data).expand(eta, data)
+        fitted = self.problem.likelihood.fitted_to(eta, data)
+        quadratic = fitted.within_groups.expand(eta + fitted.offsets(eta, data), data)
         # Under heavy tails a row tells less than its weight in least squares says.
         efficiency = quadratic.information(np.ones((len(eta), 1))).item() / quadratic.weights.sum()
         at_rows = efficiency * self.problem.precisions(eta)
@@ -134,7 +137,7 @@ class Posterior:
     def average(self) -> Average:
         likelihood, count, kept = self.problem.likelihood, len(self.formulas), self.weights > 0
         trees = [
-            self.formulas[at].form.predictor_tree(likelihood)
+            self.formulas[at].predictor
             if at < count
             else self.additive[at - count].predictor(self.problem)
             for at in np.flatnonzero(kept).tolist()
@@ -166,7 +169,7 @@ class Posterior:
         divergence = self.divergence(candidate)
         if candidate.proposal.origin.has_evidence and not candidate.is_constant:
             rivals = np.logaddexp(self._additive_evidence - DECISIVE, self._evidences[0])
-            evidence, is_measured = log_evidence(candidate), self.reference is None
+            evidence, is_measured = candidate.log_evidence, self.reference is None
             deficit = float(rivals - evidence + divergence * (_SHARE_OF_LOSS if is_measured else 1))
             if is_measured and evidence >= max(self._evidences.max(), self._additive_evidence):
                 deficit = min(deficit, -_BARELY)
@@ -184,7 +187,7 @@ class Posterior:
 
     @cached_property
     def _evidences(self) -> Floats:
-        return np.array([log_evidence(each) for each in self.formulas])
+        return np.array([each.log_evidence for each in self.formulas])
 
     @cached_property
     def _additive_evidence(self) -> float:

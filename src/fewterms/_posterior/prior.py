@@ -194,10 +194,14 @@ def _slowest(phase: Tree, X: Floats, column: int) -> list[Node] | None:
     return [*slope, (CONSTANT, phases[0] - frequency * x[0]), (CODES["add"], 0.0)]
 
 
+def carrier_nats(formula: Tree, units: Units | None) -> float:
+    return 0.0 if units is None else _NATS_A_CARRIER * units.fewest_carriers(formula)
+
+
 def priced(nats: float, formula: Tree, units: Units, costs: Floats) -> float:
     """A structure's code length, given the units. Each base dimension dictates one factor."""
-    if carriers := units.fewest_carriers(formula):
-        return nats + _NATS_A_CARRIER * carriers
+    if extra := carrier_nats(formula, units):
+        return nats + extra
     a_factor = costs[VARIABLE] + np.nan_to_num(costs[CODES["mul"]] - np.log(2), posinf=0.0)
     dictated = rank(units.exponents[formula.used_columns])
     return max(nats - dictated * a_factor, min(nats, _LEAST_NATS))

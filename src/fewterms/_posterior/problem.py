@@ -7,11 +7,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fewterms._common.arrays import Bools, Floats, Ints
+from fewterms._common.limits import MAX_FORMULA_NODES
 from fewterms._kernels.front.fitting import EXACT_LOSS
 from fewterms._model.constraints.bounds import Bounded
 from fewterms._model.constraints.shape import ShapeConstraints
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Likelihood
+from fewterms._model.mixed import with_groups
 from fewterms._model.observations import Observations
 from fewterms._model.units import Units
 from fewterms._posterior.domain import Domain, Scaling, coarsen, target_scaling
@@ -21,16 +23,24 @@ _REACH = 1e4
 
 
 class SearchSettings(NamedTuple):
-    operators: tuple[str, ...]
-    max_size: int
-    children: int
-    restarts: int
+    operators: tuple[str, ...] = ()
+    max_size: int = MAX_FORMULA_NODES
+    children: int = 0
+    restarts: int = 1
     criterion: str = "evidence"
     n_jobs: int | None = None
     verbose: bool = False
     shape: ShapeConstraints | None = None
     units: Units | None = None
+    pool: bool | str = "auto"  # of constants that differ between groups
     comparisons: int = 1  # this search is the most promising of so many
+
+    def with_columns(self, columns: Ints) -> "SearchSettings":
+        """For a table that has only these."""
+        return self._replace(
+            shape=self.shape and self.shape.with_columns(columns),
+            units=self.units and self.units.with_columns(columns),
+        )
 
 
 class Origin(NamedTuple):
@@ -45,8 +55,10 @@ CONSTANT_ORIGIN = Origin("constant", is_given=True)
 LINEAR_ORIGIN = Origin("linear")
 SEARCH_ORIGIN = Origin("search", is_bred=True)
 AVERAGE_ORIGIN = Origin("average", has_evidence=False)
+GROUPED_ORIGIN = Origin("search", is_final=True)
 EXACT_ORIGIN = Origin("search", is_bred=True, is_final=True)
 GUESS_ORIGIN = Origin("guess", is_given=True)
+FORMULA_ORIGIN = Origin("formula", is_given=True, is_final=True)
 TEMPLATE_ORIGIN = Origin("template", is_given=True)
 UNCONSTRAINED_ORIGIN = Origin("unconstrained", is_given=True)
 
@@ -87,11 +99,24 @@ class Problem:
         domain: Domain,
         n_columns: int,
     ) -> Self:
+        likelihood = with_groups(likelihood, data)
+        if data.row_groups is not None:  # Later fits start from this variance between groups.
+            likelihood = likelihood.fitted_to(anchor, data)
         working = likelihood.breeding_rows(anchor, replace(data, tolerance=0.0))
         target = target_scaling(working.y, working.relative_weights)
         tolerance = max(np.sqrt(EXACT_LOSS) * float(target.scales), working.resolution)
         data, working = (replace(each, tolerance=tolerance) for each in (data, working))
         return cls(data, likelihood, anchor, working, target, domain, n_columns)
+
+    @classmethod
+    def flat(cls, data: Observations, likelihood: Likelihood, domain: Domain) -> Self:
+        """Anchored at the constant."""
+        anchor = np.full(len(data.y), likelihood.constant(data))
+        return cls.of(data, likelihood, anchor, domain, data.X.shape[1])
+
+    def anchored(self, eta: Floats) -> Self:
+        eta = eta if np.isfinite(eta).all() else self.anchor
+        return self.of(self.data, self.likelihood, eta, self.domain, self.n_columns)
 
     def subsample(self, most: int) -> Self:
         """At most this many random rows, with the scaling and the boxes of all."""

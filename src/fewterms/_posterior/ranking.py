@@ -1,26 +1,26 @@
 """The list that the user sees: the best candidates in their final form, the winner first."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._common.arrays import Floats
+from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.rewriting import without_logarithms
 from fewterms._expression.tree import Node, Tree
 from fewterms._kernels.trees.operators import CODES, NUMBER, VARIABLE
 from fewterms._model.average import Average
-from fewterms._model.candidate import Candidate
-from fewterms._model.evidence import TIED
+from fewterms._model.candidate import Candidate, typical_points
+from fewterms._model.evidence import SIGNIFICANT, TIED
 from fewterms._model.fitted import FittedModel
 from fewterms._model.form import Form
 from fewterms._model.observations import Observations
 from fewterms._posterior.additive import settled_models
-from fewterms._posterior.assessment import Assessment
-from fewterms._posterior.criteria import CRITERIA, TEMPERATURE, bound_factors, by_evidence
+from fewterms._posterior.assessment import TEMPERATURE, Assessment
+from fewterms._posterior.criteria import CRITERIA, bound_factors, by_evidence
 from fewterms._posterior.domain import UNSCALED, Domain
 from fewterms._posterior.posterior import Posterior
-from fewterms._posterior.problem import AVERAGE_ORIGIN, Problem, Proposal
+from fewterms._posterior.problem import AVERAGE_ORIGIN, FORMULA_ORIGIN, Problem, Proposal
 from fewterms._posterior.scorer import Scorer, constrained_sums
 from fewterms._posterior.snapping import finalised
 from fewterms._terms.dictionary import Dictionary
@@ -35,21 +35,28 @@ class Ranking(NamedTuple):
 
 
 def rank(
-    formulas: list[Assessment], scorer: Scorer, data: Observations, *, shrink: bool
+    formulas: list[Assessment],
+    scorer: Scorer,
+    data: Observations,
+    *,
+    shrink: bool = False,
+    sources: Ints | None = None,
 ) -> Ranking:
-    """`formulas` begin with the constant. `data` has every row at its full weight."""
+    """The one ranking, whoever proposed the `formulas`. They begin with the constant.
+
+    With `shrink`, shrunken sums compete too. `data` has every row at its full weight, and
+    `sources` the table's column for each of its own.
+    """
     problem, dictionary = scorer.problem, scorer.dictionary if shrink else None
-    criterion = CRITERIA[scorer.settings.criterion]
+    criterion, shape = CRITERIA[scorer.settings.criterion], scorer.settings.shape
     scores = _eligible_only(formulas, criterion(formulas, problem.data.count))
     for place in (listed := _listed(formulas, scores)):
         formulas[place] = finalised(formulas[place], is_leading=place == listed[0])
     members = [each for each in formulas if each.is_eligible]
     additive = settled_models(problem, dictionary, TEMPERATURE) if dictionary else []
-    shape = scorer.settings.shape
     posterior = Posterior(problem, members, constrained_sums(additive, problem, shape))
-    if criterion is by_evidence:
-        formulas = [formulas[place] for place in listed]
-        formulas += _projected(posterior, scorer, dictionary) if dictionary else []
+    if criterion is by_evidence and dictionary:
+        formulas = [formulas[place] for place in listed] + _projected(posterior, scorer, dictionary)
         scores = _eligible_only(formulas, np.array([posterior.score(each) for each in formulas]))
         if (best := int(scores.round(6).argmin())) and formulas[best].proposal.origin.is_bred:
             formulas[best] = finalised(before := formulas[best], is_leading=True)
@@ -57,33 +64,61 @@ def rank(
     else:
         scores = _eligible_only(formulas, criterion(formulas, problem.data.count))
     listed = _listed(formulas, scores)
-    formulas, scores = [formulas[place] for place in listed], scores[listed]
-    ties = _ties(formulas, scores, problem)
-    # A guess that ties with the winner is the winner: it was made before the data were seen.
-    guess = next((at for at, each in enumerate(formulas) if each.proposal.guess and ties[at]), 0)
-    scores[guess] = scores[0]
-    factors = bound_factors(formulas, problem.data.count)
     weights = dict(zip(members, posterior.weights.tolist(), strict=False))
-    candidates = [
-        Candidate.of(
-            FittedModel.at(formulas[at].form, data, problem.likelihood),
-            data,
-            problem.domain.typical_points,
-            origin=formulas[at].proposal.origin.name,
-            guess=formulas[at].proposal.guess,
-            objection=formulas[at].objection,
-            is_shrunken=formulas[at].proposal.is_shrunken,
-            has_pole=formulas[at].has_pole,
-            h=formulas[at].h,
-            bound=np.nan,
-            score=float(scores[at]),
-            weight=weights.get(formulas[at], 0.0),
-            tied=ties[at],
-        ).bounded_by(factors[at])
-        for at in sorted(range(len(formulas)), key=lambda at: at != guess)
-    ]
+    candidates = as_candidates(
+        [formulas[at] for at in listed], scores[listed], data, sources, weights
+    )
     average = posterior.average()
     return Ranking(candidates, shape.confined(average, problem.likelihood) if shape else average)
+
+
+def as_candidates(
+    formulas: Sequence[Assessment],
+    scores: Floats,
+    data: Observations,
+    sources: Ints | None,
+    weights: Mapping[Assessment, float],
+) -> list[Candidate]:
+    """Fitted, with their ties. They come best first."""
+    problem, scores = formulas[0].problem, scores.copy()
+    ties, factors = _ties(formulas, scores, problem), bound_factors(formulas, problem.data.count)
+    points = (
+        problem.domain.typical_points
+        if sources is None
+        else typical_points(data, sources, problem.seed)
+    )
+    # A guess that ties with the winner is the winner: it was made before the data were seen.
+    first = next((at for at, each in enumerate(formulas) if each.proposal.guess and ties[at]), 0)
+    scores[first], candidates = scores[0], []
+    for at in sorted(range(len(formulas)), key=lambda at: at != first):
+        each, proposal = formulas[at], formulas[at].proposal
+        # To profile all would double a search's cost.
+        model = each.fitted(data, traces=at == first or bool(proposal.guess))
+        candidate = Candidate.of(
+            model,
+            data,
+            points,
+            sources,
+            origin=proposal.origin.name,
+            is_found=is_found(model, was_searched=proposal.origin is not FORMULA_ORIGIN),
+            guess=proposal.guess,
+            objection=each.objection,
+            is_shrunken=proposal.is_shrunken,
+            has_pole=each.has_pole,
+            h=each.h,
+            score=float(scores[at]),
+            weight=weights.get(each, 0.0),
+            tied=ties[at],
+        )
+        candidates.append(candidate.bounded_by(factors[at]))
+    return candidates
+
+
+def is_found(model: FittedModel, *, was_searched: bool) -> bool:
+    """The one verdict. What a search keeps has paid for the search, and beaten the constant's
+    prior odds. A formula that was written down beforehand faces an ordinary test.
+    """
+    return len(model.tree.used_columns) > 0 and (was_searched or not model.p_value > SIGNIFICANT)
 
 
 def _projected(posterior: Posterior, scorer: Scorer, dictionary: Dictionary) -> list[Assessment]:

@@ -16,7 +16,7 @@ from fewterms._model.form import Form, FormOnRows
 from fewterms._model.likelihoods import Gaussian
 from fewterms._posterior.additive import AdditiveModel
 from fewterms._posterior.assessment import Assessment
-from fewterms._posterior.criteria import CRITERIA, log_evidence
+from fewterms._posterior.criteria import CRITERIA
 from fewterms._posterior.domain import Scaling, coarsen, from_origins, to_users_scales
 from fewterms._posterior.prior import skeleton_operators, without_aliases
 from fewterms._posterior.problem import (
@@ -77,7 +77,7 @@ class Scorer:
         """With more predictors, which are in the user's units; each once, best first."""
         positive = np.flatnonzero(self.problem.bounded[0].box[0] >= 0).tolist()
         simple = (simplify(tree, self.settings.operators, positive) for tree in trees)
-        forms = (Form(tree, is_mean=self.problem.likelihood.breeds_means) for tree in simple)
+        forms = (Form.bred(tree, self.problem.likelihood) for tree in simple)
         proposals = (Proposal(each, SEARCH_ORIGIN) for each in forms if len(each.tree.used_columns))
         found = distinct(bred + self.admitted(map(self.refitted, proposals)))
         return [found[place] for place in self.order(found)]
@@ -142,7 +142,7 @@ class Scorer:
     def converted(self, tree: Tree, origin: Origin) -> list[Assessment]:
         """From standard units and least squares to the user's units and the likelihood."""
         likelihood, tree = self.problem.likelihood, self.in_users_units(tree, self.problem.target)
-        proposal = Proposal(Form(tree, is_mean=likelihood.breeds_means), origin)
+        proposal = Proposal(Form.bred(tree, likelihood), origin)
         if not likelihood.is_least_squares(self.problem.data):
             proposal = self.refitted(proposal)
         return self.admitted([proposal]) if len(tree.used_columns) else []
@@ -189,7 +189,11 @@ def repaired(judged: Assessment) -> Assessment:
     # The cut is the user's, so it costs no evidence.
     proposal = judged.proposal._replace(code_length=judged.code_length)
     options = (replace(judged, proposal=proposal._replace(form=f)) for f in forms if f)
-    return max((each for each in options if each.is_eligible), key=log_evidence, default=judged)
+    return max(
+        (each for each in options if each.is_eligible),
+        key=lambda each: each.log_evidence,
+        default=judged,
+    )
 
 
 def _refitted_within(judged: Assessment, shape: ShapeConstraints) -> Form:

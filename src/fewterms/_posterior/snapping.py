@@ -87,7 +87,8 @@ def snap(
 
 def finalised(judged: Assessment, *, is_leading: bool) -> Assessment:
     """A given formula stays as it was written."""
-    if judged.proposal.origin.is_given or judged.proposal.origin.is_final:
+    origin = judged.proposal.origin
+    if origin.is_given or origin.is_final:
         return judged
     form, problem, operators = judged.form, judged.problem, judged.settings.operators
     if is_leading:
@@ -144,4 +145,4 @@ def _final_form(form: Form, judged: Assessment, effort: Effort) -> Form:
 def exact_digits(form: Form, problem: Problem) -> Form:
     """An exact fit without the digits that are only rounding: 2, not 2.0000000000000013."""
     tolerance = _EXACT_DIGITS * problem.null_information**-0.5
-    return rounded(form, problem.data.X, problem.likelihood, tolerance)
+    return rounded(form, form.linearised(problem.data.X, problem.likelihood)[1], tolerance)

@@ -12,6 +12,7 @@ from fewterms._common.arrays import Floats, Ints
 from fewterms._common.settings import check_choice
 from fewterms._estimators.checks.inputs import check_row_values
 from fewterms._estimators.fitted import formula_of, used_columns
+from fewterms._model.measures import pooled_shares
 from fewterms._report.axes import (
     AS_TEXT,
     BLUE,
@@ -27,7 +28,6 @@ from fewterms._report.axes import (
 )
 from fewterms._summary.reporters import reporter_for
 from fewterms._summary.reporters.reporter import Reporter
-from fewterms._validation.measures import pooled_shares
 
 _MOST_SETTINGS = 8  # of numeric columns, for each to count as a level
 _FEWEST_ROWS_A_SETTING = 3

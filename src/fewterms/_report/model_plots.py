@@ -12,6 +12,7 @@ from fewterms._common.settings import check_count
 from fewterms._estimators.checks.inputs import check_row_values
 from fewterms._estimators.fitted import formula_of
 from fewterms._model.likelihoods import Cox
+from fewterms._model.measures import kaplan_meier, pools
 from fewterms._model.observations import Observations
 from fewterms._report.axes import (
     AS_TEXT,
@@ -28,7 +29,6 @@ from fewterms._report.axes import (
 )
 from fewterms._summary.reporters import reporter_for
 from fewterms._summary.reporters.selector import ENDS
-from fewterms._validation.measures import kaplan_meier, pools
 
 _COLOURS = {"selected": BLUE, "forced": ORANGE, "not selected": GREY, "": BLUE}
 

@@ -1,5 +1,6 @@
 """A fitted model in a saved file. The file's keys are spelled out here, and nowhere else."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -7,12 +8,14 @@ import numpy as np
 
 from fewterms._formula import Expression
 from fewterms._model.average import Average
-from fewterms._model.candidate import Candidate
+from fewterms._model.candidate import Candidate, Note, Weight
 from fewterms._model.fitted import FittedModel
 from fewterms._model.form import Form
 from fewterms._model.groups.layout import GroupSummary, Spread
 from fewterms._model.likelihoods import LIKELIHOODS, Likelihood
 from fewterms._model.profiles import LEVELS, Profile
+from fewterms._model.robust import Scatter
+from fewterms._model.separation import Separation
 from fewterms._saving.formulas import COLUMN_NAME, FORMULA
 from fewterms._saving.kinds import (
     FINITE,
@@ -23,6 +26,7 @@ from fewterms._saving.kinds import (
     Codec,
     DictOf,
     FileState,
+    Integer,
     Kind,
     ListOf,
     Nullable,
@@ -54,27 +58,38 @@ PROFILE = Codec(
     _read_profile,
 )
 
-_SPREAD = Codec(
-    {"constant": TEXT, "column": COLUMN_NAME, "spread": NUMBER, "p_value": NUMBER, "pooled": FLAG},
-    lambda each: {
-        "constant": each.constant,
-        "column": each.column,
-        "spread": each.deviation,
-        "p_value": each.p_value,
-        "pooled": each.is_pooled,
-    },
-    lambda saved: Spread(
-        saved["constant"], saved["column"], saved["spread"], saved["p_value"], saved["pooled"]
-    ),
+
+def _record(kind: Callable[..., Any], /, **fields: Kind) -> Codec:
+    """Of a named tuple, whose fields are saved in their order under these keys."""
+    return Codec(
+        fields,
+        lambda value: dict(zip(fields, value, strict=True)),
+        lambda saved: kind(*saved.values()),
+    )
+
+
+_INPUT = Integer(below="inputs")
+_SPREAD = _record(
+    Spread,
+    constant=TEXT,
+    column=COLUMN_NAME,
+    spread=NUMBER,
+    p_value=NUMBER,
+    pooled=FLAG,
+    relative=FLAG,
+)
+_SCATTER = _record(Scatter, column=INTEGER, origin=FINITE, unit=NUMBER, power=FINITE, floor=NUMBER)
+_SEPARATION = _record(Separation, inputs=ListOf(_INPUT), complete=FLAG, firth=FLAG)
+_NOTE = _record(
+    lambda kind, weight, text: Note(kind, _weight(weight), text),
+    kind=TEXT,
+    weight=INTEGER,
+    text=TEXT,
 )
 
 
-def groups_of(form: Kind) -> Codec:
-    return Codec(
-        {"formula": form, "constants": ListOf(_SPREAD)},
-        lambda groups: {"formula": groups.form, "constants": groups.spreads},
-        lambda saved: GroupSummary(saved["formula"], saved["constants"]),
-    )
+def _weight(number: int) -> Weight:
+    return Weight(number) if number in list(Weight) else refuse("has a weight that no note has")
 
 
 def check_against(form: Form, profile: Profile | None, groups: GroupSummary | None) -> None:
@@ -100,19 +115,33 @@ class _Form:
 
 class _NumberOrNumbers:
     def write(self, value: float | tuple[float, ...]) -> Any:
-        return ListOf(NUMBER).write(value) if isinstance(value, tuple) else NUMBER.write(value)
+        return self._kind(value).write(value)
 
     def read(self, data: Any, context: FileState) -> Any:
-        return (ListOf(NUMBER) if isinstance(data, list) else NUMBER).read(data, context)
+        return self._kind(data).read(data, context)
+
+    def _kind(self, value: object) -> Kind:
+        return (
+            ListOf(NUMBER)
+            if isinstance(value, list | tuple)
+            else INTEGER
+            if type(value) is int
+            else NUMBER
+        )
 
 
 def _likelihood(name: str, parameters: dict[str, Any]) -> Likelihood:
-    defaults = asdict(LIKELIHOODS[name]())
+    kind = type(LIKELIHOODS[name]().widened())
+    defaults = asdict(kind())
     check_fields(parameters, defaults)
+    parameters = {
+        k: float(v) if (type(v), type(defaults[k])) == (int, float) else v
+        for k, v in parameters.items()
+    }
     if any(type(parameters[key]) is not type(default) for key, default in defaults.items()):
         refuse("has a list for a number, or a number for a list, among its family's parameters")
     try:
-        return LIKELIHOODS[name](**parameters)
+        return kind(**parameters)
     except ValueError:
         refuse("has family parameters of different lengths")
 
@@ -124,28 +153,9 @@ def _write(candidate: Candidate) -> dict[str, Any]:
         "gives": "mean" if model.form.is_mean else "predictor",
         "family": model.likelihood.name,
         "family_parameters": asdict(model.likelihood),
-        "covariance_root": model.covariance_root,
-        "freedom": model.freedom,
         "bounds": model.form.bounds or {},
-        "profile": model.profile,
-        "groups": model.groups,
-        "units": model.units,
-        "short_constants": candidate.short_parameters,
-        "importances": candidate.importances,
-        "origin": candidate.origin,
-        "guess": candidate.guess,
-        "objection": candidate.objection,
-        "notes": candidate.notes,
-        "tied": candidate.tied,
-        "weight": candidate.weight,
-        "shrunken": candidate.is_shrunken,
-        "outliers": candidate.outliers,
-        "error": candidate.error,
-        "h": candidate.h,
-        "bound": candidate.bound,
-        "score": candidate.score,
-        "noise": candidate.noise,
-        "reduced_chi_square": candidate.reduced_chi_square,
+        **{key: vars(model)[key] for key in _MODEL},
+        **{key: vars(candidate)[_ATTRIBUTES.get(key, key)] for key in _STANDING},
     }
 
 
@@ -154,61 +164,60 @@ def _read(saved: dict[str, Any]) -> Candidate:
         saved["formula"], is_mean=saved["gives"] == "mean", bounds=saved["bounds"] or None
     )
     check_against(form, saved["profile"], groups := saved["groups"])
-    groups = groups and groups._replace(form=replace(groups.form, is_mean=form.is_mean))
-    if not len(saved["short_constants"]) == len(saved["covariance_root"]) == len(set(form.owners)):
+    saved["groups"] = groups and groups._replace(form=replace(groups.form, is_mean=form.is_mean))
+    by_constant = (
+        saved[key] for key in ("short_constants", "covariance_root", "units", "freedoms")
+    )
+    if any(each is not None and len(each) != form.count for each in by_constant):
         refuse("has figures that do not match its constants")
-    if saved["units"] is not None and len(saved["units"]) != len(saved["short_constants"]):
-        refuse("has units that do not match its constants")
     if len(saved["importances"]) != len(form.tree.used_columns):
         refuse("has importances that do not match its columns")
+    if saved["scatter"] is not None and saved["scatter"].column not in (
+        -1,
+        *form.tree.used_columns,
+    ):
+        refuse("has a scatter that follows none of its columns")
     likelihood = _likelihood(saved["family"], saved["family_parameters"])
-    return Candidate(
-        model=FittedModel(
-            form,
-            likelihood,
-            saved["covariance_root"],
-            saved["freedom"],
-            saved["profile"],
-            groups,
-            saved["units"],
-        ),
-        short_parameters=saved["short_constants"],
-        importances=saved["importances"],
-        origin=saved["origin"],
-        guess=saved["guess"],
-        objection=saved["objection"],
-        notes=saved["notes"],
-        tied=saved["tied"],
-        weight=saved["weight"],
-        is_shrunken=saved["shrunken"],
-        outliers=saved["outliers"],
-        error=saved["error"],
-        h=saved["h"],
-        bound=saved["bound"],
-        score=saved["score"],
-        noise=saved["noise"],
-        reduced_chi_square=saved["reduced_chi_square"],
-    )
+    if not likelihood.can_read(form.tree):
+        refuse("has a formula that does not match its family")
+    model = FittedModel(form, likelihood, **{key: saved[key] for key in _MODEL})
+    return Candidate(model, **{_ATTRIBUTES.get(key, key): saved[key] for key in _STANDING})
 
 
+_MODEL: dict[str, Kind] = {
+    "covariance_root": _MATRIX,
+    **dict.fromkeys(("freedom", "between", "p_value"), NUMBER),
+    "freedoms": Nullable(array_of(NUMBER)),
+    "profile": Nullable(PROFILE),
+    "groups": Nullable(_record(GroupSummary, formula=_Form(), constants=ListOf(_SPREAD))),
+    "units": Nullable(ListOf(TEXT)),
+    "scatter": Nullable(_SCATTER),
+    "allows_for": TEXT,
+    "separation": Nullable(_SEPARATION),
+}
+_STANDING: dict[str, Kind] = {
+    **dict.fromkeys(("short_constants", "importances"), array_of(FINITE)),
+    **dict.fromkeys(("origin", "guess", "objection"), TEXT),
+    "notes": ListOf(_NOTE),
+    **dict.fromkeys(("found", "tied", "shrunken"), FLAG),
+    "outliers": ListOf(INTEGER),
+    **dict.fromkeys(("error", "h", "bound", "score", "weight", "noise"), NUMBER),
+    "reduced_chi_square": Nullable(NUMBER),
+}
+_ATTRIBUTES = {
+    "short_constants": "short_parameters",
+    "found": "is_found",
+    "shrunken": "is_shrunken",
+}
 CANDIDATE = Codec(
     {
         "formula": _Form(),
         "gives": OneOf("mean", "predictor"),
         "family": OneOf(*LIKELIHOODS),
         "family_parameters": DictOf(_NumberOrNumbers()),
-        "covariance_root": ListOf(array_of(NUMBER), container=matrix),
-        **dict.fromkeys(("short_constants", "importances"), array_of(FINITE)),
-        **dict.fromkeys(("origin", "guess", "objection"), TEXT),
-        "notes": ListOf(TEXT),
-        "units": Nullable(ListOf(TEXT)),
         "bounds": DictOf(ListOf(NUMBER)),
-        "profile": Nullable(PROFILE),
-        "groups": Nullable(groups_of(_Form())),
-        **dict.fromkeys(("tied", "shrunken"), FLAG),
-        "outliers": ListOf(INTEGER),
-        **dict.fromkeys(("freedom", "error", "h", "bound", "score", "weight", "noise"), NUMBER),
-        "reduced_chi_square": Nullable(NUMBER),
+        **_MODEL,
+        **_STANDING,
     },
     _write,
     _read,

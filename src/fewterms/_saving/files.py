@@ -9,10 +9,10 @@ import numpy as np
 
 import fewterms
 from fewterms._common.files import write_atomically
+from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._estimators.class_probabilities import ClassProbabilities
-from fewterms._estimators.fitted import check_is_fitted
-from fewterms._estimators.one_formula import FittedEnsemble, FittedGPSRM, FittedSelector
-from fewterms._estimators.survival import PredictsSurvival
+from fewterms._estimators.fitted import FittedGPSRM, check_is_fitted
+from fewterms._estimators.refitted import FittedEnsemble, FittedSelector
 from fewterms._saving.formulas import COLUMNS
 from fewterms._saving.kinds import (
     FLAG,
@@ -37,8 +37,8 @@ _FIELDS = (
 )
 # The base class that predicts for each estimator. The other selectors have FittedSelector.
 _FITTED_PARTS = {
-    "SymbolicRegressor": PredictsSurvival,
-    "FormulaRegressor": PredictsSurvival,
+    "SymbolicRegressor": CandidateEstimator,
+    "FormulaRegressor": CandidateEstimator,
     "SymbolicClassifier": ClassProbabilities,
     "GPSRMRegressor": FittedGPSRM,
     "EnsembleSelector": FittedEnsemble,

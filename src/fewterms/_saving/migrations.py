@@ -1,9 +1,10 @@
 """Bringing a file of an earlier format up to the current one."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from fewterms._kernels.trees.operators import CODES, OPERATORS
 from fewterms._saving.kinds import refuse
 
 _COLUMNS = ("origin", "guess", "tied", "error", "h", "bound", "score")
@@ -62,9 +63,139 @@ def _candidate(row: dict[str, Any], estimate: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _from_format_2(document: Document) -> Document:
+    fitted, estimator, parameters = (
+        document["fitted"],
+        document["estimator"],
+        document["parameters"],
+    )
+    for search in fitted.get("searches", [fitted]):
+        for candidate in search.get("candidates", []):
+            candidate |= _new_in_format_3(candidate)
+    if estimator == "FormulaRegressor":
+        fitted["classes"] = [0, 1] if fitted["candidates"][0]["family"] == "binomial" else []
+    for key in ("model", "averaged_model"):
+        if fitted.get(key) is not None:
+            fitted[key] = _refitted(fitted[key], document)
+    if parameters.get("by") is not None or any(c["groups"] for c in fitted.get("candidates", [])):
+        parameters["pool"] = True  # As the groups were fitted.
+    return document
+
+
+def _new_in_format_3(old: Document) -> Document:
+    said = [text for text in old["notes"] if not text.startswith("Nothing reliable found")]
+    has_columns = any(isinstance(node, dict) and "input" in node for node in old["formula"])
+    for spread in old["groups"]["constants"] if old["groups"] else []:
+        spread["relative"] = False
+    extra = {"inflation": 1.0} if old["family"] == "poisson" else {}
+    return {
+        "family_parameters": old["family_parameters"] | extra,
+        "found": has_columns and said == old["notes"],
+        "notes": [{"kind": "", "weight": 2, "text": text} for text in said],
+        **dict.fromkeys(("freedoms", "scatter", "separation")),
+        **{"between": 0.0, "p_value": "NaN", "allows_for": ""},
+    }
+
+
+def _refitted(old: Document, document: Document) -> Document:
+    """A selector kept formulas and a table, but no covariance, and so can give no bands."""
+    table, family, classes = old["coefficients"], old["family"], old["classes"]
+    each = len(classes) - 1 if family == "multinomial" else 1
+    constants = [
+        node for node in old["expression"] if isinstance(node, dict) and "constant" in node
+    ]
+    terms, nodes = _first_sum(old["expression"], len(constants) // each), []
+    for place in range(each):
+        values = iter(
+            table["coefficient"][place::each]
+            if family == "multinomial"
+            else [c["value"] for c in constants]
+        )
+        names = iter(node["constant"] for node in constants[place * len(constants) // each :])
+        nodes += [
+            {"constant": next(names), "value": next(values)} if node in constants else node
+            for node in terms
+        ]
+        nodes += ["add"] if place else []
+    if "span" not in table:  # Format 1 had only straight terms.
+        spans = dict(
+            zip(
+                _input_names(document["columns"]),
+                zip(document["fitted"]["data_min"], document["fitted"]["data_max"], strict=True),
+                strict=True,
+            )
+        )
+        table["span"] = [
+            high - low for low, high in (spans.get(term, (0, 0)) for term in table["term"])
+        ]
+    fit = {
+        "formula": nodes,
+        "gives": "predictor",
+        "family": family,
+        "family_parameters": _family_parameters(old, constants[0]["value"]),
+        "covariance_root": [["NaN"]] * len(constants),
+        "short_constants": [
+            node["value"] for node in nodes if isinstance(node, dict) and "value" in node
+        ],
+        "importances": [0.0]
+        * len({node["input"] for node in nodes if isinstance(node, dict) and "input" in node}),
+        **{"origin": "selection", "guess": "", "objection": "", "notes": old["notes"]},
+        **{"tied": True, "shrunken": False, "outliers": [], "bounds": {}, "freedom": 1.0},
+        **dict.fromkeys(("error", "h", "bound", "score", "weight", "noise"), "NaN"),
+        **dict.fromkeys(("profile", "groups", "units", "reduced_chi_square")),
+    }
+    return {
+        "fit": fit | _new_in_format_3(fit),
+        **{k: old[k] for k in ("classes", "coefficients", "separated")},
+    }
+
+
+def _first_sum(nodes: list[Any], constants: int) -> list[Any]:
+    """The intercept and the weighted terms after it, out of a link or of a class's probability."""
+    start = next(
+        at for at, node in enumerate(nodes) if isinstance(node, dict) and "constant" in node
+    )
+    height = 0
+    for end, node in enumerate(nodes[start:], start + 1):
+        height += 1 - (OPERATORS[CODES[node]].arity if isinstance(node, str) else 0)
+        constants -= isinstance(node, dict) and "constant" in node
+        if height == 1 and not constants:
+            return nodes[start:end]
+    raise ValueError
+
+
+def _family_parameters(old: Document, intercept: float) -> Document:
+    family, noise = (
+        old["family"],
+        dict.fromkeys(("scale", "sigma_factor", "noise_floor", "noise_share"), "NaN"),
+    )
+    baseline: Document = {"baseline_variances": [], "baseline_slopes": []}
+    if family == "cox":
+        *times, longest = old["baseline"]["time"]
+        logs = [math.log(hazard) for hazard in old["baseline"]["cumulative_hazard"][:-1]]
+        return baseline | {"baseline": logs, "times": times, "longest_time": longest}
+    if family == "ordinal":  # Each class's formula but the first begins with the cut below it.
+        cuts = (_first_sum(each, 1)[0]["value"] - intercept for each in old["expressions"][1:])
+        return baseline | {"baseline": list(cuts), "neighbour_covariances": []}
+    known: dict[str, Document] = {
+        "gaussian": noise,
+        "lognormal": noise,
+        "student": noise | {"tail_freedom": "NaN"},
+        "negative_binomial": {"dispersion": "NaN"},
+        "multinomial": {"classes": len(old["classes"])},
+    }
+    return known.get(family, {})
+
+
+def _input_names(columns: list[Document]) -> Iterator[str]:
+    for column in columns:
+        levels = column["levels"][1:] or column["levels"]
+        yield from [f"{column['name']}={level}" for level in levels] or [column["name"]]
+
+
 # The first turns a document of format 1 into one of format 2, and so on: adding one raises the
 # version. Each works on plain JSON, and what it returns is checked like any file.
-MIGRATIONS: list[Callable[[Document], Document]] = [_from_format_1]
+MIGRATIONS: list[Callable[[Document], Document]] = [_from_format_1, _from_format_2]
 
 
 def current_version() -> int:
@@ -83,6 +214,6 @@ def migrated(document: Document) -> Document:
     try:
         for migrate in MIGRATIONS[version - 1 :]:
             document = migrate(document)
-    except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
+    except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, StopIteration):
         refuse(f"is not a whole model of format {version}")
     return document

@@ -7,7 +7,7 @@ from typing import Any, SupportsFloat
 import numpy as np
 import pandas as pd
 
-from fewterms._estimators.checks.formulas import guess_text
+from fewterms._estimators.fitted import guess_text
 from fewterms._formula import Expression
 from fewterms._saving.kinds import NUMBER, DictOf, FileState, Kind, ListOf, read_part, refuse
 

@@ -1,11 +1,14 @@
 """What is saved of each estimator. Any change here needs a migration."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fewterms._common.limits import MAX_CLASSES, MAX_ROWS
+from fewterms._estimators.candidates import CandidateEstimator
+from fewterms._estimators.refitted import RefittedModel
+from fewterms._model.candidate import Candidate
 from fewterms._model.dichotomies import Dichotomy, are_nested
 from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._saving.candidates import AVERAGE, CANDIDATE
@@ -28,7 +31,6 @@ from fewterms._saving.kinds import (
     refuse,
 )
 from fewterms._saving.parameters import LABEL
-from fewterms._selection.linear_model import RefittedModel
 
 _DICHOTOMY = Codec(
     dict.fromkeys(("no", "yes"), ListOf(INTEGER)), Dichotomy._asdict, lambda s: Dichotomy(**s)
@@ -200,27 +202,47 @@ _RATIOS = [
     if family.ratio
     for suffix in ("", "_lower", "_upper")
 ]
-_REFITTED_MODEL = Codec(
-    {
-        "family": OneOf(*LIKELIHOODS),
-        "classes": ListOf(LABEL),
-        "coefficients": Frame(
-            {
-                **dict.fromkeys(("term", "column", "reference"), TEXT),
-                **_numbers("coefficient", "standard_error", "lower", "upper", *_RATIOS, "span"),
-            },
-            index="term",
-            optional=[*_RATIOS, "span"],
-        ),
-        "expression": FORMULA,
-        "separated": _NAMES,
-        "notes": ListOf(TEXT),
-        "expressions": ListOf(FORMULA),
-        "baseline": Nullable(Frame(_numbers("time", "cumulative_hazard"))),
-    },
-    vars,  # Its fields are public.
-    lambda saved: RefittedModel(**saved),
-)
+
+
+class _Refitted:
+    _codec = Codec(
+        {
+            "fit": CANDIDATE,
+            "classes": ListOf(LABEL),
+            "coefficients": Frame(
+                {
+                    **dict.fromkeys(("term", "column", "reference"), TEXT),
+                    **_numbers("coefficient", "standard_error", "lower", "upper", *_RATIOS, "span"),
+                },
+                index="term",
+                optional=_RATIOS,
+            ),
+            "separated": _NAMES,
+        }
+    )
+
+    def write(self, value: RefittedModel) -> dict[str, Any]:
+        return self._codec.write(vars(value) | {"fit": value._candidate})
+
+    def read(self, data: Any, context: FileState) -> RefittedModel:
+        candidate, classes, *rest = self._codec.read(data, context).values()
+        _check_classes(classes, [candidate])
+        return RefittedModel(candidate, context.encoding, classes, *rest)
+
+
+def _check_classes(classes: tuple[Any, ...], candidates: Iterable[Candidate]) -> None:
+    if len({isinstance(label, str) for label in classes}) > 1 or len(set(classes)) < len(classes):
+        refuse("must have classes that differ, and are all text or all numbers")
+    if any(each.model.likelihood.class_count != len(classes) for each in candidates):
+        refuse("has a family that does not match its classes")
+
+
+def _complete_formulas(model: CandidateEstimator) -> None:
+    _check_classes(model._classes, model._candidates)
+    _complete_candidates(model)
+
+
+_REFITTED_MODEL = _Refitted()
 
 
 def _selector(own: Mapping[str, Kind], member_facts: Mapping[str, Kind]) -> Schema:
@@ -247,7 +269,9 @@ SCHEMAS: dict[str, Schema | ClassifierSchema] = {
         {**_SEARCH.keys, "rows": ("_row_count", INTEGER)}, _complete_regressor
     ),
     "SymbolicClassifier": ClassifierSchema(_SEARCH),
-    "FormulaRegressor": _CANDIDATES,
+    "FormulaRegressor": Schema(
+        {**_CANDIDATES.keys, "classes": ("_classes", ListOf(LABEL))}, _complete_formulas
+    ),
     "GPSRMRegressor": Schema(
         _public(_GPSRM) | {"notes": ("_column_notes", ListOf(TEXT))}, _complete_gpsrm
     ),

@@ -13,7 +13,6 @@ from fewterms._kernels.trees.operators import CODES, VARIABLE
 from fewterms._model.curvature import weighted_gram
 from fewterms._model.observations import Observations
 from fewterms._posterior.assessment import Assessment
-from fewterms._posterior.criteria import log_evidence
 from fewterms._posterior.problem import LINEAR_ORIGIN
 from fewterms._posterior.scorer import Scorer
 from fewterms._running.progress import Clock
@@ -81,7 +80,7 @@ def _priced(line: Assessment, nats: float) -> Assessment:
 
     Laplace's method fails on a nearly exact fit, so it earns at most a nat for each constant.
     """
-    credit = np.clip(line.gain - nats - log_evidence(line), 0, line.code_length + line.constants)
+    credit = np.clip(line.gain - nats - line.log_evidence, 0, line.code_length + line.constants)
     return replace(line, proposal=line.proposal._replace(code_length=line.code_length - credit))
 
 

@@ -30,8 +30,7 @@ def dimensionless_views(units: Units | None, problem: Problem) -> list[View]:
     """The plainest few. If the target is the exponential of what is bred, there is no factor."""
     if units is None or not rank(units.exponents[:-1]):
         return []
-    breeds_target = problem.likelihood.has_scale or problem.likelihood.breeds_means
-    if breeds_target and not units.can_make_target:
+    if not (units := units.of_bred(problem.likelihood)).can_make_target:
         return []
     order, rows = problem.order, problem.working
     exponents = units.with_columns(order).exponents
@@ -41,7 +40,7 @@ def dimensionless_views(units: Units | None, problem: Problem) -> list[View]:
         for at in order.tolist()
     ]
     options: dict[bytes, tuple[float, View]] = {}
-    for factor, groups in _solutions(exponents[:-1], exponents[-1] * breeds_target):
+    for factor, groups in _solutions(exponents[:-1], exponents[-1]):
         view = View(power_product(bases, factor), tuple(power_product(bases, g) for g in groups))
         key = np.vstack([factor, np.unique(np.abs(groups), axis=0)]).tobytes()
         if key not in options and (len(groups) or factor.any()) and view.rows(rows):

@@ -18,9 +18,9 @@ from fewterms._model.evidence import DECISIVE
 from fewterms._model.fitting import THOROUGH
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._model.residuals import for_evidence
 from fewterms._model.starts import fit_from_scratch
 from fewterms._posterior.assessment import Assessment
-from fewterms._posterior.criteria import log_evidence
 from fewterms._posterior.domain import Domain, to_standard
 from fewterms._posterior.families import JUDGED_ROWS, FamilyContest
 from fewterms._posterior.problem import UNCONSTRAINED_ORIGIN, Problem, Proposal, SearchSettings
@@ -32,7 +32,7 @@ from fewterms._search.bends import with_bends
 from fewterms._search.breeding.islands import search
 from fewterms._search.breeding.views import View, in_users_units
 from fewterms._search.dimensions import bred_in_views, dimensionless_views
-from fewterms._search.exact.recovery import recover, with_law, with_pole
+from fewterms._search.exact.recovery import Recovered, recover, with_law, with_pole
 from fewterms._search.screening import Selector, screen_columns
 
 # A short search, as a share of the main one, finds a model good enough to show the noise.
@@ -56,13 +56,16 @@ def find_formulas(
     clock: Clock,
 ) -> Ranking:
     """The candidates under the most probable of the likelihoods, of which the first is plainest."""
+    rows, data = data, for_evidence(data, likelihoods[0])
     columns, chances = _steered(data, likelihoods[0], guesses, select)
     shape, settings = settings.shape, settings._replace(shape=None)
     varying = int(np.count_nonzero(np.ptp(data.X, axis=0)))
     places, data = np.searchsorted(columns, np.arange(data.X.shape[1])), data.with_columns(columns)
     settings = settings._replace(units=settings.units and settings.units.with_columns(columns))
     contest = FamilyContest(data, likelihoods, Domain.of(data.X, seed), varying, settings)
-    is_settled = not varying or (len(likelihoods) == 1 and likelihoods[0].is_least_squares(data))
+    is_settled = not varying or (
+        len(likelihoods) == 1 and contest.plain.likelihood.is_least_squares(data)
+    )
     # A second pilot asks whether wild rows are a feature after all, which takes a whole search.
     shares = [0.0 if is_settled else _PILOT, 1.0]
     pilots = [
@@ -79,27 +82,57 @@ def find_formulas(
         min(each, key=lambda g: -Scorer(problem, settings).assess(g).gain) for each in versions
     ]
     known = _known(problem, settings, guesses) + [tree for p in pilots for tree in p.trees]
-    views = dimensionless_views(settings.units, problem.subsample(JUDGED_ROWS)) if varying else []
-    balanced = bred_in_views(views, problem.subsample(JUDGED_ROWS), settings, clock)
-    trees = search(problem, chances, known + balanced, settings, clock) if varying else []
-    harvest = _Harvest(trees, balanced, views)
+    harvest = (
+        harvested(problem, chances, known, settings, clock) if varying else Harvest([], [], [])
+    )
     problem, bred = _finished(harvest, problem, contest, guesses, settings, clock)
     if shape is not None:
         settings = settings._replace(shape=shape.with_columns(columns))
         bred = within_constraints(bred, _few(problem, settings), chances, clock)
-    ranking = _ranked(bred, guesses, Scorer(problem, settings), data)
+    ranking = _ranked(bred, guesses, Scorer(problem, settings), rows.with_columns(columns))
     candidates = [each.with_columns(columns) for each in ranking.candidates]
     return Ranking(candidates, ranking.average.with_columns(columns))
 
 
-class _Harvest(NamedTuple):
+class Harvest(NamedTuple):
     trees: list[Tree]  # in standard units, best first
     balanced: list[Tree]  # bred on the `views`, and in the user's units
     views: list[View]
 
+    def recovered(
+        self, problem: Problem, settings: SearchSettings, clock: Clock
+    ) -> Recovered | None:
+        """An exact law or a better formula, if further effort is called for and finds one."""
+        if not self.trees:
+            return None
+        return recover(problem, in_users_units(self.trees[0], problem), self.views, settings, clock)
+
+    def assessed(
+        self, recovered: Recovered | None, problem: Problem, scorer: Scorer, clock: Clock
+    ) -> list[Assessment]:
+        """Best first. They were bred on `problem`."""
+        if recovered and recovered.is_law:
+            plain, found = scorer.problem, (in_users_units(tree, problem) for tree in self.trees)
+            trees = [to_standard(tree, plain.columns, plain.target) for tree in found]
+            return with_law(recovered.tree, trees, scorer, clock)
+        better = [to_standard(recovered.tree, problem.columns, problem.target)] if recovered else []
+        bred = scorer.bred(better + self.trees, clock)
+        bred = scorer.joined(bred, self.balanced) if self.balanced else bred
+        return with_pole(recovered.tree, bred, scorer) if recovered else bred
+
+
+def harvested(
+    problem: Problem, chances: Floats, known: list[Tree], settings: SearchSettings, clock: Clock
+) -> Harvest:
+    """Bred on the dimensionless groups, if there are units, and then on the columns."""
+    few = problem.subsample(JUDGED_ROWS)
+    views = dimensionless_views(settings.units, few)
+    balanced = bred_in_views(views, few, settings, clock)
+    return Harvest(search(problem, chances, known + balanced, settings, clock), balanced, views)
+
 
 def _finished(
-    harvest: _Harvest,
+    harvest: Harvest,
     problem: Problem,
     contest: FamilyContest,
     guesses: list[Proposal],
@@ -107,19 +140,12 @@ def _finished(
     clock: Clock,
 ) -> tuple[Problem, list[Assessment]]:
     """The search's trees, after any further effort; and the problem that they are judged on."""
-    trees = harvest.trees
-    found = [in_users_units(tree, problem) for tree in trees]
-    recovered = recover(problem, found[0], harvest.views, settings, clock) if found else None
+    recovered = harvest.recovered(problem, settings, clock)
     if recovered and recovered.is_law:
-        plain = contest.plain
-        trees = [to_standard(tree, plain.columns, plain.target) for tree in found]
-        return plain, with_law(recovered.tree, trees, _few(plain, settings), clock)
-    scorer = _few(problem, settings)
-    if recovered:
-        trees = [to_standard(recovered.tree, problem.columns, problem.target), *trees]
-    bred = scorer.bred(trees, clock)
-    bred = scorer.joined(bred, harvest.balanced) if harvest.balanced else bred
-    bred = with_pole(recovered.tree, bred, scorer) if recovered else bred
+        return contest.plain, harvest.assessed(
+            recovered, problem, _few(contest.plain, settings), clock
+        )
+    bred = harvest.assessed(recovered, problem, _few(problem, settings), clock)
     best = [each.proposal for each in bred[:_CONTENDING_FORMULAS]]
     if best and is_exact(best[0].form, problem):
         return contest.plainest(problem, best[0].form), bred
@@ -175,7 +201,11 @@ def _known(problem: Problem, settings: SearchSettings, formulas: Sequence[Propos
 
 def _is_same(new: Problem, old: Problem) -> bool:
     """Whether formulas would be judged alike, as they are where no anchor matters."""
-    is_same = new.likelihood is old.likelihood and new.data.count == old.data.count
+    is_same = (
+        new.likelihood.name == old.likelihood.name
+        and new.dispersion == old.dispersion
+        and new.data.count == old.data.count
+    )
     return is_same and old.likelihood.has_fixed_weights(old.data)
 
 
@@ -194,7 +224,9 @@ def _ranked(
 
 def fitted_guess(guess: Proposal, places: Ints, problem: Problem) -> Proposal:
     form = guess.form.with_tree(guess.form.tree.with_columns(places))
-    form, loss = fit_from_scratch(form, problem.data, problem.likelihood, problem.seed)
+    form, loss = fit_from_scratch(
+        form, problem.data, problem.likelihood.within_groups, problem.seed
+    )
     if loss == np.inf:
         raise ValueError(
             f"The guess {guess.guess!r} is undefined or overflows on some rows, whatever its "
@@ -209,7 +241,7 @@ def within_constraints(
     """Best first. The best free formula leads, unable to win, if it is decisively better."""
     if not bred or (shape := scorer.settings.shape) is None:
         return bred
-    is_current = bred[0].problem.likelihood is scorer.problem.likelihood
+    is_current = bred[0].problem.likelihood.name == scorer.problem.likelihood.name
     proposals = [each.proposal if is_current else scorer.refitted(each.proposal) for each in bred]
     free = scorer.assess(proposals[0])
     found = scorer.admitted(proposals[:_MENDED])
@@ -231,7 +263,7 @@ def barred(judged: Assessment, objection: str) -> Proposal:
 
 def _cost(free: Assessment, found: list[Assessment]) -> float:
     """The evidence that within_constraints loses. The constant always obeys."""
-    return log_evidence(free) - max([0.0, *map(log_evidence, found)])
+    return free.log_evidence - max([0.0, *(each.log_evidence for each in found)])
 
 
 def _bred_on_monotone_rows(

@@ -1,7 +1,7 @@
 """The search with `by`: one form for all groups, and the evidence picks which constants differ.
 
 Breeding knows no groups, so it gets the rows as they would be if every group had the mean
-constants. Its best forms are weighed with constants for each group, and the best of those takes
+constants. Its best forms are assessed with constants for each group, and the best of those takes
 the groups' differences out of the rows for the next round.
 """
 
@@ -23,139 +23,389 @@ from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
 from fewterms._formula import Expression
 from fewterms._kernels.trees.operators import CONSTANT, OPERATORS
-from fewterms._model.constraints.bounds import Constraint, MaxSize, first_violation
 from fewterms._model.constraints.shape import cut_off
-from fewterms._model.evidence import STRONG, schwarz
+from fewterms._model.evidence import DECISIVE, STRONG
+from fewterms._model.fitted import FittedModel
 from fewterms._model.form import Form
+from fewterms._model.groups.fitting import GroupFit, fit_grouped
 from fewterms._model.groups.layout import GroupedForm, Grouping
-from fewterms._model.groups.pooling import PooledFit, fit_pooled
 from fewterms._model.groups.starting import fit_groups
-from fewterms._model.likelihoods import Likelihood
+from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._model.residuals import for_evidence
+from fewterms._model.robust import design_effect
 from fewterms._model.starts import fit_from_scratch
+from fewterms._posterior.assessment import Assessment, GroupAssessment
 from fewterms._posterior.domain import Domain
-from fewterms._posterior.prior import has_wave, skeleton_operators
-from fewterms._posterior.problem import CONSTANT_ORIGIN, SEARCH_ORIGIN, Problem, Proposal
+from fewterms._posterior.prior import carrier_nats, has_wave, skeleton_operators
+from fewterms._posterior.problem import (
+    CONSTANT_ORIGIN,
+    GROUPED_ORIGIN,
+    Problem,
+    Proposal,
+    SearchSettings,
+)
+from fewterms._posterior.ranking import Ranking, rank
+from fewterms._posterior.scorer import Scorer
 from fewterms._search.breeding.seeds import strongest_columns
+from fewterms._search.free import fitted_guess
 from fewterms._search.parts import PartSearch
 
-_ROUNDS = 4  # of pooling, for a fit that is only compared
-
-# Given rows without group differences, on the scale of the mean, and the best forms so far.
+# Given rows without group differences, on the scale that is bred, and the best forms so far.
 Proposer = Callable[[Observations, Likelihood, Sequence[Form], PartSearch], list[Proposal]]
 
+_ROUNDS = 4  # of pooling, for a fit that is only compared
 _MOST_ROUNDS = 4
 _PROGRESS = 1.0  # nats
 _PRUNED, _KEPT = 4, 5
-# The form is chosen on at most so many groups and rows, as a fit's cost is cubic in the groups.
-_SAMPLED_GROUPS, _SAMPLED_ROWS = 24, 1024
-
-
-@dataclass(frozen=True, eq=False)
-class Weighed:
-    proposal: Proposal  # its form is the fit's
-    fit: PooledFit
-    constraints: Sequence[Constraint]
-
-    @cached_property
-    def score(self) -> float:
-        """Minus the log of its prior probability times its evidence."""
-        return self._score(self.fit.count)
-
-    @cached_property
-    def promise(self) -> float:
-        """The score, if the spreads that it can do without cost nothing."""
-        return self._score(self.fit.count - len(self.fit.spreads))
-
-    @property
-    def varying(self) -> tuple[str, ...]:
-        return tuple(self.fit.grouped.by)
-
-    @property
-    def mean_form(self) -> Form:
-        grouped = self.fit.grouped
-        return grouped.form.with_parameters(grouped.means(self.fit.optimum.parameters))
-
-    @cached_property
-    def objection(self) -> str:
-        """Every group's curve has to obey, and so has a new group's."""
-        if self.score == np.inf:
-            return "is undefined in some rows"
-        grouped, places = self.fit.grouped, self.fit.grouped.places.values()
-        own = self.fit.optimum.parameters[np.column_stack(np.broadcast_arrays(*places))]
-        forms = (self.mean_form, *map(grouped.form.with_parameters, own))
-        return next(filter(None, (first_violation(self.constraints, f.tree) for f in forms)), "")
-
-    def _score(self, count: int) -> float:
-        score = schwarz(self.fit.loss, count, self.fit.data.count)
-        return float(np.nan_to_num(score, nan=np.inf)) + (self.proposal.code_length or 0.0)
+_SAMPLED_GROUPS, _SAMPLED_ROWS = 24, 1024  # that the form is chosen on
+_SAME = 0.01  # nats
+_PRECISE = 1e-3  # of the target's variance: with less left, one group may show an exact law
 
 
 @dataclass(frozen=True)
-class Scales:
-    """Weighs proposals, whose forms give the mean and have names."""
+class GroupScorer:
+    """Assesses proposals, whose forms give the mean and have names."""
 
-    data: Observations
-    likelihood: Likelihood
+    problem: Problem
+    settings: SearchSettings
     grouping: Grouping
-    constraints: Sequence[Constraint]
 
-    def weighed(
-        self, proposal: Proposal, varying: Collection[str], like: Weighed | None = None
-    ) -> Weighed:
+    def assess(
+        self, proposal: Proposal, varying: Collection[str], like: GroupAssessment | None = None
+    ) -> GroupAssessment:
         """`like` has the same constants and the same groups, and gives the start."""
-        form, start = like.mean_form if like else proposal.form, None
-        form = proposal.form.with_parameters(form.parameters)
+        form = proposal.form.with_parameters((like.mean_form if like else proposal.form).parameters)
         grouped = GroupedForm(
             form, {n: self.grouping for n in form.parameter_names if n in varying}
         )
-        grouped.check_size(len(self.data.y))
-        if like is not None:
-            start = form.parameters[grouped.origins]
-            for name in grouped.by.keys() & like.varying:
-                start[grouped.places[name]] = like.fit.optimum.parameters[
-                    like.fit.grouped.places[name]
-                ]
-        fit = fit_pooled(grouped, self.data, self.likelihood, start, _ROUNDS)
-        return Weighed(proposal, fit, self.constraints)
+        grouped.check_size(len(self.problem.data.y))
+        start = form.parameters[grouped.origins]
+        for name in grouped.by.keys() & set(like.varying if like else ()):
+            assert like is not None
+            start[grouped.places[name]] = like.fit.values[like.fit.grouped.places[name]]
+        found = fit_grouped(
+            grouped.pooling(), self.problem.data, self.problem.likelihood, start, _ROUNDS
+        )
+        return GroupAssessment(proposal, self.problem, self.settings, found)
 
-    def screened(self, proposal: Proposal) -> Weighed:
+    def screened(self, proposal: Proposal) -> GroupAssessment:
         """With every constant free to differ, as far as the limits on their number allow."""
-        return self.weighed(proposal, proposal.form.parameter_names[: self.most_varying(proposal)])
+        return self.assess(proposal, proposal.form.parameter_names[: self.most_varying(proposal)])
 
     def most_varying(self, proposal: Proposal) -> int:
-        most = min(MAX_GROUP_CONSTANTS, MAX_ROWS_TIMES_GROUP_CONSTANTS // len(self.data.y))
-        return (most - len(proposal.form.parameters)) // (len(self.grouping.labels) - 1)
+        most = min(MAX_GROUP_CONSTANTS, MAX_ROWS_TIMES_GROUP_CONSTANTS // len(self.problem.data.y))
+        return (most - proposal.form.count) // (len(self.grouping.labels) - 1)
 
-    def pruned(self, best: Weighed) -> Weighed:
+    def pruned(self, best: GroupAssessment) -> GroupAssessment:
         """One constant after another is shared, the least varying first, if that is as probable."""
-        for name in sorted(best.varying, key=lambda name: _variation(best.fit, name)):
-            shared = self.weighed(best.proposal, set(best.varying) - {name}, best)
-            if shared.score < best.score or (best.objection and not shared.objection):
+        for name in sorted(best.varying, key=best.fit.variation) if best.gain > -np.inf else ():
+            shared = self.assess(best.proposal, set(best.varying) - {name}, best)
+            if _score(shared) < _score(best) or (best.objection and not shared.objection):
                 best = shared
         return best
 
-    def converged(self, rough: Weighed, seed: int) -> Weighed:
-        """Fitted to the end, and from other starts in case a group is stuck."""
-        grouped, start = replace(rough.fit.grouped, form=rough.mean_form), rough.fit.optimum
-        fits = [fit_pooled(grouped, self.data, self.likelihood, start.parameters)]
-        fits += [fit_groups(grouped, self.data, self.likelihood, seed)] if grouped.by else []
-        options = (replace(rough, fit=fit) for fit in fits)
-        return min(options, key=lambda each: (bool(each.objection), each.score))
-
-    def within(self, found: Weighed, floor: float, ceiling: float) -> Weighed:
+    def within(self, found: GroupAssessment) -> GroupAssessment:
         """Cut off at the target's range, if that makes it eligible."""
-        form = found.proposal.form
-        if not found.objection or found.proposal.guess or np.isinf([floor, ceiling]).all():
+        form, shape = found.form, self.settings.shape
+        if (
+            not (shape and found.objection)
+            or found.proposal.guess
+            or np.isinf([shape.floor, shape.ceiling]).all()
+        ):
             return found
-        cut = found.proposal._replace(form=form.with_tree(cut_off(form.tree, floor, ceiling)))
-        return found if (new := self.weighed(cut, found.varying, found)).objection else new
+        cut = found.proposal._replace(
+            form=form.with_tree(cut_off(form.tree, shape.floor, shape.ceiling))
+        )
+        return found if (new := self.assess(cut, found.varying, found)).objection else new
+
+    def converged(self, rough: GroupAssessment, data: Observations) -> GroupAssessment:
+        """With the groups pooled only as the user wants. Its evidence stays the pooled fit's."""
+        if not rough.varying or rough.gain == -np.inf:
+            return rough
+        grouped, likelihood = (
+            replace(rough.fit.grouped, form=rough.mean_form),
+            self.problem.likelihood,
+        )
+        pooled = replace(
+            rough, fit=fit_grouped(grouped, self.problem.data, likelihood, rough.fit.values)
+        )
+        pooled = min(pooled, rough, key=lambda each: bool(each.objection))
+        final = fit_groups(
+            grouped, data, likelihood, self.problem.seed, self.settings.pool, pooled.fit.values
+        )
+        return _Final(pooled.proposal, self.problem, self.settings, pooled.fit, final)
+
+    def with_family(self, likelihood: Likelihood) -> "GroupScorer":
+        return replace(
+            self, problem=Problem.flat(self.problem.data, likelihood, self.problem.domain)
+        )
+
+    def sampled(self) -> "GroupScorer":
+        data, grouping, seed = self.problem.data, self.grouping, self.problem.seed
+        members = grouping.members(data.X)
+        drawn = np.sort(
+            np.random.default_rng(seed).permutation(np.unique(members))[:_SAMPLED_GROUPS]
+        )
+        rows = data.take(np.isin(members, drawn)).sample(_SAMPLED_ROWS, seed)
+        if len(rows.y) == len(members):
+            return self
+        some = Grouping(
+            grouping.column, tuple(grouping.labels[at] for at in drawn), grouping.indicators[drawn]
+        )
+        problem = Problem.flat(
+            rows, self.problem.likelihood, replace(self.problem.domain, X=rows.X)
+        )
+        return GroupScorer(problem, self.settings, some)
 
 
-def _variation(fit: PooledFit, name: str) -> float:
-    places, optimum = fit.grouped.places[name], fit.optimum
-    values = optimum.parameters[places]
-    return float(np.sum((optimum.slopes[:, places] @ (values - values.mean())) ** 2))
+@dataclass(frozen=True, eq=False)
+class _Final(GroupAssessment):
+    """Judged as pooled, and reported as `reported`, if that obeys the constraints too."""
+
+    reported: GroupFit
+
+    @cached_property
+    def _shown(self) -> GroupAssessment:
+        own, pooled = (
+            GroupAssessment(self.proposal, self.problem, self.settings, each)
+            for each in (self.reported, self.fit)
+        )
+        return pooled if own.objection and not pooled.objection else own
+
+    @property
+    def predictor(self) -> Tree:
+        return self._shown.predictor
+
+    def fitted(self, data: Observations, *, traces: bool) -> FittedModel:
+        return self._shown.fitted(data, traces=traces)
+
+
+@np.errstate(all="ignore")
+def find_by_group(
+    data: Observations,
+    likelihoods: Sequence[Likelihood],
+    guesses: Sequence[Proposal],
+    grouping: Grouping,
+    encoding: Encoding,
+    parts: PartSearch,
+    propose: Proposer | None,
+) -> Ranking:
+    """Without `propose`, any form may be proposed."""
+    problem = Problem.flat(
+        for_evidence(data, likelihoods[0]), likelihoods[0], Domain.of(data.X, parts.seed)
+    )
+    whole = GroupScorer(problem, parts.settings, grouping)
+    level = likelihoods[0].mean_tree(number(likelihoods[0].constant(data), free=True))
+    flat = Proposal(named(level, encoding), CONSTANT_ORIGIN)
+    given = [fitted_guess(guess, np.arange(data.X.shape[1]), problem) for guess in guesses]
+    scorer, best = _rounds(whole.sampled(), flat, given, likelihoods, encoding, parts, propose)
+    if len(scorer.problem.data.y) < len(data.y):
+        whole = whole.with_family(scorer.problem.likelihood.within_groups)
+        best = [_on_all_rows(each, whole, widen=each is best[0]) for each in best]
+    else:
+        whole = scorer
+    best = [each for each in best if not each.proposal.guess and each.proposal is not flat]
+    best += [*(whole.pruned(whole.screened(each)) for each in given), whole.screened(flat)]
+    dispersion = design_effect(
+        min(best, key=_score).fit.eta, whole.problem.likelihood, whole.problem.data
+    )
+    whole = replace(whole, problem=replace(whole.problem, dispersion=dispersion))
+    best = sorted((replace(each, problem=whole.problem) for each in best), key=_score)
+    plain = Scorer(whole.problem, parts.settings)
+    least = min(
+        [-plain.constant().log_evidence, *(_score(each) for each in best if each.is_eligible)]
+    )
+    # A found form that cannot win is listed only to show what the user's constraints cost.
+    shown = [
+        each
+        for each in _distinct(best)
+        if each.is_eligible
+        or each.proposal.guess
+        or (parts.settings.shape and _score(each) < least - DECISIVE)
+    ]
+    formulas: list[Assessment] = [
+        plain.constant(),
+        *(
+            whole.converged(each, data)
+            for each in shown
+            if not each.is_constant or each.proposal.guess
+        ),
+    ]
+    return rank(formulas, plain, data, sources=encoding.sources)
+
+
+def _rounds(
+    scorer: GroupScorer,
+    flat: Proposal,
+    given: list[Proposal],
+    likelihoods: Sequence[Likelihood],
+    encoding: Encoding,
+    parts: PartSearch,
+    propose: Proposer | None,
+) -> tuple[GroupScorer, list[GroupAssessment]]:
+    """The best few, and the scorer of the most probable family."""
+    best, likelihood = [scorer.screened(flat)], likelihoods[0]
+    proposals: list[Proposal] = []
+    if propose is None:
+        propose = _free_proposer(scorer.grouping, encoding)
+        proposals += curve_proposals(scorer.problem.data, likelihood, encoding, parts)
+    proposals += propose(_evened(scorer.assess(flat, ())), likelihood, [], parts)
+    for count in range(1, _MOST_ROUNDS + 1):
+        before, known = _cost(best[0]), [each.mean_form for each in best]
+        if not parts.clock.must_stop():
+            proposals += propose(
+                _evened(best[0]), scorer.problem.likelihood, known, parts.reseeded(count)
+            )
+        best = _best(best, proposals + given * (count == 1), scorer, parts)
+        if (
+            count == 1
+            and scorer.problem.standard.resolution**2 < best[0].loss < _PRECISE
+            and not parts.clock.must_stop()
+        ):
+            best = _best(
+                best,
+                propose(_largest_group(best[0], scorer.grouping), likelihood, [], parts),
+                scorer,
+                parts,
+            )
+        scorer, best = _with_best_family(scorer, best, likelihoods)
+        if not _cost(best[0]) < before - _PROGRESS or parts.clock.must_stop():
+            break
+        proposals = []
+    return scorer, best
+
+
+def _score(found: Assessment) -> float:
+    return float(np.nan_to_num(-found.log_evidence, nan=np.inf, posinf=np.inf))
+
+
+def _cost(found: Assessment) -> float:
+    """The score, on a scale that is the same for every family."""
+    return _score(found) + found.problem.null_loss
+
+
+def _free_proposer(grouping: Grouping, encoding: Encoding) -> Proposer:
+    columns = np.flatnonzero(encoding.sources != encoding.sources[grouping.indicators[0]])
+    places = np.searchsorted(columns, np.arange(len(encoding.names)))
+
+    def propose(
+        rows: Observations, likelihood: Likelihood, known: Sequence[Form], parts: PartSearch
+    ) -> list[Proposal]:
+        seeds = [form.bred_tree(likelihood).with_columns(places) for form in known]
+        units = parts.settings.units and parts.settings.units.of_bred(likelihood).with_columns(
+            columns
+        )
+        return [
+            Proposal(
+                named(Form.bred(tree, likelihood).mean_tree(likelihood), encoding),
+                GROUPED_ORIGIN,
+                code_length=part.code_length,
+            )
+            for part in parts.best(rows.with_columns(columns), seeds, units)
+            for tree in writings(part.tree.with_columns(columns), rows.X)
+        ]
+
+    return propose
+
+
+def _evened(best: GroupAssessment) -> Observations:
+    """The mean curve plus each row's miss of its own group's, on the scale that is bred."""
+    likelihood, data, eta = best.problem.likelihood, best.problem.data, best.fit.eta
+    common = evaluate(best.mean_form.predictor_tree(likelihood), data.X)
+    rows = replace(likelihood.breeding_rows(eta, data), row_groups=None)
+    return likelihood.shifted(rows, common - eta) if np.isfinite(common).all() else rows
+
+
+def _largest_group(best: GroupAssessment, grouping: Grouping) -> Observations:
+    """Its rows need no evening, which spoils an exact law for as long as the form is wrong."""
+    data, members = best.problem.data, grouping.members(best.problem.data.X)
+    rows = replace(best.problem.likelihood.breeding_rows(best.fit.eta, data), row_groups=None)
+    return rows.take(members == np.bincount(members).argmax())
+
+
+def _best(
+    old: list[GroupAssessment], proposals: list[Proposal], scorer: GroupScorer, parts: PartSearch
+) -> list[GroupAssessment]:
+    """The few most probable that are eligible, after the best of all if that is not."""
+    screened: list[GroupAssessment] = []
+    for proposal in _unlike(proposals, old):
+        if len(screened) >= _PRUNED and parts.clock.must_stop():
+            break
+        screened.append(scorer.screened(proposal))
+    found = list(old)
+    # The spreads that a form can do without should not count against its promise.
+    for each in sorted(screened, key=lambda each: _score(each) - each.spread_nats)[: 3 * _PRUNED]:
+        found.append(scorer.within(scorer.pruned(each)))
+        if sum(not each.objection for each in found[len(old) :]) == _PRUNED:
+            break
+    first, *rest = sorted(found, key=_score)
+    return [first, *(each for each in rest if not each.objection)][:_KEPT]
+
+
+def _unlike(proposals: list[Proposal], old: list[GroupAssessment]) -> Iterator[Proposal]:
+    seen = {each.proposal.form.tree.codes.tobytes() for each in old}
+    for proposal in proposals:
+        if (key := proposal.form.tree.codes.tobytes()) not in seen:
+            seen.add(key)
+            yield proposal
+
+
+def _distinct(found: Sequence[GroupAssessment]) -> list[GroupAssessment]:
+    """A named curve and a bred form may be one function, written in two ways."""
+    kept: list[GroupAssessment] = []
+    for new in found:
+        losses = (
+            each.fit.loss for each in kept if each.fit.count == new.fit.count and each.is_eligible
+        )
+        if new.proposal.guess or not any(abs(loss - new.fit.loss) < _SAME for loss in losses):
+            kept.append(new)
+    return kept
+
+
+def _with_best_family(
+    scorer: GroupScorer, best: list[GroupAssessment], likelihoods: Sequence[Likelihood]
+) -> tuple[GroupScorer, list[GroupAssessment]]:
+    def again(each: GroupAssessment, rival: GroupScorer) -> GroupAssessment:
+        return each if rival is scorer else rival.assess(each.proposal, each.varying, each)
+
+    current = scorer.problem.likelihood.name
+    rivals = [scorer if each.name == current else scorer.with_family(each) for each in likelihoods]
+    costs = [_cost(again(best[0], each)) + STRONG * (each is not rivals[0]) for each in rivals]
+    winner = rivals[int(np.argmin(costs))]
+    return winner, sorted((again(each, winner) for each in best), key=_score)
+
+
+def _on_all_rows(found: GroupAssessment, whole: GroupScorer, *, widen: bool) -> GroupAssessment:
+    """More groups may show a difference that the sample did not."""
+    proposal = found.proposal._replace(form=found.mean_form)
+    best = whole.assess(proposal, found.varying)
+    for name in proposal.form.parameter_names if widen else ():
+        if name not in best.varying and len(best.varying) < whole.most_varying(proposal):
+            wider = whole.assess(proposal, {*best.varying, name}, best)
+            best = wider if _score(wider) < _score(best) and not wider.objection else best
+    return best
+
+
+def curve_proposals(
+    rows: Observations, likelihood: Likelihood, encoding: Encoding, parts: PartSearch
+) -> Iterator[Proposal]:
+    """In the column that explains most. Each pays for being picked from the list."""
+    allowed = skeleton_operators(parts.settings.operators)
+    columns = strongest_columns(rows) if likelihood.has_intercept else []
+    for column, curve in ((column, curve) for column in columns[:1] for curve in CURVES):
+        tree, names = curve_in_column(curve, column)
+        used = tuple(OPERATORS[code].name for code in tree.codes[tree.codes < CONSTANT])
+        if has_wave(tree) or not skeleton_operators(used) <= allowed or parts.clock.must_stop():
+            continue
+        form, order = named(tree, encoding), list(dict.fromkeys(names))
+        form = replace(form, names=tuple(form.parameter_names[order.index(n)] for n in names))
+        form, loss = fit_from_scratch(form, rows, likelihood, parts.seed)
+        if loss < np.inf:
+            nats = np.log(2 * len(CURVES) * len(columns)) + carrier_nats(
+                form.tree, parts.settings.units
+            )
+            yield Proposal(form, GROUPED_ORIGIN, code_length=nats)
 
 
 def writings(tree: Tree, X: Floats) -> Iterator[Tree]:
@@ -177,169 +427,3 @@ def writings(tree: Tree, X: Floats) -> Iterator[Tree]:
 
 def named(tree: Tree, encoding: Encoding) -> Form:
     return Form(tree, Expression._from_tree(tree, encoding)._constant_names, is_mean=True)
-
-
-def curve_proposals(
-    rows: Observations, likelihood: Likelihood, encoding: Encoding, parts: PartSearch
-) -> Iterator[Proposal]:
-    """In the column that explains most. Each pays for being picked from the list."""
-    allowed = skeleton_operators(parts.settings.operators)
-    columns = strongest_columns(rows)
-    for column, curve in ((column, curve) for column in columns[:1] for curve in CURVES):
-        tree, names = curve_in_column(curve, column)
-        used = tuple(OPERATORS[code].name for code in tree.codes[tree.codes < CONSTANT])
-        if has_wave(tree) or not skeleton_operators(used) <= allowed or parts.clock.must_stop():
-            continue
-        form, order = named(tree, encoding), list(dict.fromkeys(names))
-        form = replace(form, names=tuple(form.parameter_names[order.index(n)] for n in names))
-        form, loss = fit_from_scratch(form, rows, likelihood, parts.seed)
-        if loss < np.inf:
-            yield Proposal(form, SEARCH_ORIGIN, code_length=np.log(2 * len(CURVES) * len(columns)))
-
-
-@np.errstate(all="ignore")
-def find_grouped(
-    data: Observations,
-    likelihoods: Sequence[Likelihood],
-    guesses: Sequence[Proposal],
-    grouping: Grouping,
-    encoding: Encoding,
-    parts: PartSearch,
-    propose: Proposer | None,
-) -> list[Weighed]:
-    """Best first, whether eligible or not. The constant is among them.
-
-    Without `propose`, any form may be proposed.
-    """
-    whole = Scales(data, likelihoods[0], grouping, _constraints(data, likelihoods[0], parts))
-    scales = _sampled(whole, parts.seed)
-    level = float(likelihoods[0].mean(np.array([likelihoods[0].constant(data)]))[0])
-    flat = Proposal(named(number(level, free=True), encoding), CONSTANT_ORIGIN)
-    given = [
-        guess._replace(form=fit_from_scratch(guess.form, data, likelihoods[0], parts.seed)[0])
-        for guess in guesses
-    ]
-    best = [scales.screened(flat)]
-    proposals: list[Proposal] = []
-    if propose is None:
-        propose = _free_proposer(grouping, encoding)
-        proposals += curve_proposals(scales.data, scales.likelihood, encoding, parts)
-    proposals += propose(_evened(scales.weighed(flat, ()), scales), scales.likelihood, [], parts)
-    for count in range(1, _MOST_ROUNDS + 1):
-        before, known = best[0].score, [each.mean_form for each in best]
-        if not parts.clock.must_stop():
-            rows = _evened(best[0], scales)
-            proposals += propose(rows, scales.likelihood, known, parts.reseeded(count))
-        best = _best(best, proposals + given * (count == 1), scales, parts)
-        scales, best = _with_best_family(scales, best, likelihoods)
-        if not best[0].score < before - _PROGRESS or parts.clock.must_stop():
-            break
-        proposals = []
-    whole = replace(whole, likelihood=scales.likelihood)
-    if len(scales.data.y) < len(data.y):
-        best = [_on_all_rows(each, whole, widen=each is best[0]) for each in best]
-    best = [each for each in best if not each.proposal.guess and each.proposal is not flat]
-    best += [whole.pruned(whole.screened(each)) for each in given]
-    best += [whole.weighed(flat, ()), whole.screened(flat)]
-    return sorted((whole.converged(each, parts.seed) for each in best), key=lambda e: e.score)
-
-
-def _free_proposer(grouping: Grouping, encoding: Encoding) -> Proposer:
-    columns = np.setdiff1d(np.arange(len(encoding.names)), grouping.indicators)
-    places = np.searchsorted(columns, np.arange(len(encoding.names)))
-
-    def propose(
-        rows: Observations, likelihood: Likelihood, known: Sequence[Form], parts: PartSearch
-    ) -> list[Proposal]:
-        seeds = [form.bred_tree(likelihood).with_columns(places) for form in known]
-        return [
-            Proposal(named(tree, encoding), SEARCH_ORIGIN, code_length=part.code_length)
-            for part in parts.best(rows.with_columns(columns), seeds)
-            for written in writings(part.tree.with_columns(columns), rows.X)
-            for tree in [Form(written, None, likelihood.breeds_means).mean_tree(likelihood)]
-        ]
-
-    return propose
-
-
-def _constraints(data: Observations, likelihood: Likelihood, parts: PartSearch) -> list[Constraint]:
-    flat, shape = np.full(len(data.y), likelihood.constant(data)), parts.settings.shape
-    domain = Domain.of(data.X, parts.seed)
-    bounded = Problem.of(data, likelihood, flat, domain, data.X.shape[1]).bounded[0]
-    wanted = shape.constraints(bounded.box) if shape else []
-    return [MaxSize(parts.settings.max_size), bounded, *wanted]
-
-
-def _sampled(scales: Scales, seed: int) -> Scales:
-    grouping, members = scales.grouping, scales.grouping.members(scales.data.X)
-    drawn = np.sort(np.random.default_rng(seed).permutation(np.unique(members))[:_SAMPLED_GROUPS])
-    rows = scales.data.take(np.isin(members, drawn)).sample(_SAMPLED_ROWS, seed)
-    if len(rows.y) == len(members):
-        return scales
-    labels = tuple(grouping.labels[at] for at in drawn)
-    some = grouping._replace(labels=labels, indicators=grouping.indicators[drawn])
-    return replace(scales, data=rows, grouping=some)
-
-
-def _evened(best: Weighed, scales: Scales) -> Observations:
-    """The mean curve plus each row's miss of its own group's, on the scale that is bred."""
-    likelihood, eta = scales.likelihood, best.fit.optimum.eta
-    common = evaluate(best.mean_form.predictor_tree(likelihood), scales.data.X)
-    common = common if np.isfinite(common).all() else eta
-    rows = likelihood.breeding_rows(eta, scales.data)
-    if not likelihood.breeds_means:
-        return replace(rows, y=rows.y + common - eta)
-    ratios = likelihood.mean(common) / likelihood.mean(eta)
-    return replace(rows, y=rows.y * ratios, sigma=ratios * rows.precisions**-0.5)
-
-
-def _best(
-    old: list[Weighed], proposals: list[Proposal], scales: Scales, parts: PartSearch
-) -> list[Weighed]:
-    """The few most probable that are eligible, after the best of all if that is not."""
-    screened: list[Weighed] = []
-    for proposal in _unlike(proposals, old):
-        if len(screened) >= _PRUNED and parts.clock.must_stop():
-            break
-        screened.append(scales.screened(proposal))
-    found, shape = list(old), parts.settings.shape
-    for each in sorted(screened, key=lambda each: each.promise)[: 3 * _PRUNED]:
-        each = scales.pruned(each)
-        found.append(scales.within(each, shape.floor, shape.ceiling) if shape else each)
-        if sum(not each.objection for each in found[len(old) :]) == _PRUNED:
-            break
-    first, *rest = sorted(found, key=lambda each: each.score)
-    return [first, *(each for each in rest if not each.objection)][:_KEPT]
-
-
-def _unlike(proposals: list[Proposal], old: list[Weighed]) -> Iterator[Proposal]:
-    seen = {each.proposal.form.tree.codes.tobytes() for each in old}
-    for proposal in proposals:
-        if (key := proposal.form.tree.codes.tobytes()) not in seen:
-            seen.add(key)
-            yield proposal
-
-
-def _with_best_family(
-    scales: Scales, best: list[Weighed], likelihoods: Sequence[Likelihood]
-) -> tuple[Scales, list[Weighed]]:
-    def again(each: Weighed, rival: Scales) -> Weighed:
-        return rival.weighed(each.proposal, each.varying, each)
-
-    rivals = [replace(scales, likelihood=each) for each in likelihoods]
-    scores = [again(best[0], each).score + STRONG * (each is not rivals[0]) for each in rivals]
-    winner = rivals[int(np.argmin(scores))]
-    if winner.likelihood is scales.likelihood:
-        return scales, best
-    return winner, sorted((again(each, winner) for each in best), key=lambda each: each.score)
-
-
-def _on_all_rows(found: Weighed, whole: Scales, *, widen: bool) -> Weighed:
-    """More groups may show a difference that the sample did not."""
-    proposal = found.proposal._replace(form=found.mean_form)
-    best = whole.weighed(proposal, found.varying)
-    for name in proposal.form.parameter_names if widen else ():
-        if name not in best.varying and len(best.varying) < whole.most_varying(proposal):
-            wider = whole.weighed(proposal, {*best.varying, name}, best)
-            best = wider if wider.score < best.score and not wider.objection else best
-    return best

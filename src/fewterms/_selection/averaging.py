@@ -1,14 +1,21 @@
 """One formula for all the models that the walks visited, each counted as its probability says."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
+from fewterms._diagnostics.rows import TrainingRows
+from fewterms._model.candidate import Note, Weight
 from fewterms._model.curvature import row_chunks
+from fewterms._model.form import reference_row
+from fewterms._model.inference import from_draws
+from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._selection.chains import Walked
-from fewterms._selection.linear_model import Estimates, RefittedModel, present
-from fewterms._selection.refit import UPPER_TAIL, RefitTask, with_baseline
-from fewterms._selection.terms import StandardModel
+from fewterms._selection.refit import Refit, as_candidate, sum_form
+from fewterms._terms.columns import Standardisation, standardise
 from fewterms._terms.shapes import Terms, printable_shapes
 
 # Terms are folded into the others while that moves the predictions by less than this share of
@@ -22,11 +29,44 @@ _NOTE = (
 )
 
 
+class StandardModel(NamedTuple):
+    """Some terms in standard units, with the way back."""
+
+    terms: Terms
+    data: Observations  # its columns are a column of ones, and then the terms
+    to_users: Floats  # times the parameters, plus `shift`, gives the coefficients
+    shift: float  # of the intercept
+
+    @classmethod
+    def of(cls, terms: Terms, raw: Observations, likelihood: Likelihood) -> "StandardModel":
+        """Coefficients are by term, and then by class against the first class."""
+        columns, y = terms.values(raw.X), raw.y.copy()
+        scaling = standardise(columns[1:], raw.weights)
+        y_scaling = Standardisation(np.zeros(1), np.ones(1))
+        if likelihood.is_least_squares(raw):
+            y_scaling = standardise(y[None, :], raw.weights)
+        to_users = np.diag(np.r_[1, 1 / scaling.spread])
+        to_users[0, 1:] = -scaling.centre / scaling.spread
+        if likelihood.gives:  # The predictor is 0 at a reference row.
+            to_users[0] = np.r_[0, -_at_reference(terms, raw) / scaling.spread]
+        contrasts = likelihood.contrasts(raw)
+        against_first = contrasts[1:] - contrasts[0] if len(contrasts) > 1 else contrasts
+        to_users = np.kron(to_users * y_scaling.spread, against_first)
+        data = replace(raw, X=columns.T, y=y)
+        return cls(terms, data, to_users, float(y_scaling.centre[0]))
+
+    def in_users_units(self, parameters: Floats) -> Floats:
+        """Of one set of parameters, or of `[parameter, set]`."""
+        values = self.to_users @ parameters
+        values[0] += self.shift
+        return values
+
+
 def averaged_model(
-    outcome: RefitTask, posterior: Walked, owners: Ints, selected: Ints
-) -> RefittedModel:
+    rows: TrainingRows, likelihood: Likelihood, posterior: Walked, owners: Ints, selected: Ints
+) -> Refit:
     """`owners` has each encoded column's term in the posterior's design, or -1 if it has none."""
-    raw, likelihood, classes, encoding, notes = outcome
+    raw = rows.data
     design, visits = posterior.design, posterior.visits
     means = visits.coefficients.reshape(len(design.columns), -1).copy()
     draws = _all_draws(posterior).reshape(*means.shape, -1)
@@ -40,12 +80,10 @@ def averaged_model(
     values = model.in_users_units((projection @ means).ravel())
     projected = _own_parts(projection, model, posterior, owners) @ draws.reshape(len(draws), -1)
     samples = model.in_users_units(projected.reshape(len(values), -1))
-    sizes = np.abs(samples).max(axis=1, keepdims=True, initial=1e-300)
-    lower, upper = np.quantile(samples, [1 - UPPER_TAIL, UPPER_TAIL], axis=1)
-    errors = (samples / sizes).std(axis=1) * sizes[:, 0]
-    estimates = Estimates(values, errors, np.minimum(lower, values), np.maximum(upper, values))
-    family = with_baseline(likelihood, model, values, raw)
-    return present(model, estimates, family, classes, encoding, (_NOTE, *notes))
+    by_class = np.arange(len(values)).reshape(1 + terms.size, -1).T
+    form = sum_form(terms, values[by_class], rows.encoding)
+    averaged = from_draws(form, samples[by_class.ravel()], raw, likelihood)
+    return Refit(as_candidate(averaged, rows).noted(Note("averaged", Weight.ANSWER, _NOTE)), terms)
 
 
 def _all_draws(posterior: Walked) -> Floats:
@@ -107,3 +145,11 @@ def _projection(data: Observations, columns: Floats) -> Floats:
         own += weighted @ data.X[chunk]
         crossed += weighted @ columns[:, chunk].T
     return np.linalg.pinv(own, rtol=1e-11, hermitian=True) @ crossed
+
+
+def _at_reference(terms: Terms, raw: Observations) -> Floats:
+    read = np.union1d(terms.inputs, [at for shape in terms.shapes for at in shape.inputs])
+    row, read = np.zeros((1, raw.X.shape[1])), read.astype(np.int64)
+    if len(read):
+        row[0, read] = reference_row(raw.with_columns(read))
+    return terms.values(row)[1:, 0]

@@ -1,15 +1,17 @@
 """A table in standard form, in which neither units nor the order of columns leave a trace."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import row_chunks
+from fewterms._model.fitting import ROUGH, Optimum, fit_linear
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._selection.regression import null_scores
+from fewterms._model.residuals import null_scores
 from fewterms._terms.columns import Standardisation, orthonormalise, standardise, varying_columns
 
 
@@ -33,6 +35,7 @@ class Design(NamedTuple):
     y: Floats
     weights: Floats
     likelihood: Likelihood
+    sigma: Floats | None = None
     exposure: Floats | None = None
     censored: Ints | None = None
     row_groups: Ints | None = None  # each has a random intercept
@@ -48,19 +51,19 @@ class Design(NamedTuple):
         """The groups, or the observations; for a yes or no, those of the rarer class."""
         if self.row_groups is not None:
             return self.row_groups.max() + 1.0
-        if self.likelihood.is_binary:
-            return float(min(self.weights @ self.y, self.weights @ (1 - self.y)))
-        return self.observations
+        return self.likelihood.effective_rows(self.data)
 
     @property
     def data(self) -> Observations:
-        extras = self.exposure, self.censored, self.row_groups
-        return Observations(self.columns.T, self.y, self.weights, None, *extras)
+        extras = self.sigma, self.exposure, self.censored, self.row_groups
+        return Observations(self.columns.T, self.y, self.weights, *extras)
 
     @property
     def is_plain(self) -> bool:
         """Whether a row is a target and a weight, and no more."""
-        return self.exposure is None and self.censored is None and self.row_groups is None
+        return all(
+            each is None for each in (self.sigma, self.exposure, self.censored, self.row_groups)
+        )
 
     @property
     def is_least_squares(self) -> bool:
@@ -68,10 +71,18 @@ class Design(NamedTuple):
 
     @property
     def responses(self) -> Floats:
-        """`[response, row]`, centred: a column that matters correlates with one of them."""
+        """`[response, row]`, centred: a column that matters correlates with one of them.
+
+        With groups they are the residuals both within the groups and among all rows.
+        """
         if self.is_plain and (self.is_least_squares or self.likelihood.cumulant is not None):
             return self.y[None, :] - np.average(self.y, weights=self.weights)
-        return null_scores(self.data, self.likelihood)
+        data, shares = self.data, self.weights / self.observations
+        views = [data] if self.row_groups is None else [data, replace(data, row_groups=None)]
+        scores = np.vstack([null_scores(view, self.likelihood) for view in views])
+        scores /= np.abs(scores).max(axis=1, keepdims=True, initial=1e-300)
+        scores -= (scores @ shares)[:, None]
+        return scores / np.sqrt(np.maximum(scores**2 @ shares, 1e-300))[:, None]
 
     @property
     def widths(self) -> Ints:
@@ -133,7 +144,8 @@ def build_design(
         Observations(columns.T, y, weights, censored=extras.get("censored"))
     ):
         y *= varying_columns(y[:, None], weights)
-        standardise(y[None, :], weights)
+        spread = standardise(y[None, :], weights).spread[0]
+        extras |= {"sigma": extras["sigma"] / spread} if extras.get("sigma") is not None else {}
 
     independent = np.ones(len(keys), dtype=bool)
     labels, starts, widths = np.unique(keys, return_index=True, return_counts=True)
@@ -153,3 +165,15 @@ def build_design(
         columns[:, chunk] = columns[order, chunk]
     starts = np.r_[0, widths[rank].cumsum()]
     return design._replace(columns=columns[: starts[-1]], starts=starts, labels=labels[rank[1:]])
+
+
+def fit_null(data: Observations, likelihood: Likelihood) -> Optimum:
+    return fit_linear(np.ones((len(data.y), 1)), data, likelihood, ROUGH)
+
+
+def row_information(fit: Optimum, data: Observations) -> float:
+    """What one observation, taken alone, tells about its predictor: 1 / the noise's variance."""
+    coefficients = fit.likelihood.contrasts(data).shape[1]
+    weights = fit.likelihood.expand(fit.eta, data).weights
+    within = max(float(weights.sum()) / data.count / coefficients, 1e-300)
+    return within / (1 + within * fit.likelihood.between)

@@ -11,11 +11,11 @@ import numpy as np
 
 from fewterms._common.arrays import Bools
 from fewterms._kernels.selection.model import Criterion
-from fewterms._model.fitting import Optimum
+from fewterms._model.fitting import ROUGH, Optimum, fit_linear
 from fewterms._model.likelihoods import Likelihood
+from fewterms._model.separation import weak_ridge
 from fewterms._selection.chains import FOCUSED, Runner, grow_members
-from fewterms._selection.design import Design
-from fewterms._selection.overdispersion import dispersion_of, widened
+from fewterms._selection.design import Design, fit_null
 from fewterms._selection.problem import (
     GramProblem,
     Owners,
@@ -25,7 +25,6 @@ from fewterms._selection.problem import (
     is_flat,
     log_posterior,
 )
-from fewterms._selection.regression import ROUGH, fit_columns, fit_null, weak_ridge, within_groups
 from fewterms._selection.screening import screen_for_posterior
 
 MAX_REFITTED_ROWS = 5_000
@@ -49,17 +48,17 @@ def search_problem(
 
 def allow_for_dispersion(design: Design, runner: Runner) -> Design:
     """With a wider likelihood, if the counts vary too much around the terms that surely matter."""
-    wider = design._replace(likelihood=widened(design.likelihood))
+    wider = design._replace(likelihood=design.likelihood.widened())
     if wider.likelihood is design.likelihood:
         return design
     if design.row_groups is not None:
         return wider
-    if dispersion_of(fit_null(wider.data, wider.likelihood).likelihood) == 1:
+    if fit_null(wider.data, wider.likelihood).likelihood.overdispersion == 1:
         return design
     screened = screen_for_posterior(wider)
     fit = _anchored(screened, log_posterior(screened, len(design.labels)), runner, None)[1]
     return (
-        design._replace(likelihood=fit.likelihood) if dispersion_of(fit.likelihood) > 1 else design
+        design._replace(likelihood=fit.likelihood) if fit.likelihood.overdispersion > 1 else design
     )
 
 
@@ -104,7 +103,7 @@ def _sure_terms(
         if walds[term] >= _DECISIVE_WALD:
             break
         others = held & (np.arange(len(held)) != term)
-        smaller = _fit(design, others, within_groups(fit.likelihood))
+        smaller = _fit(design, others, fit.likelihood.within_groups)
         ratio = 2 * (_loss(smaller, fit, design) - _loss(fit, fit, design))
         cost = sizes[term] * math.log(design.observations) + _BEYOND_DOUBT
         cost += entry_cost(criterion, int(others.sum()) - 1) + (owners.costs[term] if owners else 0)
@@ -117,7 +116,7 @@ def _sure_terms(
 
 def _loss(fit: Optimum, larger: Optimum, design: Design) -> float:
     """A dispersion is no parameter of the likelihood, so fits are compared at the larger one's."""
-    if design.row_groups is None and dispersion_of(fit.likelihood) > 1:
+    if design.row_groups is None and fit.likelihood.overdispersion > 1:
         return larger.likelihood.loss(fit.eta, design.data)
     return fit.loss
 
@@ -140,7 +139,7 @@ def _walds_and_effects(
 def _fit(design: Design, held: Bools, likelihood: Likelihood) -> Optimum:
     columns = design.restricted_to(np.flatnonzero(held)).columns
     prior = weak_ridge(len(columns), design.data, likelihood) if _is_ridged(design) else None
-    return fit_columns(columns.T, design.data, likelihood, ROUGH, prior)
+    return fit_linear(columns.T, design.data, likelihood, ROUGH, prior)
 
 
 def _is_ridged(design: Design) -> bool:

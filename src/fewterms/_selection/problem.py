@@ -12,9 +12,8 @@ from fewterms._kernels.selection.cumulants import CUMULANTS
 from fewterms._kernels.selection.factor import Cholesky, Expansion, Ownership, Rows
 from fewterms._kernels.selection.model import Criterion, Model
 from fewterms._model.curvature import weighted_gram
-from fewterms._model.fitting import Optimum
-from fewterms._selection.design import Design
-from fewterms._selection.regression import fit_null, row_information, stacked
+from fewterms._model.fitting import Optimum, stacked
+from fewterms._selection.design import Design, fit_null, row_information
 
 # The prior's median for (a standardised coefficient / the noise) squared.
 EFFECT_VARIANCE = 0.5

@@ -1,89 +1,74 @@
-"""The model refitted on the selected columns."""
+"""The model on the selected terms, fitted as any other form is, and what to call its shapes."""
 
-from typing import Any, NamedTuple
+from collections import Counter, defaultdict
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from fewterms._columns.encoding import Encoding
 from fewterms._common.arrays import Floats, Ints
-from fewterms._model.curvature import standard_errors, weighted_gram
-from fewterms._model.fitting import Optimum, Prior
-from fewterms._model.likelihoods import Likelihood
+from fewterms._diagnostics.rows import TrainingRows
+from fewterms._expression.building import joined
+from fewterms._formula import Expression
+from fewterms._model.candidate import Candidate, Note, Weight
+from fewterms._model.curvature import weighted_gram
+from fewterms._model.fitted import FittedModel
+from fewterms._model.form import Form
+from fewterms._model.inference import fit
+from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._selection import separation
-from fewterms._selection.linear_model import Estimates, RefittedModel, present, term_names
-from fewterms._selection.overdispersion import dispersion_of, widened
-from fewterms._selection.profiles import profile_interval
-from fewterms._selection.random_intercept import freedoms
-from fewterms._selection.regression import (
-    fit_columns,
-    group_variance,
-    row_information,
-    within_groups,
-)
-from fewterms._selection.terms import StandardModel
+from fewterms._posterior.ranking import is_found
+from fewterms._selection.chains import Walked
 from fewterms._terms.columns import orthonormalise, standardise
-from fewterms._terms.shapes import Terms
+from fewterms._terms.shapes import Shape, Terms, term_names
+
+STRAIGHT = "linear"
+# Given that its columns matter, a curve or a product needs this probability to be stated.
+_CLEAR = 0.75
+# In a U, the lower arm rises by this share of the higher one, within the middle 90% of the rows.
+_LOWER_ARM, _TAIL = 0.1, 0.05
 
 _MAX_TERMS = 2000
-UPPER_TAIL = 0.975
-# Rows times the cube of the parameters. Past this, only the separating terms are profiled.
-_PROFILING_BUDGET = 2e7
 _SELECTED_ON_THE_SAME_ROWS = (
     "The 95% intervals ignore that the columns were selected on the same rows, so they are too "
     "narrow, and the effects may be overstated."
 )
 
 
-class RefitTask(NamedTuple):
-    """A user's checked rows, with what is needed to name things."""
-
-    data: Observations
-    likelihood: Likelihood
-    classes: tuple[Any, ...]
-    encoding: Encoding
-    notes: tuple[str, ...]  # on what the rows lack
-
-
 class Refit(NamedTuple):
-    model: RefittedModel
+    candidate: Candidate
     terms: Terms
-    scores: Floats  # of each row: its residual, on the scale of the likelihood
 
 
-def refit(outcome: RefitTask, wanted: Terms) -> Refit:
+def refit(wanted: Terms, rows: TrainingRows, likelihood: Likelihood) -> Refit:
     """Of terms that repeat one another, the first stays."""
-    raw, likelihood, classes, encoding, _ = outcome
-    kept = _independent(wanted, raw)
-    model = StandardModel.of(wanted.take(kept), raw, likelihood)
-    data, sources = model.data, encoding.sources[model.terms.first_inputs]
-    fit, prior = fit_columns(data.X, data, widened(likelihood)), None
-    remedy = separation.remedy(likelihood, fit, data)
-    found = separation.diagnose(fit, data, sources, remedy) if remedy else None
-    if remedy and found:
-        fit, prior = fit_columns(data.X, data, widened(likelihood), prior=remedy), remedy
-    estimates = _estimates(model, fit, prior, np.isin(sources, found.sources if found else ()))
-
-    separated = tuple(encoding.columns[at].name for at in found.sources) if found else ()
-    names = term_names(wanted, encoding)
-    notes = [_SELECTED_ON_THE_SAME_ROWS] if len(kept) else []
-    notes += [separation.describe(found, separated, remedy)] if remedy and found else []
-    notes += _on_omitted([names[at] for at in np.setdiff1d(np.arange(wanted.size), kept)[:10]])
-    notes += [*_on_noise(fit, data), *outcome.notes]
-    family = with_baseline(within_groups(fit.likelihood), model, estimates.values, raw)
-    presented = present(model, estimates, family, classes, encoding, tuple(notes), separated)
-    scores = within_groups(fit.likelihood).expand(fit.eta, data).scores
-    return Refit(presented, model.terms, scores[-len(data.y) :] / data.weights)
+    data, encoding = rows.data, rows.encoding
+    kept = _independent(wanted, data)
+    terms, start = wanted.take(kept), np.zeros((likelihood.contrasts(data).shape[1], 1 + len(kept)))
+    start[:, 0] = likelihood.constant(data)
+    model = fit(
+        sum_form(terms, start, encoding), data, likelihood, traces=False, sources=encoding.sources
+    )
+    notes = [Note("selection", Weight.WARNING, _SELECTED_ON_THE_SAME_ROWS)] if len(kept) else []
+    if omitted := np.delete(term_names(wanted, encoding), kept)[:10].tolist():
+        text = (
+            "Some selected columns have no term, because the rows cannot tell them from the other "
+            f"terms: {', '.join(map(repr, omitted))}."
+        )
+        notes.append(Note("omitted", Weight.WARNING, text))
+    return Refit(as_candidate(model, rows).noted(*notes), terms)
 
 
-def with_baseline(
-    likelihood: Likelihood, model: StandardModel, coefficients: Floats, raw: Observations
-) -> Likelihood:
-    if likelihood.has_intercept:
-        return likelihood
-    eta = coefficients @ model.terms.values(raw.X)
-    return likelihood.with_baseline(eta, np.zeros((len(eta), 0)), raw)
+def sum_form(terms: Terms, coefficients: Floats, encoding: Encoding) -> Form:
+    """`coefficients[predictor, term]` begin with the intercept, which has a name and so stays."""
+    tree = joined("add", map(terms.weighted_sum, coefficients))
+    return Form(tree, Expression._from_tree(tree, encoding)._constant_names)
+
+
+def as_candidate(model: FittedModel, rows: TrainingRows) -> Candidate:
+    found = is_found(model, was_searched=True)
+    with np.errstate(all="ignore"):
+        return Candidate.of(model, rows.data, None, origin="selection", is_found=found)
 
 
 def _independent(wanted: Terms, raw: Observations) -> Ints:
@@ -100,49 +85,48 @@ def _independent(wanted: Terms, raw: Observations) -> Ints:
     return np.flatnonzero(orthonormalise(root, np.ones(len(sizes))))
 
 
-def _estimates(
-    model: StandardModel, fit: Optimum, prior: Prior | None, is_separating: np.ndarray
-) -> Estimates:
-    data, values = model.data, model.in_users_units(fit.parameters)
-    root = separation.covariance_root(fit, data, prior)
-    errors, family = standard_errors(model.to_users @ root), within_groups(fit.likelihood)
-    reach = np.full(len(values), ndtri(UPPER_TAIL))
-    freedom = data.count - data.X.shape[1]
-    if data.row_groups is not None:
-        reach = stdtrit(freedoms(fit, data, model.to_users), UPPER_TAIL)
-    elif family.has_scale or dispersion_of(family) > 1:
-        reach[:] = stdtrit(freedom, UPPER_TAIL)
-    errors = errors * np.nan if family.has_scale and freedom <= 0 else errors
-    lower, upper = values - reach * errors, values + reach * errors
-    if prior is not None:
-        is_affordable = fit.slopes.size * len(values) ** 2 <= _PROFILING_BUDGET
-        is_profiled = np.r_[False, is_separating].repeat(len(values) // data.X.shape[1])
-        for at in np.flatnonzero((is_profiled | is_affordable) & (errors > 0)):
-            ends = profile_interval(fit, data, prior, root, model.to_users[at], reach[at])
-            lower[at], upper[at] = ends
-    return Estimates(values, errors, lower, upper)
+def clear_shapes(posterior: Walked, owners: Ints, selected: Ints) -> list[Shape]:
+    """For each selected column or pair that clearly needs any, its commonest set of shapes."""
+    rivals: dict[tuple[int, ...], list[int]] = defaultdict(list)
+    for place, shape in enumerate(posterior.shapes):
+        rivals[shape.inputs].append(place)
+    held, found = posterior.held_shapes, []
+    importances = np.r_[1, posterior.visits.owners[1:]]
+    for inputs, places in sorted(rivals.items(), key=lambda item: (len(item[0]), item[0])):
+        states = held[:, places][held[:, places].any(axis=1)]
+        needed = _CLEAR * len(held) * importances[owners[list(inputs)]].min()
+        if np.isin(inputs, selected).all() and len(states) > needed:
+            [(commonest, _)] = Counter(map(tuple, states.tolist())).most_common(1)
+            found += [posterior.shapes[place] for place in np.compress(commonest, places)]
+    return found
 
 
-def _on_omitted(names: list[str]) -> list[str]:
-    sentence = (
-        "Some selected columns have no term, because the rows cannot tell them from the other "
-        f"terms: {', '.join(map(repr, names))}."
-    )
-    return [sentence] if names else []
+def describe_effects(refit: Refit, X: Floats, encoding: Encoding) -> np.ndarray:
+    """For each column of the table, how it acts in the model; nothing if it has no term."""
+    terms, words = refit.terms, defaultdict(list)
+    for column in dict.fromkeys(s.inputs[0] for s in terms.shapes if len(s.inputs) == 1):
+        words[encoding.sources[column]].append(_curve(refit, column, X))
+    for pair in (shape.inputs for shape in terms.shapes if len(shape.inputs) == 2):
+        for own, other in (pair, pair[::-1]):
+            partner = encoding.columns[encoding.sources[other]].name
+            words[encoding.sources[own]].append(f"product with {partner}")
+    described = np.full(len(encoding.columns), "", dtype=object)
+    described[encoding.sources[terms.inputs]] = STRAIGHT
+    for source, phrases in words.items():
+        described[source] = ", ".join(dict.fromkeys(phrases))
+    return described
 
 
-def _on_noise(fit: Optimum, data: Observations) -> list[str]:
-    family = within_groups(fit.likelihood)
-    notes = [family.describe_noise()]
-    if (dispersion := dispersion_of(family)) > 1:
-        notes.append(
-            f"The target varies {dispersion:.1f} times as much as the family allows. The selection "
-            "and the intervals allow for that; the negative binomial family would model it."
-        )
-    if data.row_groups is not None:
-        share = group_variance(fit.likelihood) * row_information(fit, data)
-        notes.append(
-            f"Each group of rows has an intercept of its own, and these make up {share:.0%} of the "
-            "unexplained variance. The formula is that of a typical group."
-        )
-    return [note for note in notes if note]
+def _curve(refit: Refit, column: int, X: Floats) -> str:
+    terms, coefficients = refit.terms, refit.candidate.model.form.parameters
+    is_own = np.r_[terms.inputs == column, [shape.inputs == (column,) for shape in terms.shapes]]
+    own: Terms = terms.take(np.flatnonzero(is_own))
+    slopes = coefficients.reshape(-1, 1 + terms.size)[:, 1:].T
+    grid = np.zeros((19, X.shape[1]))
+    grid[:, column] = np.quantile(X[:, column], np.linspace(_TAIL, 1 - _TAIL, len(grid)))
+    curves = slopes[is_own.astype(bool)].T @ own.values(grid)[1:]
+    curve = curves[np.ptp(curves, axis=1).argmax()]
+    for word, values in (("U", curve), ("inverted U", -curve)):
+        if min(values[0], values[-1]) - values.min() > _LOWER_ARM * np.ptp(values):
+            return word
+    return own.shapes[0].kind.word if len(own.shapes) == 1 else "curve"

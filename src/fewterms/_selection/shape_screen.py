@@ -12,19 +12,11 @@ import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
 from fewterms._kernels.selection.model import Criterion
-from fewterms._model.fitting import NormalPrior, Optimum
+from fewterms._model.fitting import ROUGH, NormalPrior, Optimum, fit_linear
 from fewterms._model.observations import Observations
 from fewterms._selection.chains import Runner
-from fewterms._selection.design import Design
+from fewterms._selection.design import Design, row_information
 from fewterms._selection.problem import EFFECT_VARIANCE, entry_cost
-from fewterms._selection.random_intercept import decorrelated
-from fewterms._selection.regression import (
-    ROUGH,
-    fit_columns,
-    group_variance,
-    row_information,
-    within_groups,
-)
 from fewterms._terms.columns import REDUNDANT, standardise
 from fewterms._terms.shapes import PRODUCT, Shape, bent_parts, curves_of
 
@@ -52,7 +44,7 @@ class Residuals:
         quadratic, unit = fit.likelihood.expand(fit.eta, data), row_information(fit, data)
         self.scores = quadratic.scores.reshape(-1, len(data.y)) / np.sqrt(unit)
         self.weights = quadratic.weights.reshape(-1, len(data.y)) / unit
-        self._variance = group_variance(fit.likelihood) * unit
+        self._quadratic = quadratic
         self._data, self._basis, self._has_scale = data, basis, has_scale
         self._coefficients = fit.likelihood.contrasts(data).shape[1]
 
@@ -64,8 +56,15 @@ class Residuals:
         """Twice the log Bayes factor of each standardised column; and without its best row."""
         gains, spared, occam = np.zeros((3, len(columns)))
         share, ridge = self._coefficients / len(self.scores), 1 / EFFECT_VARIANCE
-        for scores, weights in zip(self.scores, self.weights, strict=True):
-            basis, whitened = (self._whitened(each, weights) for each in (self._basis, columns))
+        count = len(self.scores)
+        apart = (
+            self._quadratic.decorrelated(np.tile(each, count).T).T
+            for each in (self._basis, columns)
+        )
+        bases, candidates = (np.split(each, count, axis=1) for each in apart)
+        for scores, weights, basis, whitened in zip(
+            self.scores, self.weights, bases, candidates, strict=True
+        ):
             inverse = np.linalg.pinv((basis * weights) @ basis.T, hermitian=True)
             shifts = (whitened * weights) @ basis.T @ inverse
             pulls = (columns - shifts @ self._basis) * scores
@@ -78,10 +77,6 @@ class Residuals:
             pull, information = (pull - (pulls * one)[best]), information - (squares * one)[best]
             spared += share * pull**2 / information
         return self._deviance(gains) - occam, self._deviance(spared) - occam
-
-    def _whitened(self, columns: Floats, weights: Floats) -> Floats:
-        groups = self._data.row_groups
-        return columns if groups is None else decorrelated(columns, weights, groups, self._variance)
 
     def _deviance(self, gains: Floats) -> Floats:
         if not self._has_scale:
@@ -215,7 +210,7 @@ class _Path:
         self._likelihood, self._basis = design.likelihood, self._data.X.T
         self._held: list[Shape | int] = []
         self._inputs: set[int] = set()
-        self._fit = fit_columns(self._basis.T, self._data, self._likelihood, ROUGH)
+        self._fit = fit_linear(self._basis.T, self._data, self._likelihood, ROUGH)
 
     def moves(self) -> tuple[list[Shape | int], Floats, Floats]:
         """Some raw columns and shapes, their values, and twice the log odds of adding each."""
@@ -246,8 +241,8 @@ class _Path:
             each = len(start) // (len(self._basis) - 1)
             ridge = self._criterion.ridge * EFFECT_VARIANCE
             prior = NormalPrior(np.r_[0, np.full(len(start) + each - 1, ridge)])
-        likelihood = within_groups(self._fit.likelihood)
-        return fit_columns(self._basis.T, self._data, likelihood, ROUGH, prior, start)
+        likelihood = self._fit.likelihood.within_groups
+        return fit_linear(self._basis.T, self._data, likelihood, ROUGH, prior, start)
 
     def _costs(self, moves: list[Shape | int]) -> Floats:
         """What the prior charges for each: for its new owners, and for its shape."""

@@ -11,7 +11,7 @@ from fewterms._estimators.answers import constants_table, with_names
 from fewterms._expression.tokens import quote
 from fewterms._model.answers import Estimate
 from fewterms._model.candidate import Candidate
-from fewterms._model.groups.layout import FEWEST_POOLED, Spread, member_name
+from fewterms._model.groups.layout import Spread, member_name
 from fewterms._summary.content import Equation, Figures, Section, figures, resolving
 
 _CONVENTIONAL_P = 0.05
@@ -22,7 +22,7 @@ def constants_section(
 ) -> Section:
     """Those of single groups have a section of their own."""
     table = constants_table(candidate.model, level)
-    # Two or three groups are no sample of many, so their mean is of no interest.
+    # Separate groups are no sample of many, so their mean is of no interest.
     few = {each.constant for each in candidate.model.spreads if not each.is_pooled}
     table = table[[not name.endswith("]") and name not in few for name in table.index]]
     if table.empty:
@@ -98,7 +98,10 @@ def _on_spread(spread: Spread) -> str:
     p_text = "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.2g}"
     if p_value >= _CONVENTIONAL_P:
         return f"One {name} for all groups fits as well, as far as the data can tell ({p_text})."
-    size = f", with a standard deviation of {spread.deviation:.2g}" * spread.is_pooled
+    scale = " in its logarithm" if spread.is_relative else ""
+    size = (
+        f", with a standard deviation of {spread.deviation:.2g}{scale}" if spread.is_pooled else ""
+    )
     return f"{name} differs between the groups ({p_text}){size}."
 
 
@@ -107,4 +110,4 @@ def _on_pooling(spread: Spread) -> str:
         return (
             "The less a group's own rows say, the nearer it is to the mean, which a new one gets."
         )
-    return f"With fewer than {FEWEST_POOLED} groups, none is pulled toward the mean."
+    return "Each group's constants rest on its own rows. A new group gets their mean."

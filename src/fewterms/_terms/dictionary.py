@@ -54,7 +54,7 @@ class Summand(NamedTuple):
 
 def shaped(kind: ShapeKind, terms: Sequence[Summand], knots: Sequence[float]) -> Summand:
     """The shape of one of the dictionary's columns, or of two."""
-    values = kind_values(kind, [terms[0].values, terms[-1].values, *map(np.float64, knots)])
+    values = kind_values(kind, [terms[0].values, terms[-1].values, *np.array(knots, float)])
     shape = Shape(kind, tuple(range(len(terms))), tuple(knots))
     return Summand(values, tuple(term.tree for term in terms), shape)
 

@@ -7,9 +7,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from fewterms._columns.encoding import Encoding
 from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.parsing import parse
 from fewterms._expression.tree import Node, Tree, fold
+from fewterms._formula import Expression
 from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, VARIABLE
 from fewterms._model.curvature import row_chunks
 from fewterms._model.observations import Observations
@@ -211,3 +213,8 @@ def weighted_sum(terms: Iterable[Tree], slopes: Floats, intercept: float) -> Tre
         nodes += [(CONSTANT, slope), *zip(tree.codes.tolist(), tree.values.tolist(), strict=True)]
         nodes += [(CODES["mul"], 0.0), (CODES["add"], 0.0)]
     return Tree.of(nodes)
+
+
+def term_names(terms: Terms, encoding: Encoding) -> list[str]:
+    shaped = (str(Expression._from_tree(shape.tree, encoding)) for shape in terms.shapes)
+    return [*(encoding.names[column] for column in terms.inputs), *shaped]

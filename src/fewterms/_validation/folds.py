@@ -61,7 +61,9 @@ def linear_predictions(train: Sample, test: Sample, likelihood: Likelihood) -> F
     if likelihood.has_scale:  # The unit is then the scatter that no column explains.
         flat = np.full(len(seen), likelihood.constant(data))
         unit = float(likelihood.working(flat, data).y.std()) or 1.0
-    best = fit_linear(seen, data, likelihood, NormalPrior(np.r_[0, np.ones(len(axes.T))] / unit**2))
+    best = fit_linear(
+        seen, data, likelihood, prior=NormalPrior(np.r_[0, np.ones(len(axes.T))] / unit**2)
+    )
     if isinstance(best.likelihood, Ordinal):
         return best.likelihood.probabilities(held_out @ best.parameters)
     return likelihood.mean(held_out @ best.parameters)

@@ -16,10 +16,10 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from fewterms._common.arrays import Bools, Floats, Ints
+from fewterms._diagnostics.formulas import near_duplicates
 from fewterms._estimators.fitted import stopped, used_columns
-from fewterms._estimators.notes import near_duplicates
 from fewterms._model.observations import Observations
-from fewterms._model.residuals import discounted, intraclass_correlation
+from fewterms._model.residuals import discounted
 
 FEWEST_UNITS = 3  # Rows, or groups of rows, that a model can be fitted on.
 
@@ -156,6 +156,5 @@ def _fit_arguments(estimator: Any, sample: Sample) -> dict[str, Any]:
         arguments["row_groups"] = groups
     elif has_fit_parameter(estimator, "sample_weight"):
         # Five near-copies of a row are not five times the evidence.
-        alike = intraclass_correlation(sample.y, ones, groups)
-        arguments["sample_weight"] = discounted(ones, groups, alike)
+        arguments["sample_weight"] = discounted(ones, groups, sample.y)
     return arguments

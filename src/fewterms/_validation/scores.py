@@ -10,7 +10,7 @@ from scipy.special import logit
 
 from fewterms._common.arrays import Floats, Ints
 from fewterms._model.likelihoods import Binomial, Likelihood
-from fewterms._validation.measures import (
+from fewterms._model.measures import (
     Concordance,
     calibration_slope,
     concordance,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -23,15 +23,9 @@ from fewterms._expression.own_formulas import (
 )
 from fewterms._expression.parsing import suggestion
 from fewterms._expression.values import numpy_values
-from fewterms._formula import Expression
 from fewterms._kernels.trees.operators import VARIABLE
 from fewterms._model.form import Form
-
-
-class OwnForm(NamedTuple):
-    text: str
-    form: Form
-    by: dict[str, str]  # for each constant that differs between groups, the column of their labels
+from fewterms._search.given import OwnForm
 
 
 def read_forms(
@@ -59,11 +53,6 @@ def read_forms(
         )
         for text, form, by in forms
     ]
-
-
-def guess_text(guess: str | Expression) -> str:
-    """A fitted formula stands for its form: its constants go by name, to be fitted again."""
-    return guess if isinstance(guess, str) else str(guess._of(replace(guess._named, free=True)))
 
 
 def constant_names(forms: Sequence[OwnForm]) -> list[str]:

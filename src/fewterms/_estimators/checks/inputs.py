@@ -4,7 +4,8 @@ scikit-learn is imported on first use: a DataFrame of the training columns is re
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,11 @@ from fewterms._columns.frames import plain_table, unmasked
 from fewterms._common.arrays import Floats, Ints
 from fewterms._common.limits import check_table_size
 from fewterms._common.settings import SettingError
+from fewterms._diagnostics.rows import TrainingRows
 from fewterms._model.likelihoods import LIKELIHOODS, Likelihood, read_target
 from fewterms._model.observations import Observations
+
+_FEWEST_GROUPS = 3
 
 
 class TrainingData(NamedTuple):
@@ -202,6 +206,10 @@ class CheckedObservations(NamedTuple):
     classes: tuple[Any, ...]  # the labels of 0, 1 and so on, if the likelihood has classes
     rows: Ints  # where each of its rows stood in the user's table
 
+    def named(self, X: ArrayLike, encoding: Encoding) -> TrainingRows:
+        index = cast(Sequence[object], X.index) if isinstance(X, pd.DataFrame) else None
+        return TrainingRows(self.data, encoding, self.rows, index, self.classes)
+
 
 def check_observations(
     table: TrainingData,
@@ -211,6 +219,8 @@ def check_observations(
     exposure: ArrayLike | None = None,
     censored: ArrayLike | None = None,
     order: Sequence[Any] = (),
+    *,
+    is_classical: bool = False,
 ) -> CheckedObservations:
     """`table` comes from `check_training_data`. With "auto", `y` alone decides the family.
 
@@ -226,6 +236,7 @@ def check_observations(
         exposure=check_exposure(exposure, len(y)),
         censored=_check_censored(censored, table.weights),
         row_groups=_check_row_groups(row_groups, len(y)),
+        is_classical=is_classical,
     )
     counts = table.weights > 0
     if data.exposure is not None:
@@ -233,8 +244,29 @@ def check_observations(
             raise SettingError("{exposure} is 0 in row {}, whose count is {:g}.", row, y[row])
         counts &= data.exposure > 0
     data = data if counts.all() else data.take(counts)
+    data = replace(data, row_groups=_renumbered(data.row_groups))
     likelihood.check(data)
     return CheckedObservations(data, likelihood, classes, np.flatnonzero(counts))
+
+
+def check_scored_rows(
+    likelihood: Likelihood,
+    y: ArrayLike,
+    rows: int,
+    sample_weight: ArrayLike | None,
+    exposure: ArrayLike | None,
+    censored: ArrayLike | None,
+    classes: tuple[Any, ...],
+) -> Observations:
+    """The arguments of `score`. Classes get the numbers that they had in training."""
+    check_taken(likelihood, exposure=exposure, censored=censored)
+    target, weights = _check_target(y, rows, bool(classes)), _check_weights(sample_weight, rows)
+    if classes and ((target := pd.Index(classes).get_indexer(pd.Index(target)) * 1.0) < 0).any():
+        raise ValueError(
+            f"y holds a class in row {target.argmin()} that the model was not fitted to."
+        )
+    sizes, sides = check_exposure(exposure, rows), _check_censored(censored, weights)
+    return Observations(np.empty((rows, 0)), target, weights, None, sizes, sides)
 
 
 def stated_order(y: object) -> list[Any]:
@@ -296,3 +328,15 @@ def _check_row_groups(row_groups: ArrayLike | None, rows: int) -> Ints | None:
     if numbers.min() < 0:
         raise ValueError(f"row_groups has a missing value in row {numbers.argmin()}.")
     return numbers
+
+
+def _renumbered(row_groups: Ints | None) -> Ints | None:
+    """From 0 without gaps. None if no two rows share a group."""
+    if row_groups is None:
+        return None
+    numbers, found = pd.factorize(row_groups)
+    if len(found) < _FEWEST_GROUPS:
+        raise ValueError(
+            f"row_groups needs at least {_FEWEST_GROUPS} groups, and has {len(found)}."
+        )
+    return numbers if len(found) < len(numbers) else None

@@ -1,7 +1,6 @@
 """Checking the settings of a search against a table: columns, shape constraints and units."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,20 +11,19 @@ from fewterms._columns.encoding import Encoding
 from fewterms._common.arrays import Floats, Ints
 from fewterms._common.settings import SettingError, check_choice, check_count, check_number, must_be
 from fewterms._common.units import PLAIN, Unit, read_unit
-from fewterms._estimators.checks.formulas import OwnForm, guess_text, read_forms
-from fewterms._expression.building import subtrees
+from fewterms._estimators.checks.formulas import read_forms
+from fewterms._estimators.fitted import guess_text
 from fewterms._expression.own_formulas import read_definitions
 from fewterms._expression.parsing import suggestion
-from fewterms._expression.tree import Tree, check_operator_names
+from fewterms._expression.tree import check_operator_names
 from fewterms._formula import Expression
-from fewterms._kernels.trees.operators import CONSTANT, NUMBER
-from fewterms._model.candidate import Candidate
 from fewterms._model.constraints.shape import ShapeConstraints
 from fewterms._model.likelihoods import LIKELIHOODS, Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.units import Units
 from fewterms._posterior.criteria import CRITERIA
 from fewterms._posterior.problem import GUESS_ORIGIN, Proposal, SearchSettings
+from fewterms._search.given import OwnForm
 
 _LARGEST_SIZE = 500
 # Squares of the target's spread, and of their reciprocals, have to fit in a float.
@@ -272,33 +270,11 @@ def _unit(text: object, setting: str, whose: str) -> Unit:
         raise SettingError(template, whose, text, error) from None
 
 
-def with_units(candidate: Candidate, units: Units | None, encoding: Encoding) -> Candidate:
-    if units is None:
-        return candidate
-    model, formula = candidate.model, candidate.model.tree
-    carriers = units.carriers(formula)
-    by_parameter: dict[int, set[Unit]] = {}
-    for owner, node in zip(model.form.owners.tolist(), formula.constant_nodes, strict=True):
-        by_parameter.setdefault(owner, set()).add(carriers.get(node, PLAIN))
-    texts = tuple(" or ".join(sorted(map(str, each))) for _, each in sorted(by_parameter.items()))
-    notes = (*candidate.notes, *_on_other_carriers(formula, carriers, encoding))
-    return replace(candidate, model=replace(model, units=texts), notes=notes)
-
-
-def _on_other_carriers(
-    formula: Tree, carriers: dict[int, Unit], encoding: Encoding
-) -> Iterator[str]:
-    """Those that the table of constants does not show."""
-    parts, said = subtrees(formula), []
-    for node, unit in sorted(carriers.items()):
-        if formula.codes[node] == NUMBER:
-            said.append(f"the number {formula.values[node]:.6g} is in {unit}")
-        elif formula.codes[node] != CONSTANT:
-            short = [float(f"{value:.4g}") for value in parts[node].values]
-            part = Expression._from_tree(
-                Tree.of(zip(parts[node].codes, short, strict=True)), encoding
-            )
-            what = "the whole formula" if node + 1 == formula.size else part
-            said.append(f"{what} has an unwritten factor of 1, in {unit}")
-    if said:
-        yield f"For the units to balance, {'; '.join(dict.fromkeys(said))}."
+def check_pool(pool: object, has_groups: bool) -> bool | str:
+    if not isinstance(pool, bool | np.bool_) and not (isinstance(pool, str) and pool == "auto"):
+        raise must_be("pool", "'auto', True or False", pool)
+    if pool != "auto" and not has_groups:
+        raise SettingError(
+            "{pool} is for constants that differ between groups, as k[g] or {by} make them."
+        )
+    return pool if isinstance(pool, str) else bool(pool)

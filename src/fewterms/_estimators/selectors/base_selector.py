@@ -1,19 +1,22 @@
 """What all selectors share: everything but how their members vote."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fewterms._columns.encoding import Encoding
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._common.settings import SettingError, check_choice, check_count, check_number
-from fewterms._estimators import notes
+from fewterms._common.wording import first_few
+from fewterms._diagnostics.rows import TrainingRows
 from fewterms._estimators.base import FormulaEstimator
 from fewterms._estimators.checks.inputs import (
     check_observations,
@@ -22,25 +25,25 @@ from fewterms._estimators.checks.inputs import (
     stated_order,
 )
 from fewterms._estimators.checks.settings import column_positions, column_terms
-from fewterms._estimators.one_formula import FittedSelector
-from fewterms._estimators.outcome_notes import on_censoring, on_classes
+from fewterms._estimators.refitted import FittedSelector, RefittedModel
 from fewterms._estimators.selectors.frame_transform import TransformsFrames
 from fewterms._model.likelihoods import (
     LIKELIHOODS,
     Gaussian,
-    Multinomial,
-    Poisson,
-    usual_likelihood,
+    selection_family,
 )
+from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.residuals import discounted, intraclass_correlation
+from fewterms._model.residuals import (
+    as_independent,
+    first_found,
+    for_evidence,
+)
 from fewterms._selection.chains import Runner, Votes
 from fewterms._selection.design import Design, build_design
 from fewterms._selection.laplace import allow_for_dispersion
-from fewterms._selection.linear_model import RefittedModel
 from fewterms._selection.problem import MAX_MODEL_COLUMNS
-from fewterms._selection.refit import Refit, RefitTask, refit
-from fewterms._selection.regression import null_scores
+from fewterms._selection.refit import Refit, refit
 from fewterms._selection.thresholds import (
     SURE,
     automatic_cut,
@@ -53,8 +56,9 @@ from fewterms._selection.thresholds import (
 from fewterms._terms.columns import column_ranges, varying_columns
 from fewterms._terms.shapes import Terms
 
+NO_COLUMN_FOUND = "Nothing reliable found: no column stands out from chance."
+
 _MAX_TOTAL_WEIGHT = 1e12
-_FEWEST_GROUPS = 3
 
 _MAX_MEMBERS = 100_000
 
@@ -62,41 +66,30 @@ _MAX_MEMBERS = 100_000
 class Task(NamedTuple):
     """The checked arguments of one fit, without the rows that count for nothing."""
 
-    outcome: RefitTask
+    rows: TrainingRows
+    likelihood: Likelihood
     terms: Ints  # of each column of the user's table
     forced: Ints  # terms
 
     @property
     def input_terms(self) -> Ints:
         """Of each encoded column."""
-        return self.terms[self.outcome.encoding.sources]
+        return self.terms[self.rows.encoding.sources]
 
     @property
     def term_names(self) -> list[tuple[str, ...]]:
         names: list[tuple[str, ...]] = [()] * (self.terms.max() + 1)
-        for column, term in zip(self.outcome.encoding.columns, self.terms.tolist(), strict=True):
+        for column, term in zip(self.rows.encoding.columns, self.terms.tolist(), strict=True):
             names[term] += (column.name,)
         return names
 
-    @property
-    def varies_within_groups(self) -> bool:
-        y, groups = self.outcome.data.y, self.outcome.data.row_groups
-        assert groups is not None
-        last = np.empty(groups.max() + 1)
-        last[groups] = y
-        return bool(np.any(y != last[groups]))
-
-    def discounted_rows(self, scores: Floats | None = None) -> Observations:
-        """Without their groups, but counting for less as far as a group's scores are alike."""
-        data, groups = replace(self.outcome.data, row_groups=None), self.outcome.data.row_groups
-        assert groups is not None
-        scores = null_scores(data, self.outcome.likelihood)[-1] if scores is None else scores
-        alike = intraclass_correlation(scores, data.weights, groups)
-        return replace(data, weights=discounted(data.weights, groups, alike))
-
 
 def check_task(
-    selector: Any, X: Any, y: Any, sample_weight: Any, row_groups: Any, exposure: Any, censored: Any
+    selector: "BaseSelector",
+    X: ArrayLike,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None,
+    **given: Any,
 ) -> Task:
     table = check_training_data(selector, X, y, sample_weight, allow_labels=True)
     if not 3 <= (total := table.weights.sum()) + 1e-9 <= _MAX_TOTAL_WEIGHT:
@@ -107,24 +100,14 @@ def check_task(
     terms, forced = _check_terms(selector, table.encoding)
     family = selector.family
     if family == "auto":
-        family = usual_family(table.y[table.weights > 0], exposure, censored)
-    data, likelihood, classes, _ = check_observations(
-        table, family, None, row_groups, exposure, censored, stated_order(y)
+        family = selection_family(table.y[table.weights > 0], given)
+    checked = check_observations(
+        table, family, order=stated_order(y), is_classical=selector.family == Gaussian.name, **given
     )
-    data = replace(data, row_groups=_group_numbers(data.row_groups))
-    notes = on_classes(data, classes) if classes else on_censoring(data)
-    return Task(RefitTask(data, likelihood, classes, table.encoding, notes), terms, forced)
+    return Task(checked.named(X, table.encoding), checked.likelihood, terms, forced)
 
 
-def usual_family(y: NDArray[Any], exposure: object, censored: object) -> str:
-    """An exposure makes numbers counts. More than two labels are classes without an order."""
-    if exposure is not None or censored is not None:
-        return (Gaussian if exposure is None else Poisson).name
-    likelihood = usual_likelihood(y)
-    return (Multinomial if likelihood.is_binary and len(pd.unique(y)) > 2 else likelihood).name
-
-
-def _check_terms(selector: Any, encoding: Encoding) -> tuple[Ints, Ints]:
+def _check_terms(selector: "BaseSelector", encoding: Encoding) -> tuple[Ints, Ints]:
     """Each column's term, and the forced terms."""
     names = [column.name for column in encoding.columns]
     terms = column_terms(selector.groups, names)
@@ -144,18 +127,6 @@ def _check_terms(selector: Any, encoding: Encoding) -> tuple[Ints, Ints]:
             MAX_MODEL_COLUMNS,
         )
     return terms, forced
-
-
-def _group_numbers(row_groups: Ints | None) -> Ints | None:
-    """From 0 without gaps. None if no two rows share a group."""
-    if row_groups is None:
-        return None
-    numbers, found = pd.factorize(row_groups)
-    if len(found) < _FEWEST_GROUPS:
-        raise ValueError(
-            f"row_groups needs at least {_FEWEST_GROUPS} groups, and has {len(found)}."
-        )
-    return numbers if len(found) < len(numbers) else None
 
 
 class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
@@ -184,24 +155,33 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
         row_groups: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
         censored: ArrayLike | None = None,
+        *,
+        sigma: ArrayLike | None = None,
     ) -> Self:
         """Rank and select the columns, and refit a model on those selected.
 
         A weight is a repeat count. `row_groups` labels rows that are not independent, such as one
         subject's visits; each group gets a random intercept. `exposure` is the time or size over
         which a count was taken. `censored` is 1 where the true value is above `y`, and -1 below.
+        `sigma` holds the error bars of y.
         """
         self._check_parameters()
-        task = check_task(self, X, y, sample_weight, row_groups, exposure, censored)
-        data, runner = task.outcome.data, self._runner()
-        if data.row_groups is None:
-            self._fit(task, data, data, runner)
-        elif not task.varies_within_groups:
-            self._fit_discounted(task, runner, is_mixed=False)
-        elif self._models_row_groups:
-            self._fit_mixed(task, runner)
-        else:
-            self._fit_discounted(task, runner, is_mixed=True)
+        given = {
+            "sigma": sigma,
+            "row_groups": row_groups,
+            "exposure": exposure,
+            "censored": censored,
+        }
+        task, runner = check_task(self, X, y, sample_weight, **given), self._runner()
+
+        def attempt(data: Observations) -> BaseSelector:
+            own = task._replace(rows=replace(task.rows, data=data))
+            return copy(self)._fit_rows(own, runner)
+
+        fitted, _ = first_found(
+            task.rows.data, attempt, lambda each: each.found_ or not self._models_row_groups
+        )
+        self.__dict__.update(vars(fitted))
         return self
 
     @property
@@ -215,7 +195,7 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
         )
         return (
             *self._on_selection(),
-            *map(notes.interchangeable, alike),
+            *map(_on_interchangeable, alike),
             *self._final_model.notes,
         )
 
@@ -225,10 +205,10 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
         return [self.encoding_.columns[at].name for at in order[columns[order]]]
 
     def _on_selection(self) -> list[str]:
-        if (self.support_ & ~self.forced_).any():
+        if self.found_:
             return []
         held = self._names((self.feature_importances_ >= SURE) & ~self.forced_)
-        return [notes.held_but_not_selected(held) if held else notes.NO_COLUMN_FOUND]
+        return [_held_but_not_selected(held) if held else NO_COLUMN_FOUND]
 
     @abstractmethod
     def _vote(self, design: Design, row_groups: Ints, runner: Runner) -> Votes:
@@ -252,45 +232,50 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
 
     def _design(self, task: Task, rows: Observations) -> Design:
         return build_design(
-            *(rows.X, rows.y, rows.weights, task.outcome.likelihood, task.input_terms, task.forced),
+            *(rows.X, rows.y, rows.weights, task.likelihood, task.input_terms, task.forced),
+            sigma=rows.sigma,
             exposure=rows.exposure,
             censored=rows.censored,
             row_groups=rows.row_groups,
         )
 
-    def _fit_mixed(self, task: Task, runner: Runner) -> None:
-        self._fit(task, task.outcome.data, task.outcome.data, runner)
+    def _fit_rows(self, task: Task, runner: Runner) -> Self:
+        data, likelihood = task.rows.data, task.likelihood
+        rows = (for_evidence if self._models_row_groups else as_independent)(data, likelihood)
+        self._fit(task, rows, runner)
+        if data.row_groups is not None and rows.row_groups is None:
+            # A strong effect within groups hides how alike their rows are, until it is removed.
+            model = self.model_._candidate.model
+            scores = model.likelihood.expand(
+                model.form.linearised(data.X, model.likelihood)[0], data
+            ).scores
+            fewer = as_independent(data, likelihood, scores[-len(data.y) :] / data.weights)
+            if fewer.count < rows.count:
+                self._fit(task, fewer, runner)
+        return self
 
-    def _fit_discounted(self, task: Task, runner: Runner, *, is_mixed: bool) -> None:
-        """Select on rows that count for less. `is_mixed` says how the model is refitted."""
-        rows = task.discounted_rows()
-        scores = self._fit(task, rows, task.outcome.data if is_mixed else rows, runner)
-        # A strong effect within groups hides how alike their rows are, until it is removed.
-        if (fewer := task.discounted_rows(scores)).count < rows.count:
-            self._fit(task, fewer, task.outcome.data if is_mixed else fewer, runner)
-        if not is_mixed:
-            self.model_ = replace(self.model_, notes=(*self.model_.notes, notes.BETWEEN_GROUPS))
-
-    def _fit(self, task: Task, rows: Observations, final: Observations, runner: Runner) -> Floats:
-        """Select on `rows`, refit on `final`, set every attribute, and return the scores."""
+    def _fit(self, task: Task, rows: Observations, runner: Runner) -> None:
+        """Select on `rows`, refit on those of the task, and set every attribute."""
         chosen, ranking, votes = self._select(task, rows, runner)
-        task = task._replace(outcome=task.outcome._replace(data=final))
-        sources, varying = task.outcome.encoding.sources, varying_columns(rows.X, rows.weights)
+        sources, varying = task.rows.encoding.sources, varying_columns(rows.X, rows.weights)
         ranks = np.argsort(ranking)[task.terms]
         inputs = np.flatnonzero(chosen[task.input_terms] & varying)
         inputs = inputs[np.argsort(ranks[sources[inputs]], kind="stable")]
         refitted = self._refit(task, votes, inputs, varying)
-        self.model_, self.encoding_, self.stopped_ = refitted.model, task.outcome.encoding, None
+        self.model_, self.encoding_, self.stopped_ = (
+            RefittedModel.of(*refitted, task.rows),
+            task.rows.encoding,
+            None,
+        )
         self.support_ = chosen[task.terms]
         self.ranking_ = 1 + ranks
         self.forced_ = np.isin(task.terms, task.forced)
         self.constant_ = np.bincount(sources, varying) == 0
         self.data_min_, self.data_max_ = column_ranges(rows.X, rows.weights)
-        return refitted.scores
 
     def _refit(self, task: Task, votes: Votes, inputs: Ints, varying: Bools) -> Refit:
         """`inputs` are the selected encoded columns that vary, the most important first."""
-        return refit(task.outcome, Terms(inputs, []))
+        return refit(Terms(inputs, []), task.rows, task.likelihood)
 
     def _select(self, task: Task, rows: Observations, runner: Runner) -> tuple[Bools, Ints, Votes]:
         """Which terms are selected, and all terms from first to last."""
@@ -298,7 +283,7 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
         importances, chosen = np.zeros(len(sizes)), np.zeros(len(sizes), dtype=bool)
         votes, sets = Votes(design.labels[:0], importances[:0], [], {}, nothing=1.0), []
         if design.is_searchable:
-            design, groups = allow_for_dispersion(design, runner), task.outcome.data.row_groups
+            design, groups = allow_for_dispersion(design, runner), task.rows.data.row_groups
             votes = self._vote(design, np.arange(len(rows.y)) if groups is None else groups, runner)
             importances[votes.labels] = votes.importances
             sets = find_interchangeable(design, importances)
@@ -354,4 +339,16 @@ def _member_table(votes: Votes, names: list[tuple[str, ...]]) -> pd.DataFrame:
     sizes = np.array([len(columns) for columns in held], dtype=np.int64)
     return pd.DataFrame(
         {"selected": pd.Series(held, dtype=object), "size": sizes, **votes.member_facts}
+    )
+
+
+def _on_interchangeable(names: Sequence[str]) -> str:
+    return f"Interchangeable: {first_few(names)}. The data cannot tell which of them matters."
+
+
+def _held_but_not_selected(names: Sequence[str]) -> str:
+    return (
+        f"The signal is strong and shared: nearly all of the ensemble holds {first_few(names)}. "
+        "The threshold selects none, as a rule does when the importances are alike; a threshold of "
+        "0.5 would."
     )

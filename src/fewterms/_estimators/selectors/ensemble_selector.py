@@ -1,22 +1,21 @@
 """The recommended selector."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._common.settings import SettingError, check_choice, check_number
-from fewterms._estimators import notes
-from fewterms._estimators.one_formula import FittedEnsemble
-from fewterms._estimators.selectors.base_selector import BaseSelector, Task
+from fewterms._common.wording import first_few
+from fewterms._estimators.refitted import FittedEnsemble, RefittedModel
+from fewterms._estimators.selectors.base_selector import NO_COLUMN_FOUND, BaseSelector, Task
 from fewterms._model.observations import Observations
 from fewterms._selection.averaging import averaged_model
 from fewterms._selection.chains import Runner, Votes
 from fewterms._selection.design import Design, RawColumns
-from fewterms._selection.effects import clear_shapes, describe_effects
-from fewterms._selection.laplace import allow_for_dispersion
 from fewterms._selection.posterior import DEFAULT_KEEP, DEFAULT_MEMBERS, posterior_votes
-from fewterms._selection.refit import Refit, refit
+from fewterms._selection.refit import Refit, clear_shapes, describe_effects, refit
 from fewterms._selection.thresholds import within_fdr
 from fewterms._terms.shapes import Terms, printable_shapes
 
@@ -128,14 +127,14 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
 
     def _on_selection(self) -> list[str]:
         found = self._names(self.support_ & ~self.forced_)
-        said = [notes.expected_false(self.expected_false_, len(found))] if found else []
+        said = [_expected_false(self.expected_false_, len(found))] if found else []
         if self.null_probability_ >= _SURELY_SOMETHING:
-            return said or [notes.NO_COLUMN_FOUND]
+            return said or [NO_COLUMN_FOUND]
         likely = self._names((self.feature_importances_ > 0.5) & ~self.forced_)
         if likely:
-            return said or [notes.likely_but_not_selected(likely)]
+            return said or [_likely_but_not_selected(likely)]
         leaders = dict.fromkeys(found + self._names(~self.forced_)[:_REPRESENTATIVES])
-        return [notes.shared_signal(self.null_probability_, list(leaders)), *said]
+        return [_shared_signal(self.null_probability_, list(leaders)), *said]
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -146,20 +145,6 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
             check_number("fdr", self.fdr, above=0, most=1)
             if self.threshold != "auto":
                 raise SettingError("Give {fdr} or {threshold}, not both: each sets the cut.")
-
-    def _fit_mixed(self, task: Task, runner: Runner) -> None:
-        """Replicates of a column that is measured with error show no effect within their groups.
-
-        A random intercept takes that as proof that there is none, so the groups are compared too.
-        """
-        super()._fit_mixed(task, runner)
-        if not (self.support_ & ~self.forced_).any():
-            design = self._design(task, task.discounted_rows())
-            if design.is_searchable:
-                design = allow_for_dispersion(design, runner)
-                votes = posterior_votes(design, self.n_estimators, self.keep, runner, draws=False)
-                if votes.nothing < _SURELY_SOMETHING:
-                    self._fit_discounted(task, runner, is_mixed=False)
 
     def _design(self, task: Task, rows: Observations) -> Design:
         raw = RawColumns(rows.X, task.input_terms) if self.effects == "auto" else None
@@ -181,16 +166,37 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
         self.null_probability_ = votes.nothing
 
     def _refit(self, task: Task, votes: Votes, inputs: Ints, varying: Bools) -> Refit:
-        outcome, posterior = task.outcome, votes.posterior
+        rows, likelihood, posterior = task.rows, task.likelihood, votes.posterior
         if posterior is None:
-            refitted = super()._refit(task, votes, inputs, varying)
-            self.averaged_model_ = refitted.model
+            refitted = averaged = super()._refit(task, votes, inputs, varying)
         else:
             places = np.full(task.terms.max() + 1, -1)
             places[task.forced], places[votes.labels] = 0, 1 + np.arange(len(votes.labels))
             owners = np.where(varying, places[task.input_terms], -1)
-            shapes = printable_shapes(clear_shapes(posterior, owners, inputs), outcome.data)
-            refitted = refit(outcome, Terms(inputs, shapes))
-            self.averaged_model_ = averaged_model(outcome, posterior, owners, inputs)
-        self.shapes_ = describe_effects(refitted, outcome.data.X, outcome.encoding)
+            shapes = printable_shapes(clear_shapes(posterior, owners, inputs), rows.data)
+            refitted = refit(Terms(inputs, shapes), rows, likelihood)
+            averaged = averaged_model(rows, likelihood, posterior, owners, inputs)
+        self.averaged_model_ = RefittedModel.of(*averaged, rows)
+        self.shapes_ = describe_effects(refitted, rows.data.X, rows.encoding)
         return refitted
+
+
+def _shared_signal(nothing: float, representatives: Sequence[str]) -> str:
+    chance = "below 0.01" if nothing < 0.01 else f"{nothing:.2f}"
+    return (
+        f"The signal is strong and shared: the probability that no column matters is {chance}, but "
+        "no one column is more likely in than out. Representatives, for which others could stand "
+        f"in: {first_few(representatives)}."
+    )
+
+
+def _likely_but_not_selected(names: Sequence[str]) -> str:
+    return (
+        "Some column matters, but none is sure enough for the cut that was asked for. The most "
+        f"likely: {first_few(names)}."
+    )
+
+
+def _expected_false(false: float, selected: int) -> str:
+    count = "fewer than 0.01" if false < 0.01 else f"{false:.2g}" if false < 10 else f"{false:.0f}"
+    return f"Expected false selections: {count} of {selected:,}."

@@ -1,6 +1,6 @@
 """A form in which some parameters have a value for each group, and that form written out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -10,10 +10,9 @@ import numpy as np
 from fewterms._columns.encoding import Encoding
 from fewterms._common.arrays import Floats, Ints
 from fewterms._common.limits import check_group_sizes
-from fewterms._expression.evaluation import Linearisation
 from fewterms._expression.tree import Node, Tree
 from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, VARIABLE
-from fewterms._model.form import Form
+from fewterms._model.form import Form, linear_parameters
 from fewterms._model.likelihoods import Likelihood
 
 FEWEST_POOLED = 4  # Stein: pulling fewer groups toward their mean gains nothing.
@@ -36,6 +35,10 @@ class Grouping(NamedTuple):
         labels = encoding.columns[position].indicated_levels
         return cls(name, labels, np.flatnonzero(encoding.sources == position))
 
+    def is_same_as(self, groups: Ints, X: Floats) -> bool:
+        pairs = np.unique([self.members(X), groups], axis=1)
+        return all(len(set(each)) == len(each) for each in pairs.tolist())
+
     def members(self, X: Floats) -> Ints:
         """The number of each training row's group."""
         return X[:, self.indicators].argmax(axis=1)
@@ -49,6 +52,7 @@ class Spread(NamedTuple):
     deviation: float  # the standard deviation between groups
     p_value: float  # of the test that it is the same in all; NaN if there can be none
     is_pooled: bool
+    is_relative: bool = False  # whether `deviation` is that of its logarithm
 
 
 class GroupSummary(NamedTuple):
@@ -67,6 +71,8 @@ class GroupedForm:
 
     form: Form  # with names
     by: Mapping[str, Grouping]
+    pooled: frozenset[str] = frozenset()  # those whose groups are draws from one distribution
+    logged: frozenset[str] = frozenset()  # and of these, the ones that are normal as logarithms
 
     def check_size(self, rows: int) -> None:
         uses = [len(self.by[name].labels) for name in self.form.names or () if name in self.by]
@@ -92,7 +98,29 @@ class GroupedForm:
         return np.bincount(self.origins, parameters) / np.bincount(self.origins)
 
     def sharing(self, name: str) -> Self:
-        return replace(self, by={key: each for key, each in self.by.items() if key != name})
+        by = {key: each for key, each in self.by.items() if key != name}
+        return replace(self.separating(name), by=by)
+
+    def separating(self, name: str) -> Self:
+        return replace(self, pooled=self.pooled - {name}, logged=self.logged - {name})
+
+    def pooling(self, wanted: Callable[[Grouping], bool] = bool) -> Self:
+        """With the constants of these columns pooled, if they have enough groups."""
+        is_wanted = {
+            n: wanted(each) and len(each.labels) >= FEWEST_POOLED for n, each in self.by.items()
+        }
+        return replace(self, pooled=frozenset(filter(is_wanted.get, self.by)), logged=frozenset())
+
+    def is_scale(self, name: str, likelihood: Likelihood) -> bool:
+        """Whether a constant is a rate or a size, as an EC50 is, and no slope, level or centre."""
+        form = replace(self.form, tree=self.form.predictor_tree(likelihood))
+        number, codes = form.parameter_names.index(name), form.tree.codes
+        if form.limits[0, number] >= 0:
+            return True
+        heights, nodes = form.tree.heights, form.tree.constant_nodes[form.owners == number]
+        parents = [at + 1 + np.argmax(np.r_[heights[at + 1 :], 0] <= heights[at]) for at in nodes]
+        is_centre = CODES["sub"] in np.r_[codes, 0][parents]
+        return not (is_centre or linear_parameters(form)[number])
 
     def with_means(self, rows: Floats, means: Mapping[str, Floats]) -> Floats:
         """From a row for each parameter to one for each of the written-out form's."""
@@ -100,12 +128,12 @@ class GroupedForm:
         ends = [self.places[name][-1] + 1 for name in names]
         return np.insert(rows, ends, [means[name] for name in names], axis=0)
 
-    def written_out(self, parameters: Floats) -> Form:
+    def written_out(self, parameters: Floats, means: Floats) -> Form:
         """An ordinary form, in which `top` is `top[a]*A + top[b]*B + top*(1 - A - B)`.
 
         A and B are the indicators of the groups, so a new group gets `top`, their mean.
         """
-        tree = self.form.with_parameters(self.means(parameters)).tree
+        tree = self.form.with_parameters(means).tree
         own_names, bounds = iter(self.form.names or ()), dict(self.form.bounds or {})
         nodes: list[Node] = []
         names: list[str] = []
@@ -133,27 +161,3 @@ def _chooser(values: Floats, indicators: Sequence[int] | Ints, mean: Node) -> li
         nodes += [(CONSTANT, value), read, _MUL] + [_ADD] * bool(nodes)
     rest = [node for read in reads for node in (read, _SUB)]
     return [*nodes, mean, (NUMBER, 1.0), *rest, _MUL, _ADD]
-
-
-class GroupsOnRows:
-    """A grouped form's predictor. Each constant is read as a column, so the tree stays small."""
-
-    def __init__(self, grouped: GroupedForm, X: Floats, likelihood: Likelihood) -> None:
-        form, used = grouped.form, grouped.form.tree.used_columns
-        tree = form.predictor_tree(likelihood).with_columns(
-            np.searchsorted(used, np.arange(X.shape[1]))
-        )
-        self._nodes, self._ties, self._X = tree.constant_nodes, form.ties, X[:, used]
-        tree.codes[self._nodes] = VARIABLE + len(used) + form.owners
-        self._tree, self._count = tree, len(grouped.origins)
-        self._held = np.empty((len(X), len(grouped.places)), dtype=np.int64)  # [row, constant]
-        for number, (name, places) in enumerate(grouped.places.items()):
-            self._held[:, number] = places[grouped.by[name].members(X) if name in grouped.by else 0]
-
-    def at(self, parameters: Floats) -> tuple[Floats, Floats]:
-        table = np.hstack([self._X, parameters[self._held]])
-        values, by_node = Linearisation(self._tree, table, self._nodes).at()
-        by_constant = np.where(np.isfinite(by_node), by_node, 0.0) @ self._ties
-        slopes = np.zeros((len(values), self._count))
-        np.put_along_axis(slopes, self._held, by_constant, axis=1)
-        return values, slopes

@@ -7,44 +7,92 @@ from scipy.special import chdtri
 
 from fewterms._common.arrays import Bools, Floats
 from fewterms._expression.evaluation import evaluate
-from fewterms._model.groups.layout import GroupedForm, Grouping, GroupsOnRows
-from fewterms._model.groups.pooling import PooledFit, fit_pooled
+from fewterms._model.curvature import group_sums
+from fewterms._model.form import linear_parameters
+from fewterms._model.groups.fitting import Coordinates, GroupFit, fit_grouped
+from fewterms._model.groups.layout import GroupedForm, Grouping
 from fewterms._model.likelihoods import Gaussian, Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.projection import Mirrors, Projection, linear_parameters
+from fewterms._model.projection import Mirrors, Projection
 from fewterms._model.starts import draw_starts, fit_from_scratch
 
 _SCOUTS = 4  # groups that are fitted alone
 _DRAWS, _FOLLOWED, _STEPS = 48, 4, 8
 _SAMPLED_ROWS = 256
 _BATCH = 12
-_MOST_MIRRORS, _TRIAL_ROUNDS = 3, 3
-_CLEARLY_BETTER = 2.0  # nats
+_MOST_MIRRORS, _START_ROUNDS = 3, 4
+_CLEARLY_BETTER, _SAME = 2.0, 0.01  # nats
 _SIGN_COST = 1.5  # of the error
 _FALSE_ALARM = 0.01  # that some group seems to be stuck when none is
 
 
 @np.errstate(all="ignore")
 def fit_groups(
-    grouped: GroupedForm, data: Observations, likelihood: Likelihood, seed: int
-) -> PooledFit:
-    """The form gives the mean, and holds the constants that fit all rows together."""
-    best = fit_pooled(grouped, data, likelihood)
-    if linear_parameters(grouped.form).all():
-        return best
+    grouped: GroupedForm,
+    data: Observations,
+    likelihood: Likelihood,
+    seed: int,
+    pool: bool | str = "auto",
+    start: Floats | None = None,
+) -> GroupFit:
+    """The form gives the mean, and holds the constants that fit all rows together.
+
+    With `pool="auto"`, only groups that are too small to stand alone are pooled.
+    """
+
+    def is_pooled(grouping: Grouping) -> bool:
+        own = sum(each.column == grouping.column for each in grouped.by.values())
+        return _are_too_small(grouping, own, data, likelihood) if pool == "auto" else bool(pool)
+
+    wanted, likelihood = grouped.pooling(is_pooled), likelihood.widened()
+    if grouped.form.is_linear(likelihood):
+        return fit_grouped(wanted, data, likelihood, start)
+    # Pooling keeps a group with little to say from running off before the others have settled.
+    best = _best_start(grouped.pooling(), data, likelihood, seed, start)
+    places = grouped.places
+    logged = {
+        n
+        for n in wanted.pooled
+        if wanted.is_scale(n, likelihood) and best.values[places[n]].min() > 0
+    }
+    best = fit_grouped(replace(wanted, logged=frozenset(logged)), data, likelihood, best.values)
+    if likelihood.has_intercept and wanted.pooled != grouped.pooling().pooled:
+        best = _better(best, _Groups(grouped, data, seed).rescued(best.values))
+    return _better(best, _made_positive(best), _SAME)
+
+
+def _are_too_small(
+    grouping: Grouping, constants: int, data: Observations, likelihood: Likelihood
+) -> bool:
+    """Whether most groups could hardly test their own constants, or some could not fix them."""
+    members, count = grouping.members(data.X), len(grouping.labels)
+    sizes = group_sums(members, likelihood.telling_rows(data).T, count).min(axis=1)
+    return bool(np.median(sizes) <= constants + 1 or not sizes.all())
+
+
+def _best_start(
+    grouped: GroupedForm,
+    data: Observations,
+    likelihood: Likelihood,
+    seed: int,
+    start: Floats | None,
+) -> GroupFit:
+    best = fit_grouped(grouped, data, likelihood, start, _START_ROUNDS)
     for mirror in _mirrored_starts(grouped, data.sample(_SAMPLED_ROWS, seed)):
-        trial = fit_pooled(grouped, data, likelihood, mirror, _TRIAL_ROUNDS)
-        if trial.loss < best.loss - _CLEARLY_BETTER:
-            best = fit_pooled(grouped, data, likelihood, trial.optimum.parameters)
-    grouping = max(grouped.by.values(), key=lambda each: len(each.labels))
-    groups = _Groups(grouped, grouping, data, seed)
-    if (start := groups.rescued(best.optimum.parameters)) is not None:
-        best = min(best, fit_pooled(grouped, data, likelihood, start), key=lambda fit: fit.loss)
-    if (start := groups.scouted(best.optimum.parameters, likelihood)) is not None:
-        best = min(best, fit_pooled(grouped, data, likelihood, start), key=lambda fit: fit.loss)
-    if (start := _made_positive(best)) is not None:
-        best = fit_pooled(grouped, data, likelihood, start)
-    return best
+        best = _better(best, mirror, -_CLEARLY_BETTER, _START_ROUNDS)
+    groups = _Groups(grouped, data, seed)
+    if likelihood.has_intercept:  # Otherwise the formula is no curve through the target.
+        best = _better(best, groups.rescued(best.values), 0.0, _START_ROUNDS)
+        best = _better(best, groups.scouted(best.values, likelihood), 0.0, _START_ROUNDS)
+    return _better(best, _made_positive(best), np.inf, _START_ROUNDS)
+
+
+def _better(best: GroupFit, start: Floats | None, allowance: float = 0.0, *rounds: int) -> GroupFit:
+    """The fit from this start, if its loss is less than `allowance` above the best one's."""
+    if start is None:
+        return best
+    trial = fit_grouped(best.grouped, best.data, best.likelihood, start, *rounds)
+    return trial if trial.loss < best.loss + allowance else best
 
 
 def _mirrored_starts(grouped: GroupedForm, rows: Observations) -> list[Floats]:
@@ -58,26 +106,27 @@ def _mirrored_starts(grouped: GroupedForm, rows: Observations) -> list[Floats]:
     ][:_MOST_MIRRORS]
 
 
-def _made_positive(fit: PooledFit) -> Floats | None:
+def _made_positive(fit: GroupFit) -> Floats | None:
     """Without the signs that change no prediction, as a width's, if there are any."""
-    rows, found = GroupsOnRows(fit.grouped, fit.data.X, fit.optimum.likelihood), fit.optimum
-    parameters = found.parameters
-    for number in np.unique(fit.grouped.origins[parameters < 0]):
-        flipped = np.where(fit.grouped.origins == number, np.abs(parameters), parameters)
-        if np.array_equal(rows.at(flipped.clip(*fit.grouped.limits))[0], found.eta):
-            parameters = flipped
-    return None if parameters is found.parameters else parameters
+    grouped, values = replace(fit.grouped, pooled=frozenset(), logged=frozenset()), fit.values
+    rows = Coordinates(grouped, fit.data, fit.likelihood)
+    for number in np.unique(grouped.origins[values < 0]):
+        flipped = np.where(grouped.origins == number, np.abs(values), values)
+        if np.array_equal(rows.at(flipped)[0], rows.at(values)[0]):
+            values = flipped
+    return None if values is fit.values else values
 
 
 class _Groups:
-    """The groups of one column, each fitted alone by least squares."""
+    """The groups of the column that has most, each fitted alone by least squares."""
 
-    def __init__(
-        self, grouped: GroupedForm, grouping: Grouping, data: Observations, seed: int
-    ) -> None:
+    def __init__(self, grouped: GroupedForm, data: Observations, seed: int) -> None:
+        grouping = max(grouped.by.values(), key=lambda each: len(each.labels))
         self._grouped, self._seed, self._rng = grouped, seed, np.random.default_rng(seed)
         names, members = grouped.form.parameter_names, grouping.members(data.X)
-        self._varies: Bools = np.array([grouped.by.get(name) is grouping for name in names])
+        self._varies: Bools = np.array(
+            [name in grouped.by and grouped.by[name].column == grouping.column for name in names]
+        )
         rates = data if data.exposure is None else replace(data, y=data.y / data.exposure)
         self._rows = {
             group: rates.take(members == group).sample(_SAMPLED_ROWS, seed)

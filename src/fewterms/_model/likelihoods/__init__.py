@@ -1,6 +1,6 @@
 """How a target scatters around its formula. A new likelihood is a class here and a line below."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -13,6 +13,7 @@ from fewterms._model.likelihoods.cox import Cox
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.likelihoods.measurements import Gaussian, Lognormal, Student
 from fewterms._model.likelihoods.ordinal import Ordinal
+from fewterms._model.observations import Observations
 
 LIKELIHOODS: dict[str, type[Likelihood]] = {
     each.name: each
@@ -60,4 +61,25 @@ def read_target(
         y, present = likelihood.encode(places, weights)
         return Target(y, likelihood, tuple(order[place] for place in present))
     y, classes = likelihood.encode(values, weights)
-    return Target(y, likelihood, classes)
+    return Target(y, likelihood.for_classes(len(classes)), classes)
+
+
+def usual_family(exposure: object) -> str:
+    """Of numbers: with an exposure they are counts."""
+    return (Gaussian if exposure is None else Poisson).name
+
+
+def rivals_of(likelihood: Likelihood, data: Observations) -> list[Likelihood]:
+    """It, and the other families of measurements that `family="auto"` tries beside it."""
+    others = (kind() for kind in LIKELIHOODS.values() if kind.has_scale and likelihood.has_scale)
+    return [likelihood, *(e for e in others if e.name != likelihood.name and e.suits(data))]
+
+
+def selection_family(y: NDArray[Any], extras: Mapping[str, object]) -> str:
+    """Two values are a yes or no, and more labels classes without an order, unless `extras` hold
+    what only numbers have.
+    """
+    if any(extras.get(name) is not None for name in ("sigma", "exposure", "censored")):
+        return usual_family(extras.get("exposure"))
+    likelihood = usual_likelihood(y)
+    return (Multinomial if likelihood.is_binary and len(pd.unique(y)) > 2 else likelihood).name

@@ -1,7 +1,7 @@
 """Classes without an order: logistic regression, for two or for several."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from scipy.special import expit, log_softmax, logit, ndtri, softmax
 
 from fewterms._common.arrays import Floats
+from fewterms._common.limits import MAX_CLASSES
+from fewterms._expression.building import applied, joined, number
+from fewterms._expression.tree import Tree
 from fewterms._model.curvature import Quadratic, weighted_gram
 from fewterms._model.likelihoods.likelihood import Likelihood, class_numbers
 from fewterms._model.observations import Observations
@@ -56,6 +59,9 @@ class Binomial(Likelihood):
         half = ndtri((1 + level) / 2) * np.sqrt(variance)
         return expit(eta - half), expit(eta + half)
 
+    def telling_rows(self, data: Observations) -> Floats:
+        return data.weights * np.array([1 - data.y, data.y])
+
     def class_formulas(self, *, short: bool) -> list[str]:
         return ["1/(1 + exp(eta))", self.inverse_link]
 
@@ -85,6 +91,7 @@ class Multinomial(Likelihood):
     """P(class c) is proportional to exp(eta[c]).
 
     A row has a predictor for each class: `eta` holds all the rows' for one class after another.
+    A form holds them as one sum, in which the first class's, which is zero, is left out.
     """
 
     name = "multinomial"
@@ -93,10 +100,61 @@ class Multinomial(Likelihood):
     inverse_link = "exp(eta)"
     ratio = "odds_ratio"
     error_name = "Brier score"
-    has_classes = True
+    has_classes = couples_rows = True
+    has_one_predictor = False
+
+    classes: int = 2
+
+    @property
+    def class_count(self) -> int:
+        return self.classes
+
+    def can_read(self, predictor: Tree) -> bool:
+        if not 2 <= self.classes <= min(MAX_CLASSES, 1 + int(np.sum(predictor.heights == 1))):
+            return False
+        _, *parts = self.predictors(predictor)
+        return all(np.array_equal(part.codes, parts[0].codes) for part in parts)
+
+    def predictors(self, predictor: Tree) -> list[Tree]:
+        parts = []
+        for _ in range(self.classes - 2):
+            start = 1 + int(np.flatnonzero(predictor.heights[:-1] == 1)[-1])
+            parts.append(Tree(predictor.codes[start:-1], predictor.values[start:-1]))
+            predictor = Tree(predictor.codes[:start], predictor.values[:start])
+        return [number(0.0), predictor, *parts[::-1]]
+
+    def class_trees(self, predictor: Tree, *, short: bool = False) -> list[Tree]:
+        """1 / (1 + the odds of each rival), which no overflow can spoil."""
+        _, *parts = self.predictors(predictor)
+        constants = [part.values[part.constant_nodes] for part in parts]
+        logs, trees = np.array([0 * constants[0], *constants]), []
+        for own in range(self.classes):
+            rivals = map(parts[0].with_constants, np.delete(logs - logs[own], own, axis=0))
+            total = joined("add", [number(1.0), *(applied("exp", each) for each in rivals)])
+            trees.append(applied("div", number(1.0), total))
+        return trees
+
+    def mean_tree(self, predictor: Tree) -> Tree:
+        return self.class_trees(predictor)[-1]
+
+    def log_variances(self, eta: Floats, directions: Floats) -> Floats:
+        chances = softmax(eta.reshape(self.classes, -1), axis=0)
+        moves = directions.reshape(*chances.shape, -1)
+        return np.sum((moves - np.einsum("ci,cik->ik", chances, moves)) ** 2, axis=2).T
+
+    def residuals(self, predictions: Floats, data: Observations) -> Floats:
+        """Of the last class, whose probability is the formula."""
+        return (data.y == self.classes - 1) - predictions
+
+    def steady_weights(self, data: Observations) -> Floats:
+        shares = np.bincount(data.y.astype(np.int64), data.weights) / data.count
+        return np.outer(shares * (1 - shares), data.weights).ravel()
 
     def encode(self, values: NDArray[Any], weights: Floats) -> tuple[Floats, tuple[Any, ...]]:
         return class_numbers(values, weights)
+
+    def for_classes(self, count: int) -> Self:
+        return type(self)(count)
 
     def suits(self, data: Observations) -> bool:
         return False

@@ -51,6 +51,19 @@ class _Partial(Quadratic):
         shared = weighted_gram(self.hazards.means(slopes), self.hazards.sets.step_weights)
         return weighted_gram(slopes, self.weights) - shared
 
+    def row_scores(self, slopes: Floats) -> Floats:
+        """Lin and Wei's score residuals."""
+        slopes, hazards, sets = contrasts(slopes, self.weights), self.hazards, self.hazards.sets
+        at_events, expected = np.zeros((2, *slopes.shape))
+        ties = sets.by_time(sets.step_weights).clip(1e-300)
+        for place, means in enumerate(hazards.means(slopes).T * sets.step_weights):
+            at_events[:, place] = sets.events * (sets.by_time(means) / ties)[sets.places]
+            expected[:, place] = hazards.rows * sets.lived_through(means / hazards.totals)
+        return self.scores[:, None] * slopes - hazards.weights[:, None] * (at_events - expected)
+
+    def whitened(self, slopes: Floats) -> Floats:
+        return super().whitened(contrasts(slopes, self.weights))
+
 
 @dataclass(frozen=True)
 class Cox(Proportional):
@@ -103,6 +116,10 @@ class Cox(Proportional):
         weights = data.weights * hazards.expected
         return _Partial(data.weights * hazards.sets.events - weights, weights, hazards)
 
+    def steady_weights(self, data: Observations) -> Floats:
+        """A group's frailty makes it expect about as many events as it has."""
+        return data.weights * data.is_exact
+
     def residuals(self, predictions: Floats, data: Observations) -> Floats:
         """Martingale residuals."""
         return data.risk_sets.events - _Hazards.of(np.log(predictions), data).expected
@@ -130,6 +147,9 @@ class Cox(Proportional):
         """`[row, time]`, with `shifts` added to the logarithms of the cumulative hazards."""
         logs = np.array([*self.baseline, -np.inf])[self.steps_at(times)]
         return np.exp(-np.exp(eta[:, None] + logs + shifts))
+
+    def cumulative_hazards(self) -> tuple[Floats, Floats]:
+        return np.r_[self.times, self.longest_time], np.exp([*self.baseline, self.baseline[-1]])
 
     def steps_at(self, times: Floats) -> Ints:
         """The baseline's step in force at each time, or -1 before the first event."""

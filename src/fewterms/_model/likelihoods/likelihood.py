@@ -1,7 +1,7 @@
 """What fewterms has to know about a distribution of the target."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -15,7 +15,7 @@ from fewterms._common.limits import MAX_CLASSES
 from fewterms._expression.parsing import parse
 from fewterms._expression.tree import Node, Tree, fold
 from fewterms._expression.values import leaf_values
-from fewterms._kernels.trees.operators import VARIABLE
+from fewterms._kernels.trees.operators import NUMBER, VARIABLE
 from fewterms._model.curvature import Quadratic
 from fewterms._model.observations import Observations
 
@@ -49,9 +49,10 @@ class Likelihood(ABC):
     has_intercept: ClassVar[bool] = True  # whether adding a constant to eta changes anything
     has_scale: ClassVar[bool] = False  # whether the size of the noise is fitted
     has_relative_errors: ClassVar[bool] = False  # whether the noise is a share of the value
-    may_be_overdispersed: ClassVar[bool] = False  # if its variance follows from its mean alone
     breeds_means: ClassVar[bool] = False  # whether the search breeds the mean, not eta
     cumulant: ClassVar[str | None] = None  # if the selection kernels can refit it exactly
+    has_one_predictor: ClassVar[bool] = True  # so that one formula can give it
+    couples_rows: ClassVar[bool] = False  # whether one row's predictor bears on another's loss
 
     @abstractmethod
     def constant(self, data: Observations) -> float:
@@ -115,7 +116,58 @@ class Likelihood(ABC):
         """With those parameters as errors and bands need them, after a fit that left `freedom`."""
         return self.fitted_to(eta, data)
 
-    def with_baseline(self, eta: Floats, directions: Floats, data: Observations) -> Self:
+    def restricted(self, eta: Floats, slopes: Floats, rank: float, data: Observations) -> Self:
+        """Calibrated after a fit of `rank` parameters with these slopes, as REML does."""
+        return self.calibrated(eta, data, max(data.count - rank, 1.0))
+
+    def widened(self) -> "Likelihood":
+        """The same family, with a calibration that allows for more scatter than it has."""
+        return self
+
+    @property
+    def overdispersion(self) -> float:
+        """By how much it was widened."""
+        return 1.0
+
+    def scattered(self, variances: Floats) -> Self:
+        """For the bands of rows whose noise has these multiples of the usual variance."""
+        return self
+
+    @property
+    def within_groups(self) -> "Likelihood":
+        """The family that the rows follow, given any intercepts of their groups."""
+        return self
+
+    @property
+    def between(self) -> float:
+        """The variance of those intercepts."""
+        return 0.0
+
+    def offsets(self, eta: Floats, data: Observations) -> Floats | float:
+        """The most probable intercept of each row's group."""
+        return 0.0
+
+    def steady_weights(self, data: Observations) -> Floats | None:
+        """A stand-in for the rows' weights at any predictor, if quadrature cannot serve."""
+        return None
+
+    def effective_rows(self, data: Observations) -> float:
+        """The observations; for a yes or no, those of the rarer class."""
+        return float(self.telling_rows(data).sum(axis=1).min()) if self.is_binary else data.count
+
+    def telling_rows(self, data: Observations) -> Floats:
+        """`[kind, row]`: a set of rows tells no more than its least total of a kind."""
+        return (data.weights * data.is_exact)[None]
+
+    def in_units_of_noise(self, weights: Floats, data: Observations) -> Floats:
+        """Rows' weights as they are or, if the noise's size is fitted, with a mean of 1."""
+        return weights * (data.count / weights.sum()) if self.has_scale else weights
+
+    def independent_rows(self, eta: Floats, data: Observations) -> float:
+        """How many observations test this predictor's shape."""
+        return data.count
+
+    def with_baseline(self, eta: Floats, directions: Floats, data: Observations) -> "Likelihood":
         """With its baseline, if it has one. `directions` is the slopes times a covariance root."""
         return self
 
@@ -139,6 +191,16 @@ class Likelihood(ABC):
         """Of held-out rows: the error is made of their mean square."""
         return y - predictions
 
+    def score(self, predictions: Floats, data: Observations) -> float:
+        """Of new rows, where 1 is best: the share of the constant's squared error that is saved."""
+        exposure = 1.0 if data.exposure is None else data.exposure
+        level = (data.weights @ data.y) / np.sum(data.weights * exposure)
+        own, null = (
+            data.weights @ self.misses(data.y - self.residuals(each, data), data.y) ** 2
+            for each in (predictions, np.full(len(data.y), level))
+        )
+        return float(1 - own / null) if null else float(own == 0)
+
     def error(self, root_mean_square_miss: float) -> float:
         return root_mean_square_miss
 
@@ -156,6 +218,14 @@ class Likelihood(ABC):
     @property
     def class_count(self) -> int:
         return len(self.class_formulas(short=True))
+
+    def cumulative_hazards(self) -> tuple[Floats, Floats] | None:
+        """For times to an event: the baseline's times, the last the end of the follow-up."""
+        return None
+
+    def for_classes(self, count: int) -> Self:
+        """For a target with so many."""
+        return self
 
     def class_formulas(self, *, short: bool) -> list[str]:
         """Each class's probability as a formula in `eta`, if there are classes."""
@@ -193,6 +263,13 @@ class Likelihood(ABC):
         """What the search fits by least squares: see `breeds_means`."""
         return self.working(eta, data)
 
+    def shifted(self, rows: Observations, moves: Floats) -> Observations:
+        """Breeding rows as they would be if their predictors had been so much higher."""
+        if not self.breeds_means:
+            return replace(rows, y=rows.y + moves)
+        factors = np.exp(moves)
+        return replace(rows, y=rows.y * factors, sigma=rows.precisions**-0.5 * factors)
+
     def mean(self, eta: Floats) -> Floats:
         outer = _parsed(self.inverse_link, "eta")
         return fold(
@@ -205,7 +282,17 @@ class Likelihood(ABC):
         return _applied(_parsed(self.inverse_link, "eta"), predictor)
 
     def predictor_tree(self, mean: Tree) -> Tree:
-        return _applied(_parsed(self.link, "mean"), mean)
+        """If the mean is written as the inverse link of something, that something."""
+        outer = _parsed(self.inverse_link, "eta")
+        return argument_of(outer, mean) or _applied(_parsed(self.link, "mean"), mean)
+
+    def can_read(self, predictor: Tree) -> bool:
+        """Whether a saved form has the parts that `predictors` takes it to have."""
+        return True
+
+    def predictors(self, predictor: Tree) -> list[Tree]:
+        """Those of one row: several only for classes without an order."""
+        return [predictor]
 
 
 def class_numbers(values: NDArray[Any], weights: Floats) -> tuple[Floats, tuple[Any, ...]]:
@@ -224,6 +311,20 @@ def class_numbers(values: NDArray[Any], weights: Floats) -> tuple[Floats, tuple[
 @cache
 def _parsed(formula: str, argument: str) -> Tree:
     return parse(formula, [argument]).tree
+
+
+def argument_of(outer: Tree, whole: Tree) -> Tree | None:
+    """What stands in `whole` where `outer` has its column, if it has that form."""
+    if outer.size == 1 or whole.size < outer.size:
+        return None
+    start = int(np.argmax(outer.codes == VARIABLE))
+    inside = slice(start, whole.size - (outer.size - start - 1))
+    codes, values = (np.delete(each, inside) for each in whole)
+    is_alike = np.array_equal(codes, np.delete(outer.codes, start)) and np.array_equal(
+        values[codes == NUMBER], outer.values[outer.codes == NUMBER]
+    )
+    inner = Tree(whole.codes[inside], whole.values[inside])
+    return inner if is_alike and inner.heights.min() == inner.heights[-1] == 1 else None
 
 
 def _applied(outer: Tree, inner: Tree) -> Tree:
@@ -245,6 +346,7 @@ class Proportional(Likelihood):
     link = "log(mean)"
     inverse_link = "exp(eta)"
     has_intercept = False
+    couples_rows = True
 
     baseline: tuple[float, ...] = ()
     baseline_variances: tuple[float, ...] = ()
@@ -276,6 +378,17 @@ class Proportional(Likelihood):
         half = ndtri((1 + level) / 2) * np.sqrt(variance)
         return np.exp(eta - half), np.exp(eta + half)
 
+    def score(self, predictions: Floats, data: Observations) -> float:
+        """The concordance. Higher odds mean a higher class, and a higher hazard a shorter time."""
+        from fewterms._model.measures import concordance
+
+        signed, folds = (
+            predictions if self.is_ordered else -predictions,
+            np.zeros(len(data.y), np.int64),
+        )
+        found = concordance(data.y, signed, folds, data.censored)
+        return np.nan if found is None else found.value
+
     def step_errors(self, directions: Floats, steps: list[int]) -> Floats:
         """`[row, step]`: the standard error of `baseline + eta`."""
         slopes = np.reshape(self.baseline_slopes, (len(self.baseline), -1))
@@ -287,3 +400,40 @@ def contrasts(slopes: Floats, weights: Floats) -> Floats:
     """Centred, and exactly zero for a parameter that moves every row alike."""
     varies = np.ptp(slopes, axis=0) > _FLAT * np.abs(slopes[0])
     return (slopes - weights @ slopes / max(weights.sum(), 1e-300)) * varies
+
+
+@dataclass(frozen=True, eq=False)
+class Wrapper(Likelihood):
+    """A family with something added. It has the family's traits."""
+
+    family: Likelihood
+
+    def __post_init__(self) -> None:
+        own = vars(type(self))
+        traits = (name for name in Likelihood.__annotations__ if name not in own)
+        vars(self).update({name: getattr(self.family, name) for name in traits})
+
+    @property
+    def within_groups(self) -> Likelihood:
+        return self.family.within_groups
+
+    @property
+    def overdispersion(self) -> float:
+        return self.family.overdispersion
+
+    def constant(self, data: Observations) -> float:
+        return self.family.constant(data)
+
+    def contrasts(self, data: Observations) -> Floats:
+        return self.family.contrasts(data)
+
+    def least_losses(self, data: Observations) -> Floats | float:
+        return self.family.least_losses(data)
+
+    def telling_rows(self, data: Observations) -> Floats:
+        return self.family.telling_rows(data)
+
+    def interval(
+        self, eta: Floats, variance: Floats, level: float, freedom: float, sigma: Floats | None
+    ) -> tuple[Floats, Floats]:
+        return self.family.interval(eta, variance, level, freedom, sigma)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from scipy.special import betaln, ndtri, stdtrit
@@ -95,6 +95,13 @@ class Gaussian(Likelihood):
 
     def quantile(self, probability: float, freedom: float) -> float:
         return float(stdtrit(freedom, probability))
+
+    def scattered(self, variances: Floats) -> Self:
+        return replace(self, noise_floor=cast(float, self.noise_floor * np.sqrt(variances)))
+
+    def steady_weights(self, data: Observations) -> Floats | None:
+        is_normal = self.has_fixed_weights(data)
+        return self.expand(np.zeros(len(data.y)), data).weights if is_normal else None
 
 
 def noise_parts(values: Floats, bars: Floats) -> list[float]:

@@ -73,6 +73,21 @@ class _Profiled(Quadratic):
         lost = shared.T @ np.linalg.solve(self.cuts.newton()[1], shared)
         return weighted_gram(slopes, self.weights) - lost
 
+    def row_scores(self, slopes: Floats) -> Floats:
+        """Less what the baseline takes up."""
+        slopes, cuts = contrasts(slopes, self.weights), self.cuts
+        moves = np.linalg.solve(cuts.newton()[1], cuts.shared(slopes))
+        moves, odds = np.pad(moves, [(1, 1), (0, 0)]), np.pad(1 / np.expm1(cuts.widths), 1)
+        below, above = (
+            (cuts.weights * (chances + odds[cuts.classes]))[:, None]
+            for chances in (cuts.lower, cuts.higher)
+        )
+        taken = below * moves[cuts.classes] - above * moves[cuts.classes + 1]
+        return self.scores[:, None] * slopes - taken
+
+    def whitened(self, slopes: Floats) -> Floats:
+        return super().whitened(contrasts(slopes, self.weights))
+
 
 @dataclass(frozen=True)
 class Ordinal(Proportional):
@@ -149,6 +164,9 @@ class Ordinal(Proportional):
             baseline_slopes=tuple(slopes.ravel().tolist()),
             neighbour_covariances=tuple(covariance.diagonal(1).tolist()),
         )
+
+    def telling_rows(self, data: Observations) -> Floats:
+        return data.weights * np.array([data.y > 0, data.y < data.y.max()])
 
     def probabilities(self, eta: Floats) -> Floats:
         """`[row, class]`."""

@@ -10,11 +10,11 @@ from numpy.random import Generator
 
 from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import row_chunks
+from fewterms._model.fitting import ROUGH, fit_linear, stacked
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._published.ensembles.voting import Resampler, has_target, resampled
 from fewterms._selection.design import Design
-from fewterms._selection.regression import ROUGH, fit_columns, stacked
 from fewterms._terms.columns import REDUNDANT
 
 _TINY = 1e-9
@@ -172,7 +172,7 @@ class Lasso:
         if design.is_least_squares:
             return np.zeros(len(design.y))
         fixed = design.columns[: design.starts[1]].T
-        return fit_columns(fixed, self._data, design.likelihood, ROUGH).eta
+        return fit_linear(fixed, self._data, design.likelihood, ROUGH).eta
 
     @cached_property
     def _first(self) -> _LeastSquares:

@@ -10,11 +10,10 @@ import numpy as np
 from numpy.random import Generator
 
 from fewterms._common.arrays import Floats, Ints
-from fewterms._model.fitting import Effort, Optimum
+from fewterms._model.fitting import Effort, Optimum, fit_linear
 from fewterms._selection.chains import Runner, Votes, first_share
 from fewterms._selection.design import Design
 from fewterms._selection.problem import aic
-from fewterms._selection.regression import fit_columns
 from fewterms._selection.screening import screen
 
 # With more repeats than this, dealing each at random makes parts as good as equal.
@@ -163,7 +162,7 @@ def prune(
 def _refit(design: Design, terms: tuple[int, ...]) -> Optimum:
     """On all the rows and without a penalty, so that members of any kind can be compared."""
     columns = design.columns[design.columns_of(np.array([0, *terms]))].T
-    return fit_columns(columns, design.data, design.likelihood, _ENOUGH_TO_RANK)
+    return fit_linear(columns, design.data, design.likelihood, _ENOUGH_TO_RANK)
 
 
 def _unexplained(design: Design, misfits: Floats) -> Floats:

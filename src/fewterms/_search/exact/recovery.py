@@ -15,7 +15,6 @@ from fewterms._kernels.trees.operators import CONSTANT, NUMBER
 from fewterms._model.constraints.bounds import poles
 from fewterms._model.form import Form
 from fewterms._posterior.assessment import Assessment
-from fewterms._posterior.criteria import log_evidence
 from fewterms._posterior.prior import skeleton_operators
 from fewterms._posterior.problem import (
     EXACT_ORIGIN,
@@ -204,7 +203,7 @@ class _Effort:
 
 def with_law(law: Tree, trees: Sequence[Tree], scorer: Scorer, clock: Clock) -> list[Assessment]:
     """An exact law, and the shorter approximations to it among the standard `trees`."""
-    form = Form(_with_free_carriers(law, scorer), is_mean=scorer.problem.likelihood.breeds_means)
+    form = Form.bred(_with_free_carriers(law, scorer), scorer.problem.likelihood)
     exact = scorer.assess(Proposal(form, EXACT_ORIGIN, has_pole=True))
     return [exact] + [
         each
@@ -228,7 +227,7 @@ def with_pole(tree: Tree, bred: list[Assessment], scorer: Scorer) -> list[Assess
     Noisy rows on both sides of a pole cannot tell it from a steep turn, which does not blow up.
     """
     problem = scorer.problem
-    form = Form(tree, is_mean=problem.likelihood.breeds_means)
+    form = Form.bred(tree, problem.likelihood)
     proposal = scorer.refitted(Proposal(form, SEARCH_ORIGIN))
     if not bred or scorer.assess(proposal).is_eligible:
         return bred
@@ -238,6 +237,6 @@ def with_pole(tree: Tree, bred: list[Assessment], scorer: Scorer) -> list[Assess
         return bred
     if not all(each.side for each in poles(proposal.form.tree, X, among_rows.box)):
         return bred
-    least = max(map(log_evidence, bred)) + _POLE_NATS
+    least = max(each.log_evidence for each in bred) + _POLE_NATS
     admitted = scorer.admitted([proposal._replace(has_pole=True)])
-    return [each for each in admitted if log_evidence(each) > least] + bred
+    return [each for each in admitted if each.log_evidence > least] + bred

@@ -119,7 +119,9 @@ class Bench(NamedTuple):
             trial = new if self.is_exact(new := self._trial(tree)) else trial
             tree = trial.tree
         form = polish(Form(tree), sharp, Gaussian(), _EFFORT)[0]
-        short = rounded(form, rows.X, Gaussian(), sizes(rows.y) * self.floor**0.5 / 10)
+        short = rounded(
+            form, form.linearised(rows.X, Gaussian())[1], sizes(rows.y) * self.floor**0.5 / 10
+        )
         return new if self.is_exact(new := self._trial(short.tree)) else trial
 
     @property

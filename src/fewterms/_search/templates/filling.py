@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
+from fewterms._common.units import PLAIN
 from fewterms._expression.algebra import ONE, Scalar, Sum, Term
 from fewterms._expression.building import applied, column, joined, number, substituted
 from fewterms._expression.evaluation import Linearisation, evaluate
@@ -26,9 +27,10 @@ from fewterms._model.form import Form
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.starts import fit_from_scratch
+from fewterms._model.units import Units
 from fewterms._posterior.assessment import Assessment
-from fewterms._posterior.criteria import log_evidence
 from fewterms._posterior.domain import looks_logarithmic
+from fewterms._posterior.prior import carrier_nats
 from fewterms._posterior.problem import TEMPLATE_ORIGIN, Proposal
 from fewterms._posterior.scorer import Scorer, repaired
 from fewterms._search.parts import Part, PartSearch
@@ -79,6 +81,20 @@ class Outline(NamedTuple):
         """`[row, argument]`: the rows of one call after another."""
         calls = (each.arguments for each in self.calls if each.hole == hole)
         return np.vstack([np.column_stack([evaluate(a, X) for a in each]) for each in calls])
+
+    def units_of(self, units: Units) -> Units | None:
+        """Of its one hole's arguments and its value, if the rest of the template dictates them."""
+        arguments, codes = self.calls[0].arguments, self.form.tree.codes
+        is_dictated = len(self.calls) == 1 and not self.form.count
+        if not is_dictated or any(each.size > 1 or each.codes[0] < VARIABLE for each in arguments):
+            return None
+        node = int(np.argmax(codes == VARIABLE + self.width))
+        tree = Tree(
+            np.where(codes == codes[node], CONSTANT, codes).astype(codes.dtype),
+            self.form.tree.values,
+        )
+        own = units.with_columns(np.array([each.codes[0] - VARIABLE for each in arguments]))
+        return own._replace(target=units.carriers(tree).get(node, PLAIN))
 
     def constant_names(self, hole: str) -> Iterator[str]:
         return (name for at in count(1) if (name := f"{hole}_{at}") not in self.taken)
@@ -176,13 +192,15 @@ class Filled(NamedTuple):
 
     @property
     def evidence(self) -> float:
-        return round(log_evidence(self.judged), 6) if self.judged.gain > -np.inf else -np.inf
+        return round(self.judged.log_evidence, 6) if self.judged.gain > -np.inf else -np.inf
 
 
 def fitted(filling: Filling, scorer: Scorer, effort: Effort = _EFFORT) -> Filled:
     form, _ = polish(filling.form, scorer.problem.data, scorer.problem.likelihood, effort)
     filling = filling.with_parameters(form.parameters)
-    return Filled(filling, scorer.assess(filling.proposal))
+    proposal, units = filling.proposal, scorer.settings.units
+    nats = (proposal.code_length or 0.0) + carrier_nats(filling.form.tree, units)
+    return Filled(filling, scorer.assess(proposal._replace(code_length=nats)))
 
 
 def obedient(filled: Filled) -> Filled:
@@ -192,7 +210,9 @@ def obedient(filled: Filled) -> Filled:
 
 def from_scratch(filling: Filling, scorer: Scorer) -> Filled:
     problem = scorer.problem
-    form, _ = fit_from_scratch(filling.form, problem.data, problem.likelihood, problem.seed)
+    form, _ = fit_from_scratch(
+        filling.form, problem.data, problem.likelihood.within_groups, problem.seed
+    )
     return fitted(filling.with_parameters(form.parameters), scorer)
 
 
@@ -232,7 +252,8 @@ def refilled(current: Filled, hole: str, scorer: Scorer, parts: PartSearch) -> l
     level = float(rows.relative_weights @ rows.y) if len(rows.y) else 1.0
     found = [Part(number(level, free=True), 0.0)]
     if len(rows.y) >= _FEWEST_ROWS:
-        found += parts.best(rows, [old.tree] * bool(old.code_length))
+        units = parts.settings.units and filling.frame.units_of(parts.settings.units)
+        found += parts.best(rows, [old.tree] if old.code_length else [], units)
     return [fitted(filling.with_part(hole, part), scorer) for part in found]
 
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from fewterms._columns.encoding import Encoding
 from fewterms._common.settings import SettingError
+from fewterms._model.candidate import Note, Weight
 from fewterms._model.evidence import DECISIVE
 from fewterms._model.fitting import THOROUGH
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Gaussian, Likelihood
 from fewterms._model.observations import Observations
+from fewterms._model.residuals import for_evidence
 from fewterms._posterior.assessment import Assessment
-from fewterms._posterior.criteria import log_evidence
 from fewterms._posterior.domain import Domain
 from fewterms._posterior.families import JUDGED_ROWS, FamilyContest
 from fewterms._posterior.problem import SEARCH_ORIGIN, Problem, Proposal
@@ -52,11 +53,11 @@ def fill_template(
 ) -> Ranking:
     """The candidates are the fillings, the guesses and the constant."""
     required = np.concatenate([frame.used_columns, *(g.form.tree.used_columns for g in guesses)])
+    rows, data = data, for_evidence(data, likelihoods[0])
     flat = np.full(len(data.y), likelihoods[0].constant(data))
     columns, _ = screen_columns(likelihoods[0].working(flat, data), required, parts.select)
     places, data = np.searchsorted(columns, np.arange(frame.width)), data.with_columns(columns)
-    if shape := parts.settings.shape:
-        parts = parts._replace(settings=parts.settings._replace(shape=shape.with_columns(columns)))
+    parts = parts._replace(settings=parts.settings.with_columns(columns))
     problem, found = _fillings(frame.on_columns(columns), data, likelihoods, parts)
     scorer = Scorer(problem, parts.settings)
     found = [obedient(identified(fitted(each.filling, scorer, THOROUGH), scorer)) for each in found]
@@ -69,16 +70,23 @@ def fill_template(
     ]
     formulas += [each.judged for each in found if each.judged.is_eligible]
     formulas += _outside(best, scorer, parts)
-    ranking = rank(formulas, scorer, data, shrink=False)
-    fillings, names = {each.judged.form: each.filling for each in found}, np.array(encoding.names)
+    ranking = rank(formulas, scorer, rows.with_columns(columns))
+    fillings, names = (
+        {_key(each.judged.form): each.filling for each in found},
+        np.array(encoding.names),
+    )
     candidates = []
     for each in ranking.candidates:
-        notes = []
-        if (filling := fillings.get(each.model.form)) is not None:
+        if (filling := fillings.get(_key(each.model.form))) is not None:
             short = filling.with_parameters(each.short_parameters)
-            notes = [f"In your template, {short.describe(names[columns].tolist())}."]
-        candidates.append(replace(each, notes=tuple(notes)).with_columns(columns))
+            text = f"In your template, {short.describe(names[columns].tolist())}."
+            each = each.noted(Note("template", Weight.ANSWER, text))
+        candidates.append(each.with_columns(columns))
     return Ranking(candidates, ranking.average.with_columns(columns))
+
+
+def _key(form: Form) -> bytes:
+    return form.tree.codes.tobytes() + form.tree.values.tobytes()
 
 
 def template_proposer(frame: Outline) -> Proposer:
@@ -109,8 +117,7 @@ def _fillings(
     """The best few, and the problem of the most probable likelihood."""
     domain, free = Domain.of(data.X, parts.seed), parts.settings._replace(shape=None)
     contest = FamilyContest(data, likelihoods, domain, data.X.shape[1], free)
-    flat = np.full(len(data.y), likelihoods[0].constant(data))
-    problem = Problem.of(data, likelihoods[0], flat, domain, data.X.shape[1])
+    problem = contest.plain
     scorer = Scorer(problem.subsample(JUDGED_ROWS), parts.settings)
     found = [from_scratch(Filling.with_constants(frame), scorer)]
     if found[0].evidence == -np.inf:
@@ -164,12 +171,13 @@ def _outside(best: Filled, scorer: Scorer, parts: PartSearch) -> list[Assessment
     problem = scorer.problem
     if parts.clock.must_stop() or is_exact(best.judged.form, problem):
         return []
+    units = parts.settings.units and parts.settings.units.of_bred(problem.likelihood)
     proposals = (
-        Proposal(Form(part.tree, None, problem.likelihood.breeds_means), SEARCH_ORIGIN)
-        for part in parts.best(problem.working)[:1]
+        Proposal(Form.bred(part.tree, problem.likelihood), SEARCH_ORIGIN)
+        for part in parts.best(problem.working, units=units)[:1]
     )
     return [
         scorer.assess(barred(rival, "is not of the template's form"))
         for rival in scorer.admitted(map(scorer.refitted, proposals))
-        if log_evidence(rival) > max(best.evidence, 0.0) + DECISIVE
+        if rival.log_evidence > max(best.evidence, 0.0) + DECISIVE
     ]

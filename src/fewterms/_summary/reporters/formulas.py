@@ -11,6 +11,7 @@ from fewterms._estimators.answers import constants_table, with_names
 from fewterms._estimators.fitted import outputs_of, rounded, training_ranges, used_columns
 from fewterms._expression.tokens import printable
 from fewterms._formula import Expression
+from fewterms._model.fitted import FittedModel
 from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._summary.advice import next_measurement, optimum
 from fewterms._summary.constants import constants_section, derived_section, group_sections
@@ -29,6 +30,20 @@ class SymbolicReporter(Reporter):
     has_band = True
 
     def account(self, analysis: Analysis) -> Account:
+        if len(self.model._classes) <= 2:
+            return self._of_formula(analysis)
+        name = f"relative odds of a higher {analysis.target}"
+        return self._with_classes(self._of_formula(replace(analysis, target=name)), analysis)
+
+    def classes(self) -> tuple[Any, ...]:
+        return self.model._classes if len(self.model._classes) == 2 else ()
+
+    def _with_classes(self, account: Account, analysis: Analysis) -> Account:
+        formulas = {str(label): str(each) for label, each in outputs_of(self.model).items()}
+        classes = {"classes": analysis.fitted.sample.classes, "formulas": formulas}
+        return replace(account, record=account.record | classes)
+
+    def _of_formula(self, analysis: Analysis) -> Account:
         model, target = self.model, analysis.target
         chosen = model.candidates_[model.candidates_["chosen"]].iloc[0]
         level, X = analysis.level, analysis.fitted.sample.X
@@ -184,13 +199,13 @@ class FormulaReporter(SymbolicReporter):
             "status": np.select(
                 [rows["chosen"], rows.index == 0, rows["tied"]], ["chosen", "best", "tied"], ""
             ),
-            "constants": [Figures(f"{count:.3g}") for count in rows["h"]],
+            "constants": [_count(each.model) for each in self.model._candidates],
             "error": [figures(error, 3) for error in rows["error"]],
             "probability": [Figures(f"{share:.2f}") for share in odds / odds.sum()],
             "formula": rows["guess"],
         }
         sentence = (
-            "Best first. The probabilities weigh the fit against the number of constants (BIC), "
+            "Best first. The probabilities weigh the fit against the number of constants, "
             "and assume that one of these is right. --choose takes a row's number."
         )
         return Section("Comparison", [sentence], pd.DataFrame(table))
@@ -203,25 +218,14 @@ class ClassifierReporter(SymbolicReporter):
         self.model, self.likelihood = model, LIKELIHOODS[model.splits_[0].family_]
 
     def account(self, analysis: Analysis) -> Account:
-        model = self.model
-        if len(model.classes_) == 2:
+        if len(self.model.splits_) == 1:
             return super().account(analysis)
-        if model.order_ is None:
-            account = self._of_splits(analysis)
-        else:
-            name = f"relative odds of a higher {analysis.target}"
-            account = super().account(replace(analysis, target=name))
-        formulas = {str(label): str(each) for label, each in outputs_of(model).items()}
-        classes = {"classes": analysis.fitted.sample.classes, "formulas": formulas}
-        return replace(account, record=account.record | classes)
+        return self._with_classes(self._of_splits(analysis), analysis)
 
     def predict(self, X: Any) -> Floats:
         if not self.classes():
             raise self._is_not("a classifier of two classes")
-        return self.model.predict_proba(X)[:, self.model._numbers.argmax()]
-
-    def classes(self) -> tuple[Any, ...]:
-        return tuple(self.model._labels.tolist()) if len(self.model.classes_) == 2 else ()
+        return super().predict(X)
 
     def losing_guesses(self) -> dict[str, Expression]:
         return super().losing_guesses() if len(self.model.splits_) == 1 else {}
@@ -327,3 +331,8 @@ class GPSRMReporter(Reporter):
         table = formula_table(shown, [rounded(formula, X) for formula in shown["expression"]])
         sentence = "Each was the best of a generation. Constants are drawn at random, not fitted."
         return Section("Alternatives", [sentence], table, plots=[self._tradeoff()], page_only=True)
+
+
+def _count(model: FittedModel) -> int:
+    """Of its constants. The mean of some groups is none of its own."""
+    return model.form.count - len(model.spreads)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fewterms._common.arrays import Floats
-from fewterms._estimators.fitted import training_ranges, used_columns
+from fewterms._estimators.fitted import formula_of, training_ranges, used_columns
 from fewterms._formula import Expression
 from fewterms._model.likelihoods import LIKELIHOODS, Cox
 from fewterms._summary.content import Account, Figures, Plot, Section, figures
@@ -31,7 +31,7 @@ class Reporter(ABC):
 
     def predict(self, X: Any) -> Floats:
         """The formula's value for each row."""
-        return self.model.predict(X)
+        return formula_of(self.model).evaluate(self.model._read(X))
 
     def classes(self) -> tuple[Any, ...]:
         """If the formula is a probability, the two classes: it is that of the second."""
@@ -106,7 +106,7 @@ class Reporter(ABC):
     def _formula_record(self, error: float, h: float, bound: float) -> dict[str, Any]:
         return {
             "variables": used_columns(self.model),
-            "found": bool(self.model.expression_.variables),
+            "found": self.model.found_,
             "size": self.model.expression_.size,
             "training_error": error,
             "vc_dimension": h,
@@ -119,8 +119,8 @@ def formula_table(formulas: pd.DataFrame, written: Sequence[Expression | str]) -
     table = {
         "size": formulas["size"],
         "error": [figures(value, 3) for value in formulas["error"]],
-        "VC dim.": [Figures(f"{value:.1f}") for value in formulas["h"]],
-        "bound": [figures(value, 3) for value in formulas["bound"]],
+        "VC dim.": ["" if np.isnan(h) else Figures(f"{h:.1f}") for h in formulas["h"]],
+        "bound": ["" if np.isnan(each) else figures(each, 3) for each in formulas["bound"]],
         "formula": written,
     }
     return pd.DataFrame(table)

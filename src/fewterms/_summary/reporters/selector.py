@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewterms._common.arrays import Floats
 from fewterms._common.wording import first_few
 from fewterms._estimators.fitted import rounded
+from fewterms._estimators.refitted import RefittedModel
 from fewterms._expression.tree import Tree
 from fewterms._formula import Expression
-from fewterms._kernels.trees.operators import CONSTANT, VARIABLE
-from fewterms._selection.effects import STRAIGHT
-from fewterms._selection.linear_model import RefittedModel
+from fewterms._kernels.trees.operators import CONSTANT
+from fewterms._model.likelihoods.likelihood import argument_of
+from fewterms._selection.refit import STRAIGHT
 from fewterms._summary.content import (
     Account,
     Equation,
@@ -80,6 +80,8 @@ def coefficient_table(terms: pd.DataFrame, ratio: str | None) -> pd.DataFrame:
 
 
 class SelectorReporter(Reporter):
+    has_band = True
+
     def account(self, analysis: Analysis) -> Account:
         refitted, ranked, sample = self.model._final_model, self.ranking(), analysis.fitted.sample
         *others, formula = (
@@ -126,9 +128,6 @@ class SelectorReporter(Reporter):
             return {f"relative odds of a higher {target}": linear.expression}
         return {f"P({target} = {label})": each for label, each in linear._outputs.items()}
 
-    def predict(self, X: Any) -> Floats:
-        return self.model._final_model.predict(X)
-
     def classes(self) -> tuple[Any, ...]:
         return self.model.model_.classes
 
@@ -147,11 +146,7 @@ class SelectorReporter(Reporter):
         return self._terms_of(self.model._final_model), self.likelihood.ratio
 
     def _terms_of(self, linear: RefittedModel) -> pd.DataFrame:
-        model, terms = self.model, linear.coefficients
-        if "span" not in terms:  # The first format did not save it, and had only straight terms.
-            spans = pd.Series(model.data_max_ - model.data_min_, model.encoding_.names)
-            terms = terms.assign(span=spans.reindex(terms.index, fill_value=0.0))
-        return with_steps(terms, self.likelihood.ratio)
+        return with_steps(linear.coefficients, self.likelihood.ratio)
 
     def _on_importances(self) -> list[str]:
         return ["An importance is the share of the ensemble's models that hold the column."]
@@ -159,8 +154,8 @@ class SelectorReporter(Reporter):
     def _equations(self, formula: Equation) -> list[Equation]:
         """Inside a link, the sum of the terms gets a line of its own, where it can be broken."""
         link = Expression.parse(self.likelihood.inverse_link, ["eta"])
-        predictor = _inside(formula.right._tree, link._tree)
-        if link.size == 1 or predictor is None:
+        predictor = argument_of(link._tree, formula.right._tree)
+        if predictor is None:
             return [formula]
         outer = Equation(formula.left, Expression._from_tree(link._tree, ["η"]))
         return [outer, Equation("η", formula.right._with_tree(predictor))]
@@ -243,12 +238,3 @@ def _readable(exact: Expression, sample: Sample) -> Expression:
 
 def _records(terms: pd.DataFrame) -> list[Any]:
     return terms.reset_index().to_dict("records")
-
-
-def _inside(formula: Tree, link: Tree) -> Tree | None:
-    """The part of the formula that stands where the link has its argument, if it has that form."""
-    start = int(np.argmax(link.codes == VARIABLE))
-    end = formula.size - (link.size - start - 1)
-    around = np.r_[formula.codes[:start], VARIABLE, formula.codes[end:]]
-    inner = Tree(formula.codes[start:end], formula.values[start:end])
-    return inner if np.array_equal(around, link.codes) and inner.heights[-1] == 1 else None

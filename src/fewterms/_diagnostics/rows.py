@@ -1,0 +1,193 @@
+"""Checks of how a model sits on its rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+
+from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Floats, Ints
+from fewterms._common.wording import first_few
+from fewterms._model.candidate import Candidate
+from fewterms._model.fitted import FittedModel
+from fewterms._model.observations import Observations
+from fewterms._model.residuals import (
+    deciding_row,
+    lack_of_fit,
+    measured_residuals,
+    replicates,
+    run_in_row_order,
+)
+from fewterms._model.units import Units
+
+_IN_ROW_ORDER = (
+    "The residuals run in row order: each row's miss is much like the one before. The formula may "
+    "miss a bend, or be chance: unrelated quantities that drift over time give such formulas too. "
+    "If the rows are a series, fit the changes from row to row as a check."
+)
+# An error below this share of the target's spread is too small to matter, whatever its pattern.
+_NEGLIGIBLE = 0.01
+_SIGNIFICANT = 0.01
+_NAMED_ROWS = 20
+# With fewer, even a bare share is uncertain by half its size.
+_FEW_ROWS = 5
+_ALLOWANCES = {
+    "uneven": "The noise is not the same size in all rows. The intervals and bands allow for that.",
+    "replicates": "Rows with the same inputs share some error. The intervals allow for that.",
+    "serial": "Each row's error is like the one before. The intervals allow for that.",
+}
+BETWEEN_GROUPS = (
+    "The evidence lies between the groups of rows and not within them, so a group's rows count "
+    "for less, as far as their targets are alike."
+)
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """The rows that count, each at its full weight, with what is needed to name things."""
+
+    data: Observations
+    encoding: Encoding
+    positions: Ints  # of these rows in the user's table
+    index: Sequence[object] | None = None  # the names of all of its rows
+    classes: tuple[Any, ...] = ()
+    units: Units | None = None
+    by: str = ""  # the column that a search was to try constants for
+    pool: bool | str = False
+
+    def name_of(self, row: int) -> object:
+        position = int(self.positions[row])
+        return position if self.index is None else self.index[position]
+
+    @cached_property
+    def settings(self) -> Ints:
+        return replicates(self.data.X)
+
+
+@dataclass(frozen=True)
+class Case:
+    """What a check is given."""
+
+    candidate: Candidate
+    table: TrainingRows
+
+    @property
+    def model(self) -> FittedModel:
+        return self.candidate.model
+
+    @property
+    def data(self) -> Observations:
+        return self.table.data
+
+    @cached_property
+    def eta(self) -> Floats:
+        return self.model.form.linearised(self.data.X, self.model.likelihood)[0]
+
+    @cached_property
+    def residuals(self) -> Floats | None:
+        """Pearson's, for a formula of measurements. With outliers, those would be all they show."""
+        model = self.model
+        if self.candidate.outliers or not len(model.tree.used_columns):
+            return None
+        return measured_residuals(
+            self.eta + model.offsets(self.eta, self.data), model.likelihood, self.data
+        )
+
+    @property
+    def is_noisy(self) -> bool:
+        return self.residuals is not None and self.candidate.noise > _NEGLIGIBLE * self.data.y.std()
+
+
+def residuals_in_row_order(case: Case) -> Iterator[str]:
+    if (
+        case.is_noisy
+        and case.data.row_groups is None
+        and run_in_row_order(cast(Floats, case.residuals))
+    ):
+        yield _IN_ROW_ORDER
+
+
+def one_deciding_row(case: Case) -> Iterator[str]:
+    if case.is_noisy:
+        row = deciding_row(case.eta, case.model.likelihood.working(case.eta, case.data))
+        if row is not None:
+            yield (
+                f"The result rests on row {case.table.name_of(row)}: without it, the formula "
+                "explains no more than chance would."
+            )
+
+
+def replicates_miss_together(case: Case) -> Iterator[str]:
+    if case.residuals is None:
+        return
+    test = lack_of_fit(case.residuals, case.table.settings, case.model.form.count)
+    if test is not None and test.p_value < _SIGNIFICANT:
+        chance = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.1g}"
+        yield (
+            f"Lack of fit ({chance}): rows with the same inputs miss the formula together, by "
+            f"{test.ratio**0.5:.1f} times what their scatter explains. Either the formula lacks "
+            "something, or they are not independent replicates."
+        )
+
+
+def separation(case: Case) -> Iterator[str]:
+    if (found := case.model.separation) is not None:
+        kind, how = ("Separation", "") if found.is_complete else ("Near-separation", "almost ")
+        names = ", ".join(map(repr, separating_columns(case.model, case.table.encoding)))
+        estimates = "Firth's" if found.is_firths else "those of a weak ridge"
+        yield (
+            f"{kind} by {names}: some outcomes are predicted {how}perfectly, so the estimates are "
+            f"{estimates}, which stay finite, with intervals from the profile."
+        )
+
+
+def separating_columns(model: FittedModel, encoding: Encoding) -> tuple[str, ...]:
+    columns = list(model.separation.columns) if model.separation else []
+    return tuple(encoding.columns[at].name for at in np.unique(encoding.sources[columns]))
+
+
+def too_few_events(case: Case) -> Iterator[str]:
+    data = case.data
+    if case.table.classes:
+        yield from rare_classes(data, case.table.classes)
+    elif data.censored is not None and (exact := np.sum(data.weights * data.is_exact)) < _FEW_ROWS:
+        yield f"All rows but {exact:g} are censored, which leaves too few to learn much from."
+
+
+def rare_classes(data: Observations, classes: Sequence[Any]) -> tuple[str, ...]:
+    counts = np.bincount(data.y.astype(np.int64), data.weights).tolist()
+    rare = [f"{label!r} ({n:g})" for label, n in zip(classes, counts, strict=True) if n < _FEW_ROWS]
+    if rare and len(classes) == 2:  # The command line has turned their labels into 0 and 1.
+        return (f"The rarer class has too few rows to learn much from: {min(counts):g}.",)
+    advice = "Such a class's probability is little more than a guess; consider merging it."
+    return (f"Classes with very few rows: {first_few(rare)}. {advice}",) if rare else ()
+
+
+def noise(case: Case) -> Iterator[str]:
+    yield from filter(
+        None, [case.model.likelihood.describe_noise(), _ALLOWANCES.get(case.model.allows_for)]
+    )
+
+
+def outliers(case: Case) -> Iterator[str]:
+    if names := [case.table.name_of(row) for row in case.candidate.outliers]:
+        listed = first_few(names, _NAMED_ROWS)
+        which = f"Rows {listed} are" if len(names) > 1 else f"Row {listed} is"
+        yield f"{which} far from the formula, and discounted as wild."
+
+
+def groups(case: Case) -> Iterator[str]:
+    model, data = case.model, case.data
+    if model.between:
+        weights = model.likelihood.expand(case.eta + model.offsets(case.eta, data), data).weights
+        share = 1 - 1 / (
+            1 + model.between * weights.sum() / np.resize(data.weights, len(weights)).sum()
+        )
+        yield (
+            f"Each group of rows has an intercept of its own, and these make up {share:.0%} of the "
+            "unexplained variance. The formula is that of a typical group."
+        )
+    elif data.row_groups is not None and not model.spreads:
+        yield BETWEEN_GROUPS

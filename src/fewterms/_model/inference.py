@@ -1,0 +1,292 @@
+"""From a form and its rows to the one `FittedModel`, whichever route proposed the form."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import fdtrc
+
+from fewterms._common.arrays import Bools, Floats, Ints
+from fewterms._model.curvature import Curvature, standard_errors
+from fewterms._model.evidence import SIGNIFICANT, Evidence
+from fewterms._model.fitted import FittedModel
+from fewterms._model.fitting import FINAL, NO_STEPS, QUICK, Linear, Predictor, calibrated, minimise
+from fewterms._model.form import Form, FormOnRows, anchored, linear_parameters
+from fewterms._model.groups.layout import GroupSummary
+from fewterms._model.likelihoods.likelihood import Likelihood
+from fewterms._model.mixed import RandomIntercept, with_groups
+from fewterms._model.observations import Observations
+from fewterms._model.profiles import LEVELS, MOST_TRACED, Profile, profile
+from fewterms._model.robust import (
+    Sandwich,
+    Scatter,
+    allow_for_noise,
+    clustered,
+    is_rounding,
+    robust_wald,
+)
+from fewterms._model.separation import Separation, treat_separation
+
+_MOST_ROWS_TO_PROFILE = 4096  # with more, a profile is nearly the parabola of the standard error
+_LEVEL_TOO = 1e-8  # a smaller part of a constant that the linear terms cannot make is none
+
+
+class Solution(NamedTuple):
+    """An optimum, with the errors that its likelihood gives it."""
+
+    form: Form
+    likelihood: Likelihood  # calibrated, and with any random intercept
+    eta: Floats
+    root: Floats  # of the parameters' covariance
+    flat: Floats
+    directions: Floats  # [row, k]: the predictor's moves along the root's columns
+    rank: float
+    # Given `[parameter, level]` multiples of these errors, the reaches of the intervals.
+    reaches: Callable[[Floats], Floats] | None = None
+    freedoms: Floats | None = None  # of a parameter that rests on fewer than the rows; else inf
+    groups: GroupSummary | None = None
+    separation: Separation | None = None
+
+
+@np.errstate(all="ignore")
+def fit(
+    form: Form,
+    data: Observations,
+    likelihood: Likelihood,
+    *,
+    is_final: bool = False,
+    traces: bool = True,
+    sources: Ints | None = None,
+) -> FittedModel:
+    """Fit the form from the parameters that it holds or, if it `is_final`, leave them as they are.
+
+    Intervals follow the profile likelihood if it `traces`, and under separation. `sources` has the
+    table's column for each encoded one.
+    """
+    likelihood, rows = (
+        with_groups(likelihood.within_groups, data),
+        _on_rows(form, data.X, likelihood),
+    )
+    effort, limits = NO_STEPS if is_final else FINAL, form.limits if form.bounds else None
+    best = minimise(rows, form.parameters, data, likelihood, effort, limits=limits)
+    sources, separation, prior = (
+        np.arange(data.X.shape[1]) if sources is None else sources,
+        None,
+        None,
+    )
+    if not is_final and (treated := treat_separation(form, best, data, sources)):
+        separation, prior, start = treated
+        best = minimise(rows, start, data, likelihood, effort, prior, limits=limits)
+    weights = np.resize(data.relative_weights, len(best.eta))
+    rank = len(Curvature.of_least_squares(best.slopes, weights, is_precise=True).eigenvalues)
+    best = calibrated(
+        best._replace(likelihood=best.likelihood.widened()), rows, rank, data, effort, prior, limits
+    )
+    curvature = best.curvature(data, prior)
+    is_affordable = form.count <= MOST_TRACED and len(data.y) <= _MOST_ROWS_TO_PROFILE
+    is_traced = np.full(form.count, is_affordable and (traces or separation is not None))
+    is_traced &= (
+        has_curved_profile(isinstance(rows, Linear), best.eta, best.likelihood, data)
+        or separation is not None
+    )
+
+    def reaches(targets: Floats) -> Floats:
+        errors = standard_errors(curvature.root)
+        found = (errors[:, None] * targets)[:, None].repeat(2, axis=1)
+        numbers = np.flatnonzero(
+            is_traced & (errors > 0) & (errors < np.inf) & ~curvature.flat.any(axis=1)
+        )
+        if len(numbers):
+            found[numbers] = profile(
+                rows, best, curvature.root, form.limits, data, prior, numbers, targets[numbers]
+            )
+        return found
+
+    root = curvature.root
+    solution = Solution(
+        form.with_parameters(best.parameters),
+        best.likelihood,
+        best.eta,
+        root,
+        curvature.flat,
+        best.slopes @ root,
+        rank,
+        reaches,
+    )
+    model = model_of(solution._replace(separation=separation), data)
+    if traces and model.profile is not None and model.p_value > SIGNIFICANT:
+        model.profile.reaches[shapes_a_flat_curve(model.form, data, model.likelihood)] = np.inf
+    return model
+
+
+@np.errstate(all="ignore")
+def from_draws(
+    form: Form, draws: Floats, data: Observations, likelihood: Likelihood
+) -> FittedModel:
+    """The model whose errors and intervals are those of the posterior `draws[parameter, draw]`."""
+    values, (eta, slopes) = form.parameters[:, None], form.linearised(data.X, likelihood)
+    likelihood = with_groups(likelihood, data).fitted_to(eta, data)
+    rank = min(form.count, data.count - 1)
+    likelihood = likelihood.widened().restricted(eta, slopes[:, :1], rank, data)
+    sizes = np.abs(draws).max(axis=1, keepdims=True, initial=1e-300)
+    centred = draws / sizes - np.mean(draws / sizes, axis=1, keepdims=True)
+    root = sizes * np.linalg.qr(centred.T).R.T / np.sqrt(draws.shape[1])
+    below, above = (np.quantile(draws, (1 + side * LEVELS) / 2, axis=1).T for side in (-1, 1))
+    reaches = np.stack([values - below, above - values], axis=1).clip(0)
+    family = (
+        likelihood.within_groups
+        if likelihood.has_intercept
+        else likelihood.with_baseline(eta, slopes @ root, data)
+    )
+    traced = Profile(reaches, np.zeros((form.count, 0)))
+    return FittedModel(
+        form, family, root, max(data.count - rank, 1.0), traced, between=likelihood.between
+    )
+
+
+def _on_rows(form: Form, X: Floats, likelihood: Likelihood) -> Predictor:
+    if not form.is_linear(likelihood):
+        return FormOnRows(form, X, likelihood)
+    offset, columns = form.with_parameters(np.zeros(form.count)).linearised(X, likelihood)
+    return Linear(columns, offset)
+
+
+def has_curved_profile(
+    is_linear: bool, eta: Floats, likelihood: Likelihood, data: Observations
+) -> bool:
+    """Whether tracing it would add anything to the standard errors."""
+    is_normal = likelihood.within_groups.has_fixed_weights(data)
+    if (is_linear and is_normal) or (likelihood.between and not is_normal):
+        return False
+    return not is_rounding(eta, likelihood, data)
+
+
+def shapes_a_flat_curve(
+    form: Form, data: Observations, likelihood: Likelihood, usable: Bools | bool = True
+) -> Bools:
+    """The parameters that have no say if the `usable` linear ones make the curve a constant.
+
+    Where a constant fits about as well, any value of theirs does.
+    """
+    is_linear = linear_parameters(replace(form, tree=form.predictor_tree(likelihood)))
+    slopes = form.linearised(data.X, likelihood)[1][:, is_linear & usable]
+    slopes = slopes / np.abs(slopes).max(axis=0, initial=1e-300)
+    left = slopes @ np.linalg.lstsq(slopes, np.ones(len(slopes)))[0] - 1
+    has_level = np.abs(left).max() < _LEVEL_TOO and slopes.shape[1] > 1
+    return ~is_linear & has_level
+
+
+def model_of(solution: Solution, data: Observations) -> FittedModel:
+    """With errors that allow for the rows' groups and for noise that is not as assumed."""
+    form, likelihood, _, root, flat, directions, rank = solution[:7]
+    freedom = max(data.count - rank, 1.0)
+    sandwich, scatter, turn = _sandwich(solution, data)
+    combinations = root @ turn / standard_errors(root @ turn).clip(1e-300)[:, None]
+    if sandwich is not None and likelihood.between:
+        sandwich = sandwich.if_clear(combinations[combinations.any(axis=1)])
+    robust = root @ turn if sandwich is None else root @ turn @ sandwich.root
+    freedoms = solution.freedoms
+    is_estimated = likelihood.has_scale or likelihood.overdispersion > 1
+    usual = np.full(len(root), freedom if is_estimated else np.inf)
+    if sandwich is not None:
+        usual = np.where(combinations.any(axis=1), sandwich.freedoms(combinations), usual)
+    if sandwich is not None or freedoms is not None:
+        freedoms = np.fmin(usual, np.inf if freedoms is None else freedoms)
+    model = FittedModel(
+        form,
+        likelihood.within_groups,
+        robust,
+        _band_freedom(solution, freedom, data),
+        groups=solution.groups,
+        freedoms=freedoms,
+        between=likelihood.between,
+        scatter=scatter,
+        allows_for=sandwich.kind if sandwich else "",
+        separation=solution.separation,
+        p_value=_p_value(solution, directions @ turn, sandwich, data),
+    )
+    if solution.reaches is not None:
+        factors = np.nan_to_num(model.standard_errors / standard_errors(root), nan=1.0)
+        reaches = solution.reaches(model.quantiles(LEVELS) * factors[:, None])
+        reaches[flat.any(axis=1)] = np.inf
+        model = replace(model, profile=Profile(reaches, flat))
+    return model if likelihood.has_intercept else _at_reference(model, likelihood, data)
+
+
+def _sandwich(
+    solution: Solution, data: Observations
+) -> tuple[Sandwich | None, Scatter | None, Floats]:
+    """And the turn of the directions that makes them independent, if they were only nearly so."""
+    form, likelihood, eta, _, _, directions = solution[:6]
+    if isinstance(likelihood, RandomIntercept) and (
+        exact := likelihood.differenced(eta, directions, data)
+    ):
+        assert data.row_groups is not None
+        turn = np.linalg.inv(np.linalg.cholesky(exact[0])).T
+        quadratic, scores = likelihood.expand(eta, data), exact[1] @ turn
+        return (
+            clustered(quadratic, directions @ turn, data.row_groups, "groups", scores),
+            None,
+            turn,
+        )
+    shared = form if solution.groups is None else solution.groups.form
+    # Under separation the residuals vanish, and would make the errors vanish with them.
+    found = (
+        (None, None)
+        if solution.separation
+        else allow_for_noise(eta, directions, shared.tree.used_columns, likelihood, data)
+    )
+    return *found, np.eye(directions.shape[1])
+
+
+def _band_freedom(solution: Solution, freedom: float, data: Observations) -> float:
+    """Satterthwaite's for a new row's variance, of which a part rests on the groups alone."""
+    likelihood = solution.likelihood
+    if not likelihood.between or data.row_groups is None:
+        return freedom
+    weights = likelihood.expand(solution.eta, data).weights
+    share = 1 - 1 / (1 + likelihood.between * weights.sum() / data.count)
+    groups = max(len(np.unique(data.row_groups)) - 1, 1)
+    return min(1 / (share**2 / groups + (1 - share) ** 2 / freedom), freedom)
+
+
+def _p_value(
+    solution: Solution, directions: Floats, sandwich: Sandwich | None, data: Observations
+) -> float:
+    """By the likelihood or, where the noise is not as that has it, by Wald's test."""
+    likelihood, eta, rank = solution.likelihood, solution.eta, solution.rank
+    level = np.full(len(eta), likelihood.constant(data))
+    if len(eta) > len(data.y) or not np.isfinite(eta).all():
+        return np.nan
+    if likelihood.between or likelihood.overdispersion > 1:
+        level = minimise(Linear(np.ones((len(eta), 1))), level[:1], data, likelihood, QUICK).eta
+    null, own = (likelihood.fitted_to(each, data).loss(each, data) for each in (level, eta))
+    effects = max(min(rank - likelihood.has_intercept, directions.shape[1]), 1)
+    if sandwich is None or not null > own:
+        return Evidence(likelihood, data.count).p_value(null - own, effects, data.count - rank)
+    wald, freedom = robust_wald(eta, directions, sandwich, likelihood.expand(eta, data))
+    # Hotelling's correction, since a few groups cannot test as many effects (Tipton, 2015).
+    left = max(freedom - effects + 1, 1.0)
+    return float(fdtrc(effects, left, wald / effects * left / (left + effects - 1)))
+
+
+def _at_reference(model: FittedModel, likelihood: Likelihood, data: Observations) -> FittedModel:
+    """Where only ratios matter: 1 at the reference row, with the baseline to match.
+
+    A user's own formula keeps the reference that it was written with.
+    """
+    if not model.form.is_mean:
+        form, root, sources = anchored(model.form, model.covariance_root, data, model.likelihood)
+        traced, freedoms = model.profile, model.freedoms
+        freedoms = None if freedoms is None else np.r_[freedoms, freedoms.min()][sources]
+        model = replace(model, form=form, covariance_root=root, freedoms=freedoms, profile=None)
+        if traced is not None:
+            reaches = (model.standard_errors[:, None] * model.quantiles(LEVELS))[:, None].repeat(
+                2, axis=1
+            )
+            reaches[sources >= 0] = traced.reaches[sources[sources >= 0]]
+            flat = np.vstack([traced.flat_directions, 0 * traced.flat_directions[:1]])[sources]
+            model = replace(model, profile=Profile(reaches, flat[:, flat.any(axis=0)]))
+    eta, directions = model.linear(data.X)
+    return replace(model, likelihood=likelihood.with_baseline(eta, directions, data))
