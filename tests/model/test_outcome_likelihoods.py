@@ -11,7 +11,7 @@ from statsmodels.tools.numdiff import approx_hess
 
 from fewterms import Expression
 from fewterms._model.fitting import Linear, minimise
-from fewterms._model.form import Form, reference_row
+from fewterms._model.form import Form
 from fewterms._model.inference import fit
 from fewterms._model.likelihoods import LIKELIHOODS, Cox, NegativeBinomial, Ordinal, Poisson
 from fewterms._model.observations import Observations
@@ -105,7 +105,7 @@ def test_a_subsample_may_lack_a_class(missing):
 def test_a_ratio_is_one_at_the_reference_however_it_is_written(likelihood, data, text):
     plain, model = fit(form(), data, likelihood), fit(form(text), data, likelihood)
     assert model.covariance_root.shape == (3, 2)
-    assert np.ravel(model.predictor(reference_row(data)[None])) == pytest.approx([0, 0], abs=1e-12)
+    assert np.ravel(model.predictor(data.median_row[None])) == pytest.approx([0, 0], abs=1e-12)
     assert np.array(model.predictor(X)) == pytest.approx(np.array(plain.predictor(X)), abs=1e-5)
 
 

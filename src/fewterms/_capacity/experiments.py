@@ -205,10 +205,8 @@ def _marquardt(
         better = loss < least
         jacobian = np.nan_to_num(slopes).reshape(-1, repeats, count).transpose(1, 0, 2)[better]
         jacobian = jacobian.clip(-1e50, 1e50)
-        gram[better], gradient[better] = (
-            jacobian @ jacobian.mT,
-            jacobian @ residuals[better, :, None],
-        )
+        gram[better] = jacobian @ jacobian.mT
+        gradient[better] = jacobian @ residuals[better, :, None]
         values, least = np.where(better, trial, values), np.where(better, loss, least)
         damping = np.maximum(np.where(better, damping / 5, damping * 4), 1e-12)
         ridge = damping[:, None, None] * np.eye(family.parameters) * (gram + 1e-12)

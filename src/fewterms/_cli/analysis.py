@@ -29,10 +29,9 @@ from fewterms._summary.reporters import reporter_for
 from fewterms._summary.writers import as_text
 from fewterms._tables.dataset import Dataset
 from fewterms._tables.reading import STANDARD_INPUT
-from fewterms._validation.folds import wild_rows
+from fewterms._validation.folds import DEFAULT_FOLDS, cross_validate
 from fewterms._validation.procedure import Sample, fit_around_blanks
 
-_DEFAULT_FOLDS = 5
 _FEWEST_ROWS_TO_VALIDATE = 6
 _MOST_ROWS_TO_VALIDATE = 2_000
 _MOST_CELLS_TO_VALIDATE = 500_000
@@ -83,7 +82,7 @@ def _why_not_validate(analysis: Analysis, arguments: Namespace, fit_seconds: flo
         return "There are too few rows to hold any out."
     if len(X) > _MOST_ROWS_TO_VALIDATE or X.size > _MOST_CELLS_TO_VALIDATE:
         return "The table is large; --folds 5 asks for it."
-    if arguments.max_time and fit_seconds * _DEFAULT_FOLDS > _seconds_left(arguments):
+    if arguments.max_time and fit_seconds * DEFAULT_FOLDS > _seconds_left(arguments):
         return "It would not end within --time; --folds 5 asks for it all the same."
     return ""
 
@@ -92,25 +91,22 @@ def _validate(analysis: Analysis, estimator: Any, sample: Sample, arguments: Nam
     """Whatever goes wrong here, the finished fit is still reported."""
     if arguments.scheduler:  # A worker runs as many folds at once as it has threads.
         estimator = _with_setting(estimator, n_jobs=1)
-    folds = arguments.folds or _DEFAULT_FOLDS
     reporter = reporter_for(analysis.fitted.model)
     likelihood, fitted_rows = reporter.likelihood(), np.flatnonzero(analysis.fitted.kept)
     try:
-        from fewterms._validation.folds import cross_validate
-
         with cluster(arguments.scheduler):
-            result = cross_validate(
+            analysis.validation = cross_validate(
                 estimator,
                 sample,
-                folds=folds,
+                folds=arguments.folds,
                 seed=arguments.seed,
                 likelihood=likelihood,
                 whole=analysis.fitted,
-                is_wild=wild_rows(sample, likelihood, fitted_rows[list(reporter.wild_rows())]),
+                is_wild=np.isin(np.arange(len(sample.y)), fitted_rows[list(reporter.wild_rows())]),
                 verbose=_shows_progress(arguments),
             )
         numbers = analysis.dataset.rows[result.wild_rows].tolist()  # As the file counts them.
-        analysis.validation = replace(result, wild_rows=numbers)
+        analysis.validation = replace(result=numbers)
     except KeyboardInterrupt:
         analysis.not_validated = "It was interrupted."
         analysis.interrupted = True

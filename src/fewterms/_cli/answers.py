@@ -1,6 +1,7 @@
 """`--choose` and `--derive`, for a model that was just fitted or was saved."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from fewterms._cli.console import print_data, print_json
@@ -12,6 +13,7 @@ from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._estimators.fitted import FittedFormula
 from fewterms._model.answers import Estimate
 from fewterms._summary.constants import derived_quantities
+from fewterms._tables.names import find_name
 from fewterms._tables.writing import format_table
 
 if TYPE_CHECKING:  # It would import scikit-learn.
@@ -74,3 +76,8 @@ def print_derived(model: Any, arguments: Namespace) -> None:
         print_json({"level": arguments.level, "derived": derived})
     elif not arguments.output:
         print_data(text)
+
+
+def find_label(text: str, labels: Sequence[Any]) -> Any:
+    written = {str(label): label for label in labels}
+    return written[find_name(text, written, "label")]

@@ -3,10 +3,9 @@
 from argparse import Namespace
 from typing import Any
 
-from fewterms._cli.answers import choose, print_derived
+from fewterms._cli.answers import choose, find_label, print_derived
 from fewterms._cli.console import print_data, print_json
 from fewterms._cli.model_file import export_formula, load_model
-from fewterms._cli.outcome import find_label
 from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
 from fewterms._common.files import write_atomically

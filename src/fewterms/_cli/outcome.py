@@ -1,7 +1,7 @@
 """From the flags and the target's cells to the kind of outcome, and to an estimator."""
 
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 import fewterms
+from fewterms._cli.answers import find_label
 from fewterms._cli.inputs import load_dataset
 from fewterms._cli.parser import UsageError
 from fewterms._common.limits import MAX_CLASSES
 from fewterms._common.wording import first_few
 from fewterms._model.likelihoods import LIKELIHOODS, Binomial, Cox, Likelihood, Ordinal
 from fewterms._tables.dataset import Dataset
-from fewterms._tables.names import find_name, find_names
+from fewterms._tables.names import find_names
 from fewterms._validation.procedure import Sample
 
 _CLASS_FAMILIES = (Binomial.name, "multinomial", Ordinal.name)
@@ -81,11 +82,6 @@ def read_outcome(arguments: Namespace) -> Outcome:
         dataset = replace(dataset, notes=(*_on_codes(dataset), *dataset.notes))
     per = [f" per {column.name}" for column in dataset.columns if column.role == "exposure"]
     return Outcome(dataset, sample, (named and named.gives) or dataset.target + "".join(per))
-
-
-def find_label(text: str, labels: Sequence[Any]) -> Any:
-    written = {str(label): label for label in labels}
-    return written[find_name(text, written, "label")]
 
 
 def _classes(dataset: Dataset, sample: Sample, arguments: Namespace) -> Outcome:

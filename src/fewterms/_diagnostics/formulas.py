@@ -16,7 +16,6 @@ from fewterms._formula import Expression
 from fewterms._kernels.trees.operators import CONSTANT, NUMBER, VARIABLE
 from fewterms._model.constraints.bounds import Pole, poles, slices
 from fewterms._model.fitted import FittedModel
-from fewterms._model.form import reference_row
 from fewterms._model.profiles import LEVELS
 from fewterms._posterior.domain import Domain
 
@@ -116,7 +115,7 @@ def what_it_gives(case: Case) -> Iterator[str]:
         )
     if gives and not model.form.is_mean and model.tree.used_columns.size:
         used = np.unique(encoding.sources[model.tree.used_columns]).tolist()
-        row = describe_row(reference_row(data), encoding, used)
+        row = describe_row(data.median_row, encoding, used)
         yield f"The formula is the {gives}: 1 for a typical row, with {row}."
 
 

@@ -42,10 +42,8 @@ class RefittedModel:
     @classmethod
     def of(cls, candidate: Candidate, terms: Terms, rows: TrainingRows) -> Self:
         [candidate], encoding = diagnosed([candidate], rows), rows.encoding
-        table, separated = (
-            _table(candidate.model, terms, rows),
-            separating_columns(candidate.model, encoding),
-        )
+        table = _table(candidate.model, terms, rows)
+        separated = separating_columns(candidate.model, encoding)
         return cls(
             with_named_constants(candidate, encoding), encoding, rows.classes, table, separated
         )

@@ -176,10 +176,8 @@ class SymbolicRegressor(Regressor, SymbolicSearch):
         clock = self._start()
         check_regression_family(self.family)
         table = check_training_data(self, X, y, sample_weight, groups=partial(by_column, self.by))
-        family, is_classical = (
-            usual_family(exposure) if self.family == "auto" else self.family,
-            self.family == Gaussian.name,
-        )
+        family = usual_family(exposure) if self.family == "auto" else self.family
+        is_classical = self.family == Gaussian.name
         checked = check_observations(
             table, family, sigma, row_groups, exposure, censored, is_classical=is_classical
         )

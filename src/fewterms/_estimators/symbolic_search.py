@@ -122,10 +122,8 @@ class Request(NamedTuple):
         for name in by_column(given.get("by"), [column.name for column in encoding.columns]):
             grouping = Grouping.of(encoding, name)
             _check_groups(data, grouping, given["criterion"], written)
-        units, pool = (
-            read_units(given, encoding, likelihoods[0]),
-            check_pool(given["pool"], bool(grouping)),
-        )
+        units = read_units(given, encoding, likelihoods[0])
+        pool = check_pool(given["pool"], bool(grouping))
         settings = search_settings(given)._replace(shape=shape, units=units, pool=pool)
         return cls(settings, in_range(likelihoods, shape, data), guesses, frame, grouping, encoding)
 

@@ -66,16 +66,12 @@ class Candidate:
 
         Columns with one number in `sources` are the indicators of one column of labels.
         """
-        likelihood, (eta, slopes) = (
-            model.likelihood,
-            model.form.linearised(data.X, model.likelihood),
-        )
+        likelihood = model.likelihood
+        eta, slopes = model.form.linearised(data.X, model.likelihood)
         misses, bars = likelihood.residuals(model.predict(data.X), data), data.sigma
         within = eta + model.offsets(eta, data)
-        weights, is_wild = (
-            likelihood.expand(within, data).weights,
-            likelihood.outliers(within, data),
-        )
+        weights = likelihood.expand(within, data).weights
+        is_wild = likelihood.outliers(within, data)
         is_wild = is_wild[: len(data.y)]
         tame = data.weights * ~is_wild
         freedom = max(model.freedom - float(data.weights @ is_wild), 1.0)

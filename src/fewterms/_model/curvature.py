@@ -68,6 +68,10 @@ class Quadratic:
         """`[row, column]`, less what makes the rows of a group alike."""
         return columns
 
+    def recorrelated(self, values: Floats) -> Floats:
+        """The inverse of that, for one column."""
+        return values
+
     def whitened(self, slopes: Floats) -> Floats:
         """Independent rows whose squares add up to the information, or nearly."""
         return np.sqrt(self.weights)[:, None] * self.decorrelated(slopes)

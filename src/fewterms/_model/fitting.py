@@ -55,10 +55,8 @@ class Optimum(NamedTuple):
     loss: float  # the negative log-likelihood, and the prior's part; infinite if undefined
 
     def curvature(self, data: Observations, prior: "Prior | None" = None) -> Curvature:
-        quadratic, precisions = (
-            self.likelihood.expand(self.eta, data),
-            prior.precisions if prior else None,
-        )
+        quadratic = self.likelihood.expand(self.eta, data)
+        precisions = prior.precisions if prior else None
         return Curvature.of(self.slopes, quadratic, precisions, is_precise=True)
 
     def covariance_root(self, data: Observations) -> Floats:

@@ -178,11 +178,6 @@ def rounded(form: Form, slopes: Floats, tolerances: Floats | float, least_digits
     return form.with_parameters(np.fromiter(shortest, float))
 
 
-def reference_row(data: Observations) -> Floats:
-    """Each column's median. It is a value that occurs, so a category keeps to one level."""
-    return np.quantile(data.X, 0.5, axis=0, weights=data.weights, method="inverted_cdf")
-
-
 def anchored(
     form: Form, root: Floats, data: Observations, likelihood: Likelihood
 ) -> tuple[Form, Floats, Ints]:
@@ -190,7 +185,7 @@ def anchored(
 
     Last, each parameter's number as it was, or -1 for the one that makes it 0.
     """
-    points, sources = np.vstack([reference_row(data), data.X]), np.arange(form.count)
+    points, sources = np.vstack([data.median_row, data.X]), np.arange(form.count)
     eta, slopes = form.linearised(points, likelihood)
     rounding = _ROUNDING * np.abs(eta).max()
     if not np.isfinite(eta).all():

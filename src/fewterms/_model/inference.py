@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from fewterms._common.arrays import Bools, Floats, Ints
+from fewterms._expression.values import numpy_values
 from fewterms._model.curvature import Curvature, standard_errors
 from fewterms._model.evidence import SIGNIFICANT, Evidence
 from fewterms._model.fitted import FittedModel
@@ -70,11 +71,9 @@ def fit(
     )
     effort, limits = NO_STEPS if is_final else FINAL, form.limits if form.bounds else None
     best = minimise(rows, form.parameters, data, likelihood, effort, limits=limits)
-    sources, separation, prior = (
-        np.arange(data.X.shape[1]) if sources is None else sources,
-        None,
-        None,
-    )
+    sources = np.arange(data.X.shape[1]) if sources is None else sources
+    separation = None
+    prior = None
     if not is_final and (treated := treat_separation(form, best, data, sources)):
         separation, prior, start = treated
         best = minimise(rows, start, data, likelihood, effort, prior, limits=limits)
@@ -117,6 +116,7 @@ def fit(
     model = model_of(solution._replace(separation=separation), data)
     if traces and model.profile is not None and model.p_value > SIGNIFICANT:
         model.profile.reaches[shapes_a_flat_curve(model.form, data, model.likelihood)] = np.inf
+        _stop_at_zero(model.profile.reaches, model.form, data)
     return model
 
 
@@ -210,8 +210,18 @@ def model_of(solution: Solution, data: Observations) -> FittedModel:
         factors = np.nan_to_num(model.standard_errors / standard_errors(root), nan=1.0)
         reaches = solution.reaches(model.quantiles(LEVELS) * factors[:, None])
         reaches[flat.any(axis=1)] = np.inf
+        _stop_at_zero(reaches, form, data)
         model = replace(model, profile=Profile(reaches, flat))
     return model if likelihood.has_intercept else _at_reference(model, likelihood, data)
+
+
+def _stop_at_zero(reaches: Floats, form: Form, data: Observations) -> None:
+    """A constant whose sign the formula needs, as an EC50's, has no interval past zero."""
+    values = form.parameters
+    for number in np.flatnonzero((values > 0) & (reaches[:, 0, -1] > values)):
+        negated = form.with_parameters(np.where(np.arange(form.count) == number, -values, values))
+        if np.isnan(numpy_values(negated.tree, data.X)).any():
+            reaches[number, 0] = reaches[number, 0].clip(max=values[number])
 
 
 def _sandwich(

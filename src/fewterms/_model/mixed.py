@@ -125,6 +125,11 @@ class GroupedQuadratic(Quadratic):
         shares = (1 - np.sqrt(self.precisions / self.blocks[:, 0])) / totals.clip(1e-300)
         return columns - (sums * shares)[self.groups]
 
+    def recorrelated(self, values: Floats) -> Floats:
+        totals = self.blocks[:, 0, 0] - self.precisions
+        means = np.bincount(self.groups, values * self.weights, len(totals)) / totals.clip(1e-300)
+        return values + (means * (np.sqrt(self.blocks[:, 0, 0] / self.precisions) - 1))[self.groups]
+
     def whitened(self, slopes: Floats) -> Floats:
         return super().whitened(self._centred(slopes))
 

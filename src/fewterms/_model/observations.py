@@ -110,6 +110,11 @@ class Observations:
         return 1.0 if self.censored is None else (self.censored == 0) * 1.0
 
     @cached_property
+    def median_row(self) -> Floats:
+        """Each value is one that occurs, so a category keeps to one level."""
+        return np.quantile(self.X, 0.5, axis=0, weights=self.weights, method="inverted_cdf")
+
+    @cached_property
     def risk_sets(self) -> RiskSets:
         """With `y` as the time to an event."""
         return RiskSets.of(self.y, self.is_exact * np.ones(len(self.y)), self.weights)

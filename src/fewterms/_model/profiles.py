@@ -20,6 +20,7 @@ _NEAR_ENOUGH = 0.01  # of the signed root of the deviance
 _FARTHEST_STRIDE = 4.0
 _LEVELLED_OFF = 0.02  # a stride that gains less than this share of what is lacking
 _LOOSE, _MOST_LOOSE = 0.3, 3  # a standard error as a share of its constant; such constants
+_VAGUE = 3.0  # the same share
 _DECADES = 10.0 ** np.arange(-12, 1)
 _IN_SIGHT = 2.0  # nats
 
@@ -67,10 +68,8 @@ def trace(refit: HeldFit, paths: Paths, targets: Floats) -> Floats:
     near, low = np.zeros((2, len(each)))  # the last point inside: its distance and its height
     far, high = np.full((2, len(each)), np.inf)  # and the nearest one outside
     levels, tries, stalls = np.zeros((3, len(each)), np.int64)
-    reaches, is_stale = (
-        np.repeat(rooms[:, None], targets.shape[1], axis=1),
-        np.zeros(len(each), bool),
-    )
+    reaches = np.repeat(rooms[:, None], targets.shape[1], axis=1)
+    is_stale = np.zeros(len(each), bool)
     while (is_live := (levels < targets.shape[1]) & (near < rooms) & (stalls <= 2)).any():
         target = targets[each, np.minimum(levels, targets.shape[1] - 1)]
         lacking, is_open = target - low, np.isinf(far)
@@ -96,11 +95,9 @@ def trace(refit: HeldFit, paths: Paths, targets: Floats) -> Floats:
         far[is_past], high[is_past] = distance[is_past], np.fmin(heights, np.inf)[is_past]
         heading[is_stale] = ((found - inside) / np.where(step, step, np.inf)[:, None])[is_stale]
         stride[is_stale] = np.where(gain > 0, step / gain, np.inf)[is_stale]
-        inside[is_stale], near[is_stale], low[is_stale] = (
-            found[is_stale],
-            distance[is_stale],
-            heights[is_stale],
-        )
+        inside[is_stale] = found[is_stale]
+        near[is_stale] = distance[is_stale]
+        low[is_stale] = heights[is_stale]
         is_there = is_stale & (heights > target * (1 - _NEAR_ENOUGH))
         has_stalled = is_stale & ~is_there & np.isinf(far) & (gain < _LEVELLED_OFF * lacking)
         stalls, tries = np.where(is_live, has_stalled * (stalls + 1), stalls), tries + is_live
@@ -144,7 +141,8 @@ def profile(
         is_off &= (within[0] < within[1]) & (fit.slopes != best.slopes).any(axis=0)
         for number, sign in product(np.flatnonzero(is_off)[:_MOST_LOOSE], (1, -1)):
             starts = np.tile(fit.parameters, (len(_DECADES), 1))
-            starts[:, number] *= sign * _DECADES
+            farthest = abs(best.parameters[number]) / np.median(_DECADES)
+            starts[:, number] = sign * _DECADES * fit.parameters[number].clip(-farthest, farthest)
             in_sight = (s for s in starts if refitted(s, within, 0).loss < fit.loss + _IN_SIGHT)
             for start in islice(in_sight, 1):
                 fit = min(fit, refitted(start, within), key=lambda each: each.loss)
@@ -164,6 +162,10 @@ def profile(
     least = refitted(best.parameters, limits, 0).loss
     moved, sides = numbers.repeat(2), np.tile([0, 1], len(numbers))
     headings = (root[moved] / errors[moved, None]) @ root.T / errors[moved, None]
+    # A parabola says nothing of where a constant goes that is so much in doubt.
+    headings *= (errors < _VAGUE * np.abs(best.parameters)) | (
+        moved[:, None] == np.arange(len(errors))
+    )
     paths = Paths(
         np.tile(best.parameters, (len(moved), 1)),
         moved,

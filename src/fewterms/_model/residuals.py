@@ -21,6 +21,8 @@ T = TypeVar("T")
 FEWEST_DISTINCT_ROWS = 8
 # Of the rows, so that a stray tie in a long table costs no sorting and changes nothing.
 _CHECKED_ROWS = 4096
+_MOST_LEVELS = 5  # as a central composite design has
+_CENTRE_POINTS = 0.25  # of the settings
 _FEWEST_REPEATS = 3
 
 _ALIKE = 0.7  # an intraclass correlation, above which a group's rows look like replicates
@@ -43,8 +45,20 @@ def replicates(X: Floats) -> Ints:
     return np.unique(X, axis=0, return_inverse=True)[1] if X.size else np.zeros(len(X), np.int64)
 
 
+def is_designed(X: Floats) -> bool:
+    """Whether several columns are each set to a few levels, as for a response surface."""
+    levels = np.count_nonzero(np.diff(np.sort(X[:_CHECKED_ROWS], axis=0), axis=0), axis=0) + 1
+    return np.count_nonzero(levels > 2) >= 2 and levels.max() <= _MOST_LEVELS
+
+
 def pearson_residuals(quadratic: Quadratic, data: Observations) -> Floats:
     return np.nan_to_num(quadratic.scores / np.sqrt(quadratic.weights * data.weights))
+
+
+def whitened_residuals(quadratic: Quadratic) -> Floats:
+    """In standard errors, and independent where the rows come in groups."""
+    working = np.nan_to_num(quadratic.scores / quadratic.weights)
+    return np.sqrt(quadratic.weights) * quadratic.recorrelated(working)
 
 
 def independent_share(data: Observations, residuals: Floats) -> float:
@@ -53,10 +67,27 @@ def independent_share(data: Observations, residuals: Floats) -> float:
     Rows with the same inputs count once, as far as their residuals are the same too.
     """
     groups = replicates(data.X)
-    if groups.max() + 1 < FEWEST_DISTINCT_ROWS or data.row_groups is not None:
+    sizes = np.bincount(groups)
+    # Centre points are repeated to measure the noise, each as a run of its own.
+    has_centre_points = np.mean(sizes > 1) <= _CENTRE_POINTS and is_designed(data.X)
+    if len(sizes) < FEWEST_DISTINCT_ROWS or has_centre_points or data.row_groups is not None:
         return 1.0
     weights = data.weights[: len(groups)]
     return float(discounted(weights, groups, residuals[: len(groups)]).sum() / weights.sum())
+
+
+def counted_once(
+    data: Observations, likelihood: Likelihood, eta: Floats | None = None
+) -> Observations:
+    """With replicates discounted by their residuals from `eta`, or else from a linear model."""
+    settings = replicates(data.X)
+    if data.row_groups is not None or (count := settings.max() + 1) == len(settings):
+        return data
+    if eta is None:
+        columns = data.X[:, : data.X.shape[1] * (2 * data.X.shape[1] < count)]
+        eta = fit_linear(np.c_[np.ones(len(data.y)), columns], data, likelihood, ROUGH).eta
+    scores = likelihood.fitted_to(eta, data).expand(eta, data).scores[-len(data.y) :]
+    return replace(data, weights=independent_share(data, scores / data.weights) * data.weights)
 
 
 def null_scores(data: Observations, likelihood: Likelihood) -> Floats:
@@ -78,6 +109,8 @@ def as_independent(
 
 def for_evidence(data: Observations, likelihood: Likelihood) -> Observations:
     """The rows that a search is run on: with their groups only if those get a random intercept."""
+    if (share := max(likelihood.telling_share(data), min(_FEWEST_ROWS / data.count, 1))) < 1:
+        data = replace(data, weights=share * data.weights)
     is_mixed = with_groups(likelihood, data) is not likelihood
     return data if is_mixed else as_independent(data, likelihood)
 
@@ -140,10 +173,8 @@ def intraclass_correlation(values: Floats, weights: Floats, groups: Ints) -> flo
 
 def discounted(weights: Floats, groups: Ints, residuals: Floats) -> Floats:
     """Weights over the design effect: a group of identical rows then counts as one row."""
-    sizes, likeness = (
-        np.bincount(groups, weights)[groups],
-        intraclass_correlation(residuals, weights, groups),
-    )
+    sizes = np.bincount(groups, weights)[groups]
+    likeness = intraclass_correlation(residuals, weights, groups)
     return weights / (1 + np.maximum(sizes - 1, 0) * likeness)
 
 

@@ -59,10 +59,8 @@ class Sandwich(NamedTuple):
 
         The sandwich is noisy where groups are few. Its degrees of freedom stay in either case.
         """
-        ratios, freedoms = (
-            np.sum(combinations @ self.meat * combinations, 1),
-            self.freedoms(combinations),
-        )
+        ratios = np.sum(combinations @ self.meat * combinations, 1)
+        freedoms = self.freedoms(combinations)
         tails = chdtrc(freedoms, freedoms * ratios)
         is_clear = np.minimum(tails / _SLOPE_ALARMS, (1 - tails) / _SMALLER_ALARMS) * len(tails) < 1
         return self if is_clear.any() else self._replace(meat=np.eye(len(self.meat)))

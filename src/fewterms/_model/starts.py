@@ -249,10 +249,8 @@ def _search(
         children = _race(projection, np.where(is_kept, parents, starts))
         seen = seen.joined(children)
         has_gained = children.errors[0] < best.errors[0] * (1 - _PROGRESS) - _EXACT
-        best, misses = (
-            best.joined(children).best(_FINALISTS),
-            patience if has_gained else misses - 1,
-        )
+        best = best.joined(children).best(_FINALISTS)
+        misses = patience if has_gained else misses - 1
         if not misses:
             break
     # The finalists may all lie along one valley, and hide the next one.

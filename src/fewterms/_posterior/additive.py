@@ -12,7 +12,8 @@ from fewterms._common.arrays import Floats
 from fewterms._expression.tree import Tree
 from fewterms._model.curvature import Quadratic, weighted_gram
 from fewterms._model.evidence import Evidence
-from fewterms._posterior.domain import UNSCALED, from_origins, to_users_scales
+from fewterms._model.origins import measured_from
+from fewterms._posterior.domain import UNSCALED, to_users_scales
 from fewterms._posterior.problem import Problem
 from fewterms._terms.dictionary import Dictionary, Summand, relevance_order, shaped
 from fewterms._terms.shapes import KINK, PRODUCT, SQUARE, weighted_sum
@@ -38,7 +39,7 @@ class AdditiveModel(NamedTuple):
     def predictor(self, problem: Problem) -> Tree:
         tree = weighted_sum((term.tree for term in self.terms), self.slopes, self.intercept)
         scaled = to_users_scales(tree, problem.columns, UNSCALED)
-        return from_origins(scaled, problem.columns)
+        return measured_from(scaled, problem.columns.origins)
 
 
 class _Block(NamedTuple):
@@ -158,10 +159,8 @@ def _mixture(ridge: _Ridge, straight: _Block, curves: _Block, temperature: float
     rows, places = values[: len(ridge.weights)], np.array(straight.places + curves.places)
     apart, weighted = ridge.quadratic.decorrelated(rows), ridge.weights * ridge.residuals
     gram, products = weighted_gram(apart, ridge.weights), weighted @ apart
-    evidence, total = (
-        Evidence(problem.likelihood, problem.data.count),
-        weighted @ ridge.residuals + 1e-300,
-    )
+    evidence = Evidence(problem.likelihood, problem.data.count)
+    total = weighted @ ridge.residuals + 1e-300
     is_curve, fits, evidences = np.arange(len(terms)) >= count, [], []
     subsets = [*(size for size in _SUBSET_SIZES if size < count), count]
     for size in subsets:

@@ -8,12 +8,9 @@ import numpy as np
 
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._expression.tree import Node, Tree
-from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, VARIABLE
+from fewterms._kernels.trees.operators import CODES, CONSTANT, VARIABLE
+from fewterms._model.origins import far_origins
 from fewterms._terms.columns import is_two_valued
-
-# A column that spans less than this share of its size (years, timestamps) is measured from its
-# least value: its own zero is too far away to shape a formula.
-_NARROW = 0.03
 
 _KEPT_BITS = 32
 
@@ -43,11 +40,6 @@ class Scaling:
 UNSCALED = Scaling(np.zeros(()), np.ones(()))
 
 
-def _origins(X: Floats) -> Floats:
-    low, high = X.min(axis=0), X.max(axis=0)
-    return np.where(high - low < _NARROW * np.abs(low), low, 0.0)
-
-
 def _root_mean_square(X: Floats, weights: Floats) -> Floats:
     largest = np.abs(X).max(axis=0)
     largest = np.where(largest > 0, largest, 1.0)
@@ -57,13 +49,13 @@ def _root_mean_square(X: Floats, weights: Floats) -> Floats:
 
 def column_scaling(X: Floats) -> Scaling:
     """Columns keep their zero where they can, so that power laws stay power laws."""
-    origins = _origins(X)
+    origins = far_origins(X)
     return Scaling(origins, _root_mean_square(X - origins, np.full(len(X), 1 / len(X))))
 
 
 def target_scaling(y: Floats, weights: Floats) -> Scaling:
     """The standard target has variance 1."""
-    origin = _origins(y)
+    origin = far_origins(y)
     return Scaling(origin, _root_mean_square(y - origin - weights @ (y - origin), weights))
 
 
@@ -92,10 +84,6 @@ def to_users_scales(tree: Tree, columns: Scaling, target: Scaling) -> Tree:
     """The standard tree as a formula for the user's target, in the columns less their origins."""
     scaled = _substituted(tree, "mul", CONSTANT, 1 / columns.scales, np.nan)
     return _stretched(scaled, float(target.scales), float(target.origins))
-
-
-def from_origins(tree: Tree, columns: Scaling) -> Tree:
-    return _substituted(tree, "sub", NUMBER, columns.origins, 0.0)
 
 
 def to_standard(tree: Tree, columns: Scaling, target: Scaling) -> Tree:

@@ -17,7 +17,7 @@ from fewterms._kernels.trees.operators import CODES, CONSTANT
 from fewterms._model.average import Average, winsorised_moments
 from fewterms._model.evidence import DECISIVE
 from fewterms._model.fitting import QUICK, Optimum, minimise
-from fewterms._model.form import Form, FormOnRows, reference_row
+from fewterms._model.form import Form, FormOnRows
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._posterior.additive import AdditiveModel
@@ -56,10 +56,8 @@ class ReferenceLoss(NamedTuple):
     @classmethod
     def of(cls, problem: Problem, eta: Floats) -> Self:
         likelihood = problem.likelihood.fitted_to(eta[: len(problem.anchor)], problem.data)
-        likelihood, points = (
-            likelihood.within_groups,
-            problem.data.take(problem.domain.nearest_rows),
-        )
+        likelihood = likelihood.within_groups
+        points = problem.data.take(problem.domain.nearest_rows)
         points = replace(points, X=problem.domain.points)
         return cls(points, likelihood, eta, likelihood.expand(eta, points).scores)
 
@@ -143,7 +141,7 @@ class Posterior:
             for at in np.flatnonzero(kept).tolist()
         ]
         if not likelihood.has_intercept:
-            trees = [_zero_at(reference_row(self.problem.data), tree) for tree in trees]
+            trees = [_zero_at(self.problem.data.median_row, tree) for tree in trees]
         return Average(tuple(trees), self.weights[kept], self._noise)
 
     def divergence(self, candidate: Assessment) -> float:
@@ -200,10 +198,8 @@ class Posterior:
 
     @cached_property
     def _noise(self) -> float:
-        best, data = (
-            self._members[self.weights.argmax(), : len(self.problem.anchor)],
-            self.problem.data,
-        )
+        best = self._members[self.weights.argmax(), : len(self.problem.anchor)]
+        data = self.problem.data
         return float((data.weights @ self.problem.precisions(best) / data.count) ** -0.5)
 
     def _aligned(self, eta: Floats) -> Floats:

@@ -14,10 +14,11 @@ from fewterms._model.constraints.shape import ShapeConstraints, cut_off, repair
 from fewterms._model.fitting import QUICK, Effort, SpreadPrior, minimise, polish
 from fewterms._model.form import Form, FormOnRows
 from fewterms._model.likelihoods import Gaussian
+from fewterms._model.origins import measured_from
 from fewterms._posterior.additive import AdditiveModel
 from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.criteria import CRITERIA
-from fewterms._posterior.domain import Scaling, coarsen, from_origins, to_users_scales
+from fewterms._posterior.domain import Scaling, coarsen, to_users_scales
 from fewterms._posterior.prior import skeleton_operators, without_aliases
 from fewterms._posterior.problem import (
     CONSTANT_ORIGIN,
@@ -122,7 +123,7 @@ class Scorer:
         if not columns.origins[scaled.used_columns].any():
             return scaled
         # Simplified again, so that (x - 4855) - 5.2 is x - 4860.2.
-        apart = from_origins(scaled, columns)
+        apart = measured_from(scaled, columns.origins)
         return min(apart, simplify(apart, operators), key=lambda each: each.size)
 
     def _polished(self, tree: Tree) -> Tree:

@@ -64,11 +64,9 @@ def _candidate(row: dict[str, Any], estimate: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_2(document: Document) -> Document:
-    fitted, estimator, parameters = (
-        document["fitted"],
-        document["estimator"],
-        document["parameters"],
-    )
+    fitted = document["fitted"]
+    estimator = document["estimator"]
+    parameters = document["parameters"]
     for search in fitted.get("searches", [fitted]):
         for candidate in search.get("candidates", []):
             candidate |= _new_in_format_3(candidate)
@@ -165,10 +163,8 @@ def _first_sum(nodes: list[Any], constants: int) -> list[Any]:
 
 
 def _family_parameters(old: Document, intercept: float) -> Document:
-    family, noise = (
-        old["family"],
-        dict.fromkeys(("scale", "sigma_factor", "noise_floor", "noise_share"), "NaN"),
-    )
+    family = old["family"]
+    noise = dict.fromkeys(("scale", "sigma_factor", "noise_floor", "noise_share"), "NaN")
     baseline: Document = {"baseline_variances": [], "baseline_slopes": []}
     if family == "cox":
         *times, longest = old["baseline"]["time"]

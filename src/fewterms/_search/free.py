@@ -34,6 +34,7 @@ from fewterms._search.breeding.views import View, in_users_units
 from fewterms._search.dimensions import bred_in_views, dimensionless_views
 from fewterms._search.exact.recovery import Recovered, recover, with_law, with_pole
 from fewterms._search.screening import Selector, screen_columns
+from fewterms._search.surfaces import response_surfaces
 
 # A short search, as a share of the main one, finds a model good enough to show the noise.
 _PILOT = 0.1
@@ -215,7 +216,8 @@ def _ranked(
     """On a long table, only the best few are fitted to all rows, and need no shrinking."""
     is_long = len(data.y) > JUDGED_ROWS
     formulas = [scorer.constant(), *scorer.admitted(scorer.refitted(g, THOROUGH) for g in guesses)]
-    lines = with_bends(_few(scorer.problem, scorer.settings))
+    few = _few(scorer.problem, scorer.settings)
+    lines = with_bends(few) + response_surfaces(few)
     for each in lines + (bred[:_FINISHED_ON_ALL_ROWS] if is_long else bred):
         is_current = each.problem is scorer.problem
         formulas += [each] if is_current else scorer.admitted([scorer.refitted(each.proposal)])

@@ -19,6 +19,7 @@ from fewterms._model.groups.starting import fit_groups
 from fewterms._model.inference import fit
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._model.origins import solve_anywhere
 from fewterms._model.profiles import LEVELS
 from fewterms._model.residuals import for_evidence
 from fewterms._model.robust import design_effect
@@ -115,10 +116,8 @@ class _Fitter(NamedTuple):
                 Proposal(model.form, FORMULA_ORIGIN, own.text), problem, settings, model
             )
             if (form := repaired(judged).form) is not model.form:
-                model, notes = (
-                    fit(form, data, likelihood, is_final=True, traces=False),
-                    [_CONSTRAINED],
-                )
+                model = fit(form, data, likelihood, is_final=True, traces=False)
+                notes = [_CONSTRAINED]
                 judged = _Given(judged.proposal._replace(form=form), problem, settings, model)
             return judged, notes
         groupings = {column: Grouping.of(encoding, column) for column in own.by.values()}
@@ -126,11 +125,11 @@ class _Fitter(NamedTuple):
             own.form, {name: groupings[column] for name, column in own.by.items()}
         )
         grouped.check_size(len(data.y))
-        grouped = replace(grouped, form=self._from_start(own)[0].form)
+        common, notes = self._from_start(own)
+        grouped = replace(grouped, form=common.form)
         found = fit_groups(grouped, data, likelihood, self.seed, settings.pool)
-        return GroupAssessment(
-            Proposal(grouped.form, FORMULA_ORIGIN, own.text), problem, settings, found
-        ), []
+        proposal = Proposal(grouped.form, FORMULA_ORIGIN, own.text)
+        return GroupAssessment(proposal, problem, settings, found), notes
 
     def _model(self, own: OwnForm) -> tuple[FittedModel, list[Note]]:
         fitted = partial(
@@ -140,7 +139,7 @@ class _Fitter(NamedTuple):
         model = fitted(found.form)
         # Constants that run off to infinity often mark a false valley: start afresh, once.
         if not self.start and np.isinf(model.parameter_intervals(LEVELS[0])).any():
-            again = solve(own.form, self.data, self.likelihood, self.seed + 1)
+            again = solve(found.form, self.data, self.likelihood, self.seed + 1)
             if again.loss < found.loss - TIED:
                 found, model = again, fitted(again.form)
         others = (fitted(each, is_final=True, traces=False) for each in found.runners_up)
@@ -149,7 +148,7 @@ class _Fitter(NamedTuple):
     def _from_start(self, own: OwnForm) -> tuple[Solutions, list[Note]]:
         """A start is obeyed, even where it leads to a worse fit than none would; a note says so."""
         data, likelihood = self.data, self.likelihood
-        best = solve(own.form, data, likelihood, self.seed)
+        best, origins = solve_anywhere(own.form, data, likelihood, self.seed)
         if self.start.keys() & set(own.form.parameter_names):
             started = solve(own.form, data, likelihood, self.seed, self.start)
             if started.loss < np.inf:
@@ -163,10 +162,16 @@ class _Fitter(NamedTuple):
             raise ValueError(
                 f"The formula {own.text!r} is undefined or overflows on some rows, or gives a "
                 f"value that the {likelihood.name} family rules out, whatever its "
-                f"constants{within}. Look "
-                "for a logarithm, root or division of a column that reaches zero."
+                f"constants{within}. Look for a logarithm, root or division of a column that "
+                "reaches zero."
             )
-        return best, []
+        names = self.encoding.names
+        said = (
+            f"{names[at]} lies too far from zero for this formula, so it is measured from "
+            f"{origins[at]:.15g}, and the constants refer to that origin."
+            for at in np.flatnonzero(origins)
+        )
+        return best, [Note("origin", Weight.WARNING, text) for text in said]
 
 
 def _on_other_solutions(model: FittedModel, runners_up: Iterable[FittedModel]) -> list[Note]:

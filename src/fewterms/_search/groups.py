@@ -123,10 +123,8 @@ class GroupScorer:
         """With the groups pooled only as the user wants. Its evidence stays the pooled fit's."""
         if not rough.varying or rough.gain == -np.inf:
             return rough
-        grouped, likelihood = (
-            replace(rough.fit.grouped, form=rough.mean_form),
-            self.problem.likelihood,
-        )
+        grouped = replace(rough.fit.grouped, form=rough.mean_form)
+        likelihood = self.problem.likelihood
         pooled = replace(
             rough, fit=fit_grouped(grouped, self.problem.data, likelihood, rough.fit.values)
         )

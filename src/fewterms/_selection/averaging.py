@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._common.arrays import Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._diagnostics.rows import TrainingRows
 from fewterms._model.candidate import Note, Weight
 from fewterms._model.curvature import row_chunks
-from fewterms._model.form import reference_row
 from fewterms._model.inference import from_draws
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._selection.bias import Selected
 from fewterms._selection.chains import Walked
 from fewterms._selection.refit import Refit, as_candidate, sum_form
 from fewterms._terms.columns import Standardisation, standardise
@@ -63,7 +63,12 @@ class StandardModel(NamedTuple):
 
 
 def averaged_model(
-    rows: TrainingRows, likelihood: Likelihood, posterior: Walked, owners: Ints, selected: Ints
+    rows: TrainingRows,
+    likelihood: Likelihood,
+    posterior: Walked,
+    owners: Ints,
+    selected: Selected,
+    ordinary: Refit,
 ) -> Refit:
     """`owners` has each encoded column's term in the posterior's design, or -1 if it has none."""
     raw = rows.data
@@ -72,7 +77,7 @@ def averaged_model(
     draws = _all_draws(posterior).reshape(*means.shape, -1)
     means[0, 0] += posterior.intercept
     draws[0, 0] += posterior.intercept
-    terms = _worth_printing(posterior, means, draws, owners, selected, raw)
+    terms = _worth_printing(posterior, means, draws, owners, selected.inputs, raw)
     model = StandardModel.of(terms, raw, likelihood)
 
     # This undoes the design's rotations and rounds its knots, and folds in what is left out.
@@ -81,9 +86,35 @@ def averaged_model(
     projected = _own_parts(projection, model, posterior, owners) @ draws.reshape(len(draws), -1)
     samples = model.in_users_units(projected.reshape(len(values), -1))
     by_class = np.arange(len(values)).reshape(1 + terms.size, -1).T
+    _unshrink_forced(values, samples, terms, selected.is_forced, ordinary, raw)
     form = sum_form(terms, values[by_class], rows.encoding)
     averaged = from_draws(form, samples[by_class.ravel()], raw, likelihood)
     return Refit(as_candidate(averaged, rows).noted(Note("averaged", Weight.ANSWER, _NOTE)), terms)
+
+
+def _unshrink_forced(
+    values: Floats,
+    samples: Floats,
+    terms: Terms,
+    is_forced: Bools,
+    ordinary: Refit,
+    raw: Observations,
+) -> None:
+    """A forced column gets the ordinary model's estimate, which is adjusted for confounders."""
+    model, each = ordinary.candidate.model, len(values) // (1 + terms.size)
+    figures = np.reshape([model.form.parameters, model.standard_errors], (2, each, -1))
+    centres = model.likelihood.centre(raw)
+    for column in np.intersect1d(terms.inputs, ordinary.terms.inputs):
+        if is_forced[column]:
+            own = each * (1 + np.argmax(terms.inputs == column)) + np.arange(each)
+            estimates, errors = figures[:, :, 1 + np.argmax(ordinary.terms.inputs == column)]
+            centred = samples[own] - samples[own].mean(axis=1, keepdims=True)
+            drawn = (
+                estimates[:, None] + centred * (errors / centred.std(axis=1).clip(1e-300))[:, None]
+            )
+            values[:each] -= (estimates - values[own]) * centres[column]
+            samples[:each] -= (drawn - samples[own]) * centres[column]
+            values[own], samples[own] = estimates, drawn
 
 
 def _all_draws(posterior: Walked) -> Floats:
@@ -151,5 +182,5 @@ def _at_reference(terms: Terms, raw: Observations) -> Floats:
     read = np.union1d(terms.inputs, [at for shape in terms.shapes for at in shape.inputs])
     row, read = np.zeros((1, raw.X.shape[1])), read.astype(np.int64)
     if len(read):
-        row[0, read] = reference_row(raw.with_columns(read))
+        row[0, read] = raw.with_columns(read).median_row
     return terms.values(row)[1:, 0]

@@ -1,12 +1,14 @@
 """The model on the selected terms, fitted as any other form is, and what to call its shapes."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fewterms._columns.encoding import Encoding
 from fewterms._common.arrays import Floats, Ints
+from fewterms._common.wording import first_few
 from fewterms._diagnostics.rows import TrainingRows
 from fewterms._expression.building import joined
 from fewterms._formula import Expression
@@ -18,6 +20,7 @@ from fewterms._model.inference import fit
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._posterior.ranking import is_found
+from fewterms._selection.bias import Selected, after_selection, confounders
 from fewterms._selection.chains import Walked
 from fewterms._terms.columns import orthonormalise, standardise
 from fewterms._terms.shapes import Shape, Terms, term_names
@@ -29,10 +32,6 @@ _CLEAR = 0.75
 _LOWER_ARM, _TAIL = 0.1, 0.05
 
 _MAX_TERMS = 2000
-_SELECTED_ON_THE_SAME_ROWS = (
-    "The 95% intervals ignore that the columns were selected on the same rows, so they are too "
-    "narrow, and the effects may be overstated."
-)
 
 
 class Refit(NamedTuple):
@@ -40,23 +39,40 @@ class Refit(NamedTuple):
     terms: Terms
 
 
-def refit(wanted: Terms, rows: TrainingRows, likelihood: Likelihood) -> Refit:
+def refit(
+    selected: Selected, shapes: list[Shape], rows: TrainingRows, likelihood: Likelihood
+) -> Refit:
+    """With the forced columns' confounders, and with intervals that allow for the selection."""
+    encoding, names = rows.encoding, [column.name for column in rows.encoding.columns]
+    (found, terms), notes = _fitted(Terms(selected.inputs, shapes), rows, likelihood), []
+    if len(
+        added := confounders(found.model, terms, selected.is_forced, rows.data, encoding.sources)
+    ):
+        found, terms = _fitted(Terms(np.r_[selected.inputs, added], shapes), rows, likelihood)
+        listed = first_few([names[at] for at in np.unique(encoding.sources[added])])
+        text = (
+            f"The model also adjusts for {listed}, which would otherwise confound a forced column."
+        )
+        notes.append(Note("confounders", Weight.ANSWER, text))
+    model = after_selection(found.model, terms, selected, encoding.sources, rows.data.count)
+    return Refit(replace(found, model=model).noted(*notes), terms)
+
+
+def _fitted(wanted: Terms, rows: TrainingRows, likelihood: Likelihood) -> Refit:
     """Of terms that repeat one another, the first stays."""
     data, encoding = rows.data, rows.encoding
     kept = _independent(wanted, data)
     terms, start = wanted.take(kept), np.zeros((likelihood.contrasts(data).shape[1], 1 + len(kept)))
     start[:, 0] = likelihood.constant(data)
-    model = fit(
-        sum_form(terms, start, encoding), data, likelihood, traces=False, sources=encoding.sources
-    )
-    notes = [Note("selection", Weight.WARNING, _SELECTED_ON_THE_SAME_ROWS)] if len(kept) else []
+    form = sum_form(terms, start, encoding)
+    found = as_candidate(fit(form, data, likelihood, traces=False, sources=encoding.sources), rows)
     if omitted := np.delete(term_names(wanted, encoding), kept)[:10].tolist():
         text = (
             "Some selected columns have no term, because the rows cannot tell them from the other "
             f"terms: {', '.join(map(repr, omitted))}."
         )
-        notes.append(Note("omitted", Weight.WARNING, text))
-    return Refit(as_candidate(model, rows).noted(*notes), terms)
+        found = found.noted(Note("omitted", Weight.WARNING, text))
+    return Refit(found, terms)
 
 
 def sum_form(terms: Terms, coefficients: Floats, encoding: Encoding) -> Form:

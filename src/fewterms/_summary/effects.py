@@ -12,7 +12,7 @@ from scipy.special import expit, ndtri
 from fewterms._columns.encoding import Column, Encoding
 from fewterms._common.arrays import Floats
 from fewterms._model.fitted import FittedModel
-from fewterms._model.form import FormOnRows, reference_row
+from fewterms._model.form import FormOnRows
 from fewterms._model.likelihoods import Cox, Likelihood, Ordinal
 from fewterms._summary.content import Figures, Section, figures, resolving, round_grid
 from fewterms._validation.procedure import Sample
@@ -43,7 +43,7 @@ class Effects(NamedTuple):
     @classmethod
     def of(cls, model: FittedModel, encoding: Encoding, sample: Sample) -> "Effects":
         data = sample.observations(encoding.encode(sample.X))
-        return cls(model, encoding, data.X, reference_row(data))
+        return cls(model, encoding, data.X, data.median_row)
 
     @property
     def used(self) -> list[int]:

@@ -4,13 +4,12 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from fewterms._common.wording import first_few
 from fewterms._model.answers import Estimate
 from fewterms._model.likelihoods import Cox
 from fewterms._summary.content import Figures, Plot, Section, counted, figures
 from fewterms._tables.dataset import Dataset
 from fewterms._validation.procedure import Fitted
-from fewterms._validation.scores import Validation
+from fewterms._validation.scores import MEDIAN_MISS, Validation
 
 _TITLE = "Held-out error"
 
@@ -42,8 +41,10 @@ def held_out_error(analysis: Analysis) -> Section:
     )
     if result.undefined:
         method += f" The formula had no value for {result.undefined} of them, scored as the mean."
-    sentences = [result.verdict, *_on_calibration(result), method, *_on_wild_rows(result)]
-    if "RMSE in error bars" in result.other_errors:
+    sentences = [result.verdict, *_on_calibration(result), method]
+    if MEDIAN_MISS in result.other_errors:
+        sentences.insert(1, "Wild values swamp the RMSE, so the verdict goes by the median miss.")
+    elif "RMSE in error bars" in result.other_errors:
         sentences.insert(1, "The verdict goes by the RMSE in error bars, which is near 1 at best.")
     return Section(_TITLE, sentences, _table(result), plots=_plots(result))
 
@@ -62,16 +63,6 @@ def held_out_findings(result: Validation) -> list[str]:
     return [
         f"The held-out error is {times} the training error. The formula rests on a few rows, or "
         "changes when some are left out: expect the held-out error on new rows."
-    ]
-
-
-def _on_wild_rows(result: Validation) -> list[str]:
-    if not (rows := list(dict.fromkeys(result.wild_rows))):
-        return []
-    return [
-        f"{counted(len(result.wild_rows), 'wild value')} would swamp these figures, and went "
-        f"unscored: row{'s' * (len(rows) > 1)} {first_few(rows, 20)}. The search had every row; "
-        "the two baselines were fitted without the wild ones."
     ]
 
 

@@ -17,7 +17,7 @@ from fewterms._estimators.fitted import formula_of, outputs_of, stopped, used_co
 from fewterms._formula import Expression
 from fewterms._model.fitting import NormalPrior, fit_linear
 from fewterms._model.likelihoods import Cox, Likelihood, Ordinal
-from fewterms._model.residuals import FEWEST_DISTINCT_ROWS
+from fewterms._model.residuals import FEWEST_DISTINCT_ROWS, is_designed
 from fewterms._running.progress import progress_bar
 from fewterms._validation.procedure import (
     FEWEST_UNITS,
@@ -28,11 +28,11 @@ from fewterms._validation.procedure import (
 )
 from fewterms._validation.scores import HeldOut, Validation, score
 
+DEFAULT_FOLDS = 5
 _RIDGE_PENALTIES = np.logspace(-6, 5, 23)
 
-# Past such a gap, a value's square outweighs ten thousand of the largest before it.
-_GAP = 100
-_LEAST_TAME_SHARE = 0.9
+# With so few rows, a designed experiment needs all but one of them to fix its surface.
+_MOST_ROWS_LEFT_OUT_SINGLY = 40
 
 
 def mean_predictions(train: Sample, rows: int, likelihood: Likelihood) -> Floats:
@@ -83,26 +83,11 @@ def _standardised(train: Sample, test: Sample) -> tuple[Floats, Floats]:
     return (seen - centre) / scale, (held_out - centre) / scale
 
 
-def wild_rows(sample: Sample, likelihood: Likelihood, discounted: Ints) -> Bools:
-    """Those that the fit discounted, and a few targets that lie far beyond all the others.
-
-    A least-squares fit is swamped by them too, and its figures should show it.
-    """
-    is_wild = np.isin(np.arange(len(sample.y)), discounted)
-    plain = Sample(sample.X, sample.y).observations(np.empty((len(sample.y), 0)))
-    if not likelihood.has_scale or likelihood.is_least_squares(plain):
-        return is_wild
-    distances = np.abs(sample.y - np.median(sample.y))
-    farthest = np.sort(distances)[int(_LEAST_TAME_SHARE * len(distances)) - 1 :]
-    before_gaps = farthest[:-1][(farthest[1:] / _GAP > farthest[:-1]) & (farthest[:-1] > 0)]
-    return is_wild | (distances > before_gaps.min(initial=np.inf))
-
-
 def cross_validate(
     estimator: Any,
     sample: Sample,
     *,
-    folds: int,
+    folds: int | None,
     seed: int,
     likelihood: Likelihood,
     whole: Fitted | None = None,
@@ -111,9 +96,12 @@ def cross_validate(
 ) -> Validation:
     """Folds go to joblib's active backend. Without one they run in turn, each on its threads.
 
-    `whole` is the fit to all rows. Wild rows are not scored, and the baselines are spared them.
+    `whole` is the fit to all rows. Every row is scored, but the baselines are fitted without
+    the wild ones, which would make them too easy to beat.
     """
-    grouped = _with_repeats_grouped(sample, folds)
+    is_designed_table = _is_small_design(sample)
+    grouped = sample if is_designed_table else _with_repeats_grouped(sample, folds or DEFAULT_FOLDS)
+    folds = folds or (len(sample.y) if is_designed_table else DEFAULT_FOLDS)
     tests = split(grouped, folds, seed, binary=likelihood.is_binary)
     is_wild = np.zeros(len(sample.y), np.bool_) if is_wild is None else is_wild
     predict = partial(_predict_held_out, estimator, sample, tests, likelihood, is_wild)
@@ -126,12 +114,11 @@ def cross_validate(
     alternatives = {}
     for name in results[0].alternatives:
         own = [fold._replace(model=fold.alternatives[name], risks=None) for fold in results]
-        alternatives[name] = score(grouped, own, likelihood)
+        alternatives[name] = score(grouped, own, likelihood, has_outliers=bool(is_wild.any()))
     validation = replace(
-        score(grouped, results, likelihood),
+        score(grouped, results, likelihood, has_outliers=bool(is_wild.any())),
         alternatives=alternatives,
         repeats_kept_together=grouped is not sample,
-        wild_rows=np.flatnonzero(is_wild).tolist(),
     )
     if whole is None:
         return validation
@@ -140,6 +127,12 @@ def cross_validate(
     values[whole.kept] = seen
     refits = [fold._replace(model=values[fold.rows], risks=None) for fold in results]
     return replace(validation, training_error=score(grouped, refits, likelihood).error)
+
+
+def _is_small_design(sample: Sample) -> bool:
+    if sample.groups is not None or sample.classes or len(sample.y) > _MOST_ROWS_LEFT_OUT_SINGLY:
+        return False
+    return is_designed(sample.X.apply(lambda column: pd.factorize(column)[0]).to_numpy(np.float64))
 
 
 def _with_repeats_grouped(sample: Sample, folds: int) -> Sample:
@@ -189,7 +182,7 @@ def _predict_held_out(
     fold: int,
 ) -> HeldOut:
     others = np.setdiff1d(np.arange(len(sample.y)), tests[fold])
-    rows, train = tests[fold][~is_wild[tests[fold]]], sample.take(others[~is_wild[others]])
+    rows, train = tests[fold], sample.take(others[~is_wild[others]])
     # A fold is one task: on a cluster's worker it must not send out tasks of its own.
     with parallel_config(backend="threading"), warnings.catch_warnings(action="ignore"):
         fitted = fit_around_blanks(estimator, sample.take(others))

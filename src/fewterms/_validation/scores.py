@@ -19,6 +19,7 @@ from fewterms._model.measures import (
 )
 from fewterms._validation.procedure import Sample
 
+MEDIAN_MISS = "median miss"
 _SMALLEST = 1e-15  # of a probability, so that one wrong certainty has a finite loss
 _PREFIXES = ("", "linear_", "mean_")
 
@@ -151,7 +152,6 @@ class Validation:
     other_errors: dict[str, list[float]] = field(default_factory=dict)
     training_error: float | None = None  # The metric for the final model, on the same rows.
     repeats_kept_together: bool = False
-    wild_rows: list[int] = field(default_factory=list)  # Not scored.
 
     @property
     def is_far_above_training(self) -> bool:
@@ -160,19 +160,25 @@ class Validation:
 
     @property
     def verdict(self) -> str:
+        own, linear, mean = self.other_errors.get(
+            MEDIAN_MISS, (self.error, self.linear_error, self.mean_error)
+        )
         if not self.beats_mean:
-            how = "not clearly" if self.error < 0.99 * self.mean_error else "no"
-            linear_wins = self.linear_error < 0.8 * min(self.mean_error, self.error)
-            advice = " A linear model does better than both." if linear_wins else ""
+            how = "not clearly" if own < 0.99 * mean else "no"
+            advice = (
+                " A linear model does better than both." if linear < 0.8 * min(mean, own) else ""
+            )
             return f"On held-out rows this is {how} better than predicting the mean.{advice}"
-        if self.error < 0.95 * self.linear_error:
+        if own < 0.95 * linear:
             return "On held-out rows this beats both the mean and a linear model."
-        if self.error <= 1.05 * self.linear_error:
+        if own <= 1.05 * linear:
             return "On held-out rows this beats the mean and is level with a linear model."
         return "On held-out rows this beats the mean, but a linear model does better."
 
 
-def score(sample: Sample, folds: list[HeldOut], likelihood: Likelihood) -> Validation:
+def score(
+    sample: Sample, folds: list[HeldOut], likelihood: Likelihood, *, has_outliers: bool = False
+) -> Validation:
     rows = np.concatenate([fold.rows for fold in folds])
     if not len(rows):
         raise ValueError("Every held-out row has a blank in a column that the model uses.")
@@ -188,7 +194,7 @@ def score(sample: Sample, folds: list[HeldOut], likelihood: Likelihood) -> Valid
     elif not likelihood.has_intercept:
         figures = _by_pairs(scored, likelihood)
     else:
-        figures = _by_misses(scored, likelihood, float(np.ptp(scored.sample.y)))
+        figures = _by_misses(scored, likelihood, float(np.ptp(scored.sample.y)), has_outliers)
         figures |= of_two_classes(scored) if likelihood.is_binary else {}
     if likelihood.ratio and not likelihood.has_classes:
         figures |= of_ratios(scored, likelihood)
@@ -206,7 +212,9 @@ def score(sample: Sample, folds: list[HeldOut], likelihood: Likelihood) -> Valid
     )
 
 
-def _by_misses(scored: Scored, likelihood: Likelihood, spread: float) -> dict[str, Any]:
+def _by_misses(
+    scored: Scored, likelihood: Likelihood, spread: float, has_outliers: bool
+) -> dict[str, Any]:
     sample, scale = scored.sample, spread or 1.0
     expected = scored.predictions * (1.0 if sample.exposure is None else sample.exposure)
     misses = np.array([likelihood.misses(each, sample.y) for each in expected])
@@ -229,6 +237,14 @@ def _by_misses(scored: Scored, likelihood: Likelihood, spread: float) -> dict[st
         shares = np.median(np.abs(misses) / sample.y, axis=1)
         figures["other_errors"] = {"median miss in %": (100 * shares).tolist()}
         figures["beats_mean"] = spread > 0 and _is_clear_gain(*_log_losses(scored), sample.groups)
+    if has_outliers:
+        # A wild value adds alike to every model's absolute miss, and so leaves their gaps alone.
+        sizes = np.abs(misses) * np.sqrt(sample.precision)
+        gaps = sizes - sizes.min(axis=0)
+        figures["other_errors"] = figures.get("other_errors", {}) | {
+            MEDIAN_MISS: np.median(sizes, axis=1).tolist()
+        }
+        figures["beats_mean"] = _is_clear_gain(gaps[0], gaps[2], sample.groups)
     if sample.censored is None:
         return figures
     return figures | ranked("concordance", scored.concordances(sample.y, expected))

@@ -36,9 +36,11 @@ from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import (
     as_independent,
+    counted_once,
     first_found,
     for_evidence,
 )
+from fewterms._selection.bias import Selected
 from fewterms._selection.chains import Runner, Votes
 from fewterms._selection.design import Design, build_design
 from fewterms._selection.laplace import allow_for_dispersion
@@ -54,13 +56,13 @@ from fewterms._selection.thresholds import (
     within_budget,
 )
 from fewterms._terms.columns import column_ranges, varying_columns
-from fewterms._terms.shapes import Terms
 
 NO_COLUMN_FOUND = "Nothing reliable found: no column stands out from chance."
 
 _MAX_TOTAL_WEIGHT = 1e12
 
 _MAX_MEMBERS = 100_000
+_MORE = 1.2  # times the rows, which is worth selecting again
 
 
 class Task(NamedTuple):
@@ -241,17 +243,22 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
 
     def _fit_rows(self, task: Task, runner: Runner) -> Self:
         data, likelihood = task.rows.data, task.likelihood
-        rows = (for_evidence if self._models_row_groups else as_independent)(data, likelihood)
-        self._fit(task, rows, runner)
+        telling = (for_evidence if self._models_row_groups else as_independent)(data, likelihood)
+        self._fit(task, rows := counted_once(telling, likelihood), runner)
+        # An effect can hide how alike the rows of a group are, or pass for replicates' likeness.
+        model = self.model_._candidate.model
+        eta = model.form.linearised(data.X, model.likelihood)[0]
         if data.row_groups is not None and rows.row_groups is None:
-            # A strong effect within groups hides how alike their rows are, until it is removed.
-            model = self.model_._candidate.model
-            scores = model.likelihood.expand(
-                model.form.linearised(data.X, model.likelihood)[0], data
-            ).scores
-            fewer = as_independent(data, likelihood, scores[-len(data.y) :] / data.weights)
-            if fewer.count < rows.count:
+            scores = model.likelihood.expand(eta, data).scores[-len(data.y) :]
+            if (
+                fewer := as_independent(data, likelihood, scores / data.weights)
+            ).count < rows.count:
                 self._fit(task, fewer, runner)
+        elif (
+            self.found_
+            and (more := counted_once(telling, likelihood, eta)).count > _MORE * rows.count
+        ):
+            self._fit(task, more, runner)
         return self
 
     def _fit(self, task: Task, rows: Observations, runner: Runner) -> None:
@@ -261,21 +268,20 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
         ranks = np.argsort(ranking)[task.terms]
         inputs = np.flatnonzero(chosen[task.input_terms] & varying)
         inputs = inputs[np.argsort(ranks[sources[inputs]], kind="stable")]
-        refitted = self._refit(task, votes, inputs, varying)
-        self.model_, self.encoding_, self.stopped_ = (
-            RefittedModel.of(*refitted, task.rows),
-            task.rows.encoding,
-            None,
-        )
+        is_forced = np.isin(task.input_terms, task.forced)
+        chances = self.feature_importances_[sources]
+        refitted = self._refit(task, votes, Selected(inputs, is_forced, chances), varying)
+        self.model_ = RefittedModel.of(*refitted, task.rows)
+        self.encoding_ = task.rows.encoding
+        self.stopped_ = None
         self.support_ = chosen[task.terms]
         self.ranking_ = 1 + ranks
         self.forced_ = np.isin(task.terms, task.forced)
         self.constant_ = np.bincount(sources, varying) == 0
         self.data_min_, self.data_max_ = column_ranges(rows.X, rows.weights)
 
-    def _refit(self, task: Task, votes: Votes, inputs: Ints, varying: Bools) -> Refit:
-        """`inputs` are the selected encoded columns that vary, the most important first."""
-        return refit(Terms(inputs, []), task.rows, task.likelihood)
+    def _refit(self, task: Task, votes: Votes, selected: Selected, varying: Bools) -> Refit:
+        return refit(selected, [], task.rows, task.likelihood)
 
     def _select(self, task: Task, rows: Observations, runner: Runner) -> tuple[Bools, Ints, Votes]:
         """Which terms are selected, and all terms from first to last."""

@@ -12,12 +12,13 @@ from fewterms._estimators.refitted import FittedEnsemble, RefittedModel
 from fewterms._estimators.selectors.base_selector import NO_COLUMN_FOUND, BaseSelector, Task
 from fewterms._model.observations import Observations
 from fewterms._selection.averaging import averaged_model
+from fewterms._selection.bias import Selected
 from fewterms._selection.chains import Runner, Votes
 from fewterms._selection.design import Design, RawColumns
 from fewterms._selection.posterior import DEFAULT_KEEP, DEFAULT_MEMBERS, posterior_votes
 from fewterms._selection.refit import Refit, clear_shapes, describe_effects, refit
 from fewterms._selection.thresholds import within_fdr
-from fewterms._terms.shapes import Terms, printable_shapes
+from fewterms._terms.shapes import printable_shapes
 
 # Below this probability that no column matters, the answer is never "nothing reliable found".
 _SURELY_SOMETHING = 0.05
@@ -165,17 +166,17 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
     def _record(self, design: Design, votes: Votes) -> None:
         self.null_probability_ = votes.nothing
 
-    def _refit(self, task: Task, votes: Votes, inputs: Ints, varying: Bools) -> Refit:
+    def _refit(self, task: Task, votes: Votes, selected: Selected, varying: Bools) -> Refit:
         rows, likelihood, posterior = task.rows, task.likelihood, votes.posterior
         if posterior is None:
-            refitted = averaged = super()._refit(task, votes, inputs, varying)
+            refitted = averaged = super()._refit(task, votes, selected, varying)
         else:
             places = np.full(task.terms.max() + 1, -1)
             places[task.forced], places[votes.labels] = 0, 1 + np.arange(len(votes.labels))
             owners = np.where(varying, places[task.input_terms], -1)
-            shapes = printable_shapes(clear_shapes(posterior, owners, inputs), rows.data)
-            refitted = refit(Terms(inputs, shapes), rows, likelihood)
-            averaged = averaged_model(rows, likelihood, posterior, owners, inputs)
+            shapes = printable_shapes(clear_shapes(posterior, owners, selected.inputs), rows.data)
+            refitted = refit(selected, shapes, rows, likelihood)
+            averaged = averaged_model(rows, likelihood, posterior, owners, selected, refitted)
         self.averaged_model_ = RefittedModel.of(*averaged, rows)
         self.shapes_ = describe_effects(refitted, rows.data.X, rows.encoding)
         return refitted

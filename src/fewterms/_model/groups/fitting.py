@@ -24,6 +24,7 @@ from fewterms._model.mixed import GroupedQuadratic, with_groups
 from fewterms._model.observations import Observations
 
 _ROUND = Effort(8, 1e-7, is_precise=True)
+_REFIT = Effort(30, 1e-7)
 _MOST_ROUNDS, _SPREAD_UPDATES = 40, 6
 _SETTLED = 0.002  # the change in the noise's logarithm, or in a spread's degrees of freedom
 _RANGE = 1e4  # to either side of the first spread
@@ -369,9 +370,7 @@ class GroupFit:
     def refitted(self, grouped: GroupedForm, values: Floats) -> "GroupFit":
         """Another form, with the noise and the spreads held."""
         rows = Coordinates(grouped, self.data, self.likelihood)
-        fit = _fit_at(
-            rows, self.data, self.likelihood, self.spreads, rows.of(values), Effort(30, 1e-7)
-        )
+        fit = _fit_at(rows, self.data, self.likelihood, self.spreads, rows.of(values), _REFIT)
         return replace(
             fit, rank=float(fit.linearised.solved(rows.precisions(self.spreads))[1].sum())
         )

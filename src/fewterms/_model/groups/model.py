@@ -34,10 +34,8 @@ def grouped_model(fit: GroupFit, *, traces: bool = True) -> FittedModel:
     moves = np.hstack([tilt @ curvature.root, _by_block(blocks.roots(), rows), spare])
     flat = np.hstack([tilt @ curvature.flat, _by_block(blocks.flat, rows)])
     chain = np.where(rows.is_logged, values, 1.0)[:, None]
-    totals, flat_totals = (
-        rows.totals(moves),
-        _cleaned(rows.totals(flat), np.abs(rows.totals(np.abs(flat)))),
-    )
+    totals = rows.totals(moves)
+    flat_totals = _cleaned(rows.totals(flat), np.abs(rows.totals(np.abs(flat))))
     slopes = rows.at(fit.coordinates)[1]
     directions = sum(
         own[:, None] * totals[held] for own, held in zip(slopes.T, rows.held.T, strict=True)
@@ -165,10 +163,8 @@ def _lacks_shape(fit: GroupFit) -> Bools:
             for each in (1.0, fit.eta)
         )
         deviations = fit.eta - (sums / totals)[rows.members]
-        squares, effects = (
-            np.bincount(rows.members, quadratic.weights * deviations**2, len(totals)),
-            len(rows.own) - 1,
-        )
+        squares = np.bincount(rows.members, quadratic.weights * deviations**2, len(totals))
+        effects = len(rows.own) - 1
         is_flat = ~(
             fdtrc(effects, max(data.count - fit.rank, 1.0), squares / effects) < SIGNIFICANT
         )
@@ -204,10 +200,8 @@ def _group_reaches(
 ) -> Floats:
     """Of one constant in all groups at once. Doubt about shared constants raises the targets."""
     predictor, local = fit.predictor, fit.predictor.rows.local
-    best, limits = (
-        predictor.settled(fit.coordinates, is_live=False),
-        predictor.rows.limits[:, local],
-    )
+    best = predictor.settled(fit.coordinates, is_live=False)
+    limits = predictor.rows.limits[:, local]
     roots = fit.linearised.quadratic.roots()
     alone = np.linalg.norm(roots[:, number], axis=1)
     headings = np.nan_to_num((roots @ roots[:, number, :, None])[:, :, 0] / alone[:, None] ** 2)
@@ -215,16 +209,27 @@ def _group_reaches(
 
     def refit(starts: Floats, is_live: Bools, ends: Floats) -> tuple[Floats, Floats]:
         start, within = fit.coordinates.copy(), limits.copy()
+        starts = starts.copy()
+        starts[is_logged, number] = np.exp(starts[is_logged, number])
         within[:, :, number] = starts[:, number]
         start[local[is_live]] = starts.clip(*within)[is_live]
         found = predictor.settled(start, within, is_live, _PROFILE_GAIN)
-        return np.sqrt(2 * np.maximum(found.losses - best.losses, 0.0)), found.coordinates[local]
+        reached = found.coordinates[local]
+        reached[is_logged, number] = np.log(reached[is_logged, number])
+        return np.sqrt(2 * np.maximum(found.losses - best.losses, 0.0)), reached
 
     starts, is_known = fit.coordinates[local], (alone > 0) & (alone < np.inf)
     rooms = np.where(is_known, np.abs(limits[side, :, number] - starts[:, number]), 0.0)
+    factors, values = np.where(is_known, errors / alone, 1.0), starts[:, number].copy()
+    # One that has run off comes back by decades.
+    is_logged = (side == 0) & (alone > values) & (values > _VAGUE * np.median(np.abs(values)))
+    starts[is_logged, number] = np.log(values[is_logged])
+    alone[is_logged] = factors[is_logged] = 1
+    headings[is_logged] = np.arange(headings.shape[1]) == number
     paths = Paths(starts, np.full(len(local), number), (2 * side - 1) * headings, alone, rooms)
-    factors = np.where(is_known, errors / alone, 1.0)
-    return np.where(is_known[:, None], trace(refit, paths, targets * factors[:, None]), np.inf)
+    reaches = trace(refit, paths, targets * factors[:, None])
+    reaches[is_logged] = -values[is_logged, None] * np.expm1(-reaches[is_logged])
+    return np.where(is_known[:, None], reaches, np.inf)
 
 
 def _by_block(roots: Floats, rows: Coordinates) -> Floats:

@@ -22,6 +22,7 @@ _SAMPLED_ROWS = 256
 _BATCH = 12
 _MOST_MIRRORS, _START_ROUNDS = 3, 4
 _CLEARLY_BETTER, _SAME = 2.0, 0.01  # nats
+_RUN_OFF = 1e8  # times the median of the groups
 _SIGN_COST = 1.5  # of the error
 _FALSE_ALARM = 0.01  # that some group seems to be stuck when none is
 
@@ -58,7 +59,20 @@ def fit_groups(
     best = fit_grouped(replace(wanted, logged=frozenset(logged)), data, likelihood, best.values)
     if likelihood.has_intercept and wanted.pooled != grouped.pooling().pooled:
         best = _better(best, _Groups(grouped, data, seed).rescued(best.values))
-    return _better(best, _made_positive(best), _SAME)
+    return _reined_in(_better(best, _made_positive(best), _SAME))
+
+
+def _reined_in(fit: GroupFit) -> GroupFit:
+    """A constant that has run off stops where it no longer matters, and its profile can return."""
+    values = fit.values.copy()
+    for places in fit.grouped.places.values():
+        farthest = _RUN_OFF * np.median(np.abs(values[places])) or np.inf
+        values[places] = values[places].clip(-farthest, farthest)
+    if fit.spreads or np.array_equal(values, fit.values):
+        return fit
+    eta = np.r_[fit.predictor.rows.at(values)[0], values]
+    held = replace(fit, optimum=fit.optimum._replace(eta=eta))
+    return held if held.loss < fit.loss + _SAME else fit
 
 
 def _are_too_small(

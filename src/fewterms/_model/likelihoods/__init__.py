@@ -11,7 +11,7 @@ from fewterms._model.likelihoods.classes import Binomial, Multinomial
 from fewterms._model.likelihoods.counts import NegativeBinomial, Poisson
 from fewterms._model.likelihoods.cox import Cox
 from fewterms._model.likelihoods.likelihood import Likelihood
-from fewterms._model.likelihoods.measurements import Gaussian, Lognormal, Student
+from fewterms._model.likelihoods.measurements import Combined, Gaussian, Lognormal, Student
 from fewterms._model.likelihoods.ordinal import Ordinal
 from fewterms._model.observations import Observations
 
@@ -20,6 +20,7 @@ LIKELIHOODS: dict[str, type[Likelihood]] = {
     for each in (
         Gaussian,
         Lognormal,
+        Combined,
         Student,
         Binomial,
         Poisson,

@@ -176,10 +176,8 @@ class Multinomial(Likelihood):
     def expand(self, eta: Floats, data: Observations) -> Quadratic:
         chances = softmax(eta.reshape(-1, len(data.y)), axis=0)
         observed = data.y == np.arange(len(chances))[:, None]
-        scores, weights = (
-            data.weights * (observed - chances),
-            data.weights * chances * (1 - chances),
-        )
+        scores = data.weights * (observed - chances)
+        weights = data.weights * chances * (1 - chances)
         return _Shared(scores.ravel(), weights.ravel(), chances, data.weights)
 
     def interval(

@@ -159,6 +159,14 @@ class Likelihood(ABC):
         """`[kind, row]`: a set of rows tells no more than its least total of a kind."""
         return (data.weights * data.is_exact)[None]
 
+    def centre(self, data: Observations) -> Floats:
+        """The row whose predictor stays as it is when a slope changes."""
+        return data.relative_weights @ data.X
+
+    def telling_share(self, data: Observations) -> float:
+        """Of the rows, as evidence for a formula that was searched for."""
+        return 1.0
+
     def in_units_of_noise(self, weights: Floats, data: Observations) -> Floats:
         """Rows' weights as they are or, if the noise's size is fitted, with a mean of 1."""
         return weights * (data.count / weights.sum()) if self.has_scale else weights
@@ -368,6 +376,9 @@ class Proportional(Likelihood):
     def constant(self, data: Observations) -> float:
         return 0.0
 
+    def centre(self, data: Observations) -> Floats:
+        return data.median_row
+
     def calibrated(self, eta: Floats, data: Observations, freedom: float) -> Self:
         return self.with_baseline(eta, np.zeros((len(eta), 0)), data)
 
@@ -382,10 +393,8 @@ class Proportional(Likelihood):
         """The concordance. Higher odds mean a higher class, and a higher hazard a shorter time."""
         from fewterms._model.measures import concordance
 
-        signed, folds = (
-            predictions if self.is_ordered else -predictions,
-            np.zeros(len(data.y), np.int64),
-        )
+        signed = predictions if self.is_ordered else -predictions
+        folds = np.zeros(len(data.y), np.int64)
         found = concordance(data.y, signed, folds, data.censored)
         return np.nan if found is None else found.value
 

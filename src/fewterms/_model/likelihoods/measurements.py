@@ -20,6 +20,9 @@ _NEWTON_STEPS, _CONVERGED = 60, 1e-7
 _LARGEST_MISS = 1e140  # in scales; its square has to fit in a float
 _FALSE_ALARMS = 0.05  # the chance that normal noise has any row named
 _COMMONEST_SHARE = 0.2
+_LOG_RATIOS = (-8.0, 12.0)  # of the proportional variance at the largest value, to the constant one
+# With a larger share, a formula could explain the size of pure noise by a mean that is not there.
+_LARGEST_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,13 @@ class Gaussian(Likelihood):
     def constant(self, data: Observations) -> float:
         mean = float(data.y[0] + data.relative_weights @ (data.y - data.y[0]))
         return mean if data.censored is None else Gaussian().settled(mean, data)
+
+    def telling_share(self, data: Observations) -> float:
+        """Rows that tie at one value, as zeros do, are a class: they tell no more than the rest."""
+        commonest = np.bincount(
+            np.unique(data.y, return_inverse=True)[1], data.weights * data.is_exact
+        ).max()
+        return min(2 * (1 - commonest / data.count), 1.0) or 1.0
 
     def fitted_to(self, eta: Floats, data: Observations) -> Self:
         scale = max(math.sqrt(data.mean_squared_error(eta)), data.resolution)
@@ -179,6 +189,77 @@ class Lognormal(Gaussian):
             f"The errors are relative, about {percent:g}% of the value (the lognormal "
             "family), and the formula gives the median."
         )
+
+
+@dataclass(frozen=True)
+class Combined(Gaussian):
+    """y = eta + normal noise of variance `noise_floor**2 + (noise_share * eta)**2`."""
+
+    name = "combined"
+    describes = "numbers whose noise has a constant and a proportional part"
+    takes = ()
+
+    def is_least_squares(self, data: Observations) -> bool:
+        return False
+
+    def suits(self, data: Observations) -> bool:
+        is_plain = data.sigma is None and data.censored is None and data.row_groups is None
+        return is_plain and self.telling_share(data) == 1
+
+    def fitted_to(self, eta: Floats, data: Observations) -> Self:
+        """By Fisher scoring for the logarithm of the ratio of the two variances."""
+        scale, size = super().fitted_to(eta, data).scale, np.abs(eta).max(initial=1e-300)
+        if not (scale < np.inf and np.ptp(eta) > 0):
+            return type(self)(scale, noise_floor=scale)
+        squares, levels = (
+            ((data.y - eta) / scale) ** 2 + (data.resolution / scale) ** 2,
+            (eta / size) ** 2,
+        )
+        shares, log_ratio = data.relative_weights, 2.0
+        for _ in range(_NEWTON_STEPS):
+            variances = 1 + math.exp(log_ratio) * levels
+            parts, excess = shares @ (1 / variances) - 1 / variances, shares * squares / variances
+            step = np.clip(excess @ parts / excess.sum() / (shares @ parts**2 + 1e-12), -2, 2)
+            log_ratio, before = float(np.clip(log_ratio + step, *_LOG_RATIOS)), log_ratio
+            if abs(log_ratio - before) < _CONVERGED**0.5:
+                break
+        floor = scale * math.sqrt(shares @ (squares / (1 + math.exp(log_ratio) * levels)))
+        share = min(floor * math.exp(log_ratio / 2) / size, _LARGEST_SHARE)
+        return type(self)(scale, noise_floor=floor, noise_share=share)
+
+    def deviances(self, eta: Floats, data: Observations) -> Floats:
+        return ((data.y - eta) / self._deviations(eta)) ** 2 + 2 * np.log(
+            self._deviations(eta) / self.scale
+        )
+
+    def expand(self, eta: Floats, data: Observations) -> Quadratic:
+        deviations = self._deviations(eta)
+        z, growth = (data.y - eta) / deviations, self.noise_share**2 * eta / deviations
+        scores, weights = z + growth * (z**2 - 1), (1 + 2 * growth**2) / deviations
+        return Quadratic(data.weights * scores / deviations, data.weights * weights / deviations)
+
+    def working(self, eta: Floats, data: Observations) -> Observations:
+        eta = eta if np.isfinite(eta).all() else np.full(len(eta), self.constant(data))
+        return replace(data, sigma=self.fitted_to(eta, data)._deviations(eta))
+
+    def calibrated(self, eta: Floats, data: Observations, freedom: float) -> Self:
+        fitted, factor = (
+            self.fitted_to(eta, replace(data, tolerance=0.0)),
+            math.sqrt(data.count / freedom),
+        )
+        return type(self)(
+            factor * fitted.scale, 1.0, factor * fitted.noise_floor, factor * fitted.noise_share
+        )
+
+    def describe_noise(self) -> str:
+        percent = float(f"{100 * self.noise_share:.2g}")
+        return (
+            f"The noise grows with the value (the combined family): about {percent:g}% of it, "
+            f"beside a constant part of {self.noise_floor:.2g}."
+        )
+
+    def _deviations(self, eta: Floats) -> Floats:
+        return np.hypot(self.noise_floor, self.noise_share * eta)
 
 
 @dataclass(frozen=True, eq=False)

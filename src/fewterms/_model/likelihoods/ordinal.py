@@ -188,10 +188,8 @@ class Ordinal(Proportional):
         ends = np.r_[np.inf, self.baseline, -np.inf]
         odds = 1 / np.expm1(-np.diff(ends))
         # The slopes in the step below each class, and in the step above it.
-        below, above = (
-            expit(-eta[:, None] - ends[:-1]) + odds,
-            -expit(eta[:, None] + ends[1:]) - odds,
-        )
+        below = expit(-eta[:, None] - ends[:-1]) + odds
+        above = -expit(eta[:, None] + ends[1:]) - odds
         own = np.pad(self.baseline_variances, 1)
         variances = below**2 * own[:-1] + above**2 * own[1:]
         variances += 2 * below * above * np.pad(self.neighbour_covariances, 1)

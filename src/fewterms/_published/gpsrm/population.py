@@ -112,11 +112,9 @@ class TrainingSet:
 
         def run_chunk(first: int) -> None:
             part = slice(first, first + step)
-            codes, values, sizes = (
-                population.codes[part],
-                population.values[part],
-                population.sizes[part],
-            )
+            codes = population.codes[part]
+            values = population.values[part]
+            sizes = population.sizes[part]
             outputs = np.empty((len(sizes), blocks, width))
             scratch = aligned_zeros(MOST_LEVELS, width)
             plan = empty_plan(longest)

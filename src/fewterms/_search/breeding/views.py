@@ -12,7 +12,8 @@ from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree
 from fewterms._model.likelihoods import Gaussian
 from fewterms._model.observations import Observations
-from fewterms._posterior.domain import Domain, Scaling, from_origins, to_users_scales
+from fewterms._model.origins import measured_from
+from fewterms._posterior.domain import Domain, Scaling, to_users_scales
 from fewterms._posterior.problem import Problem, SearchSettings
 from fewterms._running.progress import Clock
 from fewterms._search.breeding.islands import search
@@ -72,7 +73,9 @@ def breed(
 
 
 def in_users_units(tree: Tree, problem: Problem) -> Tree:
-    return from_origins(to_users_scales(tree, problem.columns, problem.target), problem.columns)
+    return measured_from(
+        to_users_scales(tree, problem.columns, problem.target), problem.columns.origins
+    )
 
 
 def _without_box(problem: Problem) -> Problem:

@@ -103,9 +103,9 @@ class _Factors:
         values = np.column_stack([evaluate(atom, X) for atom in self._atoms])
         short = short_exponents(len(plain), _MOST_MONOMIALS, 5)
         short = np.pad(short, ((0, 0), (0, len(self._atoms) - len(plain))))
-        degrees, (_, single, double) = (
-            np.abs(short).sum(axis=1),
-            np.split(np.eye(len(self._atoms)), [len(plain), len(plain) + len(alone)]),
+        degrees = np.abs(short).sum(axis=1)
+        _, single, double = np.split(
+            np.eye(len(self._atoms)), [len(plain), len(plain) + len(alone)]
         )
         waving = np.vstack(
             [_times(single, short[degrees <= 2]), _times(double, short[degrees <= 1])]

@@ -71,10 +71,8 @@ def fill_template(
     formulas += [each.judged for each in found if each.judged.is_eligible]
     formulas += _outside(best, scorer, parts)
     ranking = rank(formulas, scorer, rows.with_columns(columns))
-    fillings, names = (
-        {_key(each.judged.form): each.filling for each in found},
-        np.array(encoding.names),
-    )
+    fillings = {_key(each.judged.form): each.filling for each in found}
+    names = np.array(encoding.names)
     candidates = []
     for each in ranking.candidates:
         if (filling := fillings.get(_key(each.model.form))) is not None:

@@ -133,11 +133,9 @@ class SymbolicReporter(Reporter):
         return sentences
 
     def _effects(self, analysis: Analysis) -> Section:
-        sample, used, likelihood = (
-            analysis.fitted.sample,
-            used_columns(self.model),
-            self.model._chosen.model.likelihood,
-        )
+        sample = analysis.fitted.sample
+        used = used_columns(self.model)
+        likelihood = self.model._chosen.model.likelihood
         if len(used) < 2 or likelihood.has_classes or not likelihood.has_intercept:
             return Section("Effects")
         y = sample.y if sample.exposure is None else sample.y / sample.exposure

@@ -1,0 +1,1 @@
+"""Whether the stated rates hold, by simulation: python -m benchmarks.claims --help."""
