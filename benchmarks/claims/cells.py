@@ -40,7 +40,7 @@ class Cell(NamedTuple):
 
     @property
     def is_search(self) -> bool:
-        return self.route in ("search", "fit command")
+        return self.route == "search" or (self.route == "selector" and self.claim != "interval")
 
 
 def _covers(truth: Any, ends: Any, oracle: Any = (np.nan, np.nan)) -> Reading:

@@ -9,7 +9,6 @@ import time
 import warnings
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -105,8 +104,6 @@ def _validate(analysis: Analysis, estimator: Any, sample: Sample, arguments: Nam
                 is_wild=np.isin(np.arange(len(sample.y)), fitted_rows[list(reporter.wild_rows())]),
                 verbose=_shows_progress(arguments),
             )
-        numbers = analysis.dataset.rows[result.wild_rows].tolist()  # As the file counts them.
-        analysis.validation = replace(result=numbers)
     except KeyboardInterrupt:
         analysis.not_validated = "It was interrupted."
         analysis.interrupted = True

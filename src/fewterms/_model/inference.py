@@ -19,6 +19,7 @@ from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.mixed import RandomIntercept, with_groups
 from fewterms._model.observations import Observations
 from fewterms._model.profiles import LEVELS, MOST_TRACED, Profile, profile
+from fewterms._model.residuals import replicates
 from fewterms._model.robust import (
     Sandwich,
     Scatter,
@@ -197,7 +198,7 @@ def model_of(solution: Solution, data: Observations) -> FittedModel:
         form,
         likelihood.within_groups,
         robust,
-        _band_freedom(solution, freedom, data),
+        _band_freedom(solution, freedom, sandwich, data),
         groups=solution.groups,
         freedoms=freedoms,
         between=likelihood.between,
@@ -250,9 +251,13 @@ def _sandwich(
     return *found, np.eye(directions.shape[1])
 
 
-def _band_freedom(solution: Solution, freedom: float, data: Observations) -> float:
+def _band_freedom(
+    solution: Solution, freedom: float, sandwich: Sandwich | None, data: Observations
+) -> float:
     """Satterthwaite's for a new row's variance, of which a part rests on the groups alone."""
     likelihood = solution.likelihood
+    if sandwich is not None and sandwich.kind == "replicates":
+        return max(replicates(data.X).max() + 1 - solution.rank, 1.0)
     if not likelihood.between or data.row_groups is None:
         return freedom
     weights = likelihood.expand(solution.eta, data).weights
