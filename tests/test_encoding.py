@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from fewterms._columns.encoding import Column, Encoding, learn_encoding
+from fewterms._columns.frames import ordered_categories, plain_table
 
 
 def learn(**columns):
@@ -46,7 +47,14 @@ def test_a_missing_value_stays_missing_in_every_indicator():
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     ("levels", "values"),
-    [(("1", "2"), [2.0, 1.0]), (("1", "2"), ["2", "1"]), (("False", "True"), [1, 0])],
+    [
+        (("1", "2"), [2.0, 1.0]),
+        (("1", "2"), ["2", "1"]),
+        (("False", "True"), [1, 0]),
+        (("01", "02"), [2, 1]),
+        (("no", "yes"), [True, False]),
+        (("a", "b"), [" b", "a "]),
+    ],
 )
 def test_a_level_is_recognised_in_another_type(levels, values):
     encoded = Encoding((Column("x", levels),)).encode(pd.DataFrame({"x": values}))
@@ -93,3 +101,37 @@ def test_indicators_past_the_limits_are_refused_before_they_are_allocated():
     encoding = Encoding((Column("x", tuple(map(str, range(50_000)))),))
     with pytest.raises(ValueError, match="cells; the limit is"):
         encoding.encode(pd.DataFrame({"x": np.zeros(100_000)}))
+
+
+def test_labels_keep_the_digits_of_their_own_type():
+    pl = pytest.importorskip("polars")
+    ids = [10**17 + 1, 10**17 + 2] * 3
+    columns = {
+        "id": pl.Series([*ids[:-1], None]),
+        "wide": pl.Series([10**15 * each for each in ids], dtype=pl.Int128),
+        "dose": pl.Series([0.1, 0.3] * 3, dtype=pl.Float32),
+    }
+    frame = plain_table(pl.DataFrame(columns))
+    encoding = learn_encoding(frame, list(frame), groups=list(frame))
+    assert [column.seen_levels for column in encoding.columns] == [
+        ("100000000000000001", "100000000000000002"),
+        tuple(str(10**15 * each) for each in ids[:2]),
+        ("0.1", "0.3"),
+    ]
+    assert encoding.encode(frame)[:2].tolist() == [[1, 0] * 3, [0, 1] * 3]
+    numbers = learn_encoding(frame, list(frame)).encode(frame)
+    assert numbers[0] == pytest.approx([1e17, 1e32, 0.1])
+    assert plain_table(pl.Series([1, 2], dtype=pl.Int128)).tolist() == [1, 2]
+
+
+def test_a_record_batch_keeps_its_names():
+    batch = pytest.importorskip("pyarrow").record_batch({"dose": [1, 2], "site": ["a", "b"]})
+    assert plain_table(batch).to_dict("list") == {"dose": [1, 2], "site": ["a", "b"]}
+
+
+def test_an_enum_and_an_ordered_categorical_state_an_order():
+    pl, grades = pytest.importorskip("polars"), ["low", "mid", "high"]
+    assert ordered_categories(pl.Series(["high", "low"], dtype=pl.Enum(grades))) == grades
+    assert ordered_categories(pd.Categorical(["high"], grades, ordered=True)) == grades
+    assert ordered_categories(pd.Series(["high"], dtype="category")) == []
+    assert ordered_categories(pl.Series(["high"], dtype=pl.Categorical)) == []

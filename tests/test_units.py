@@ -1,7 +1,8 @@
+import numpy as np
 import pytest
 
 from fewterms import Expression
-from fewterms._common.units import PLAIN, read_unit
+from fewterms._common.units import PLAIN, convert, read_unit, spelled_out
 from fewterms._model.balance import Units
 
 
@@ -20,10 +21,75 @@ from fewterms._model.balance import Units
         ("°C", "K"),
         ("rad", "-"),
         ("pH", "dB"),
+        ("W/m·K", "W/(m*K)"),
+        ("W/mK", "W/(m*K)"),
+        ("J/mol·K", "J/(mol*K)"),
+        ("kJ/kgK", "J/g/K"),
+        ("W/m2K", "W/(m^2*K)"),
+        ("(kg/m s)^2 s", "kg^2/(m^2*s)"),
+        ("Nm", "J"),
+        ("mPas", "cP"),
+        ("℃", "°C"),
+        ("cmH₂O", "cmH2O"),
+        ("ppb", "µg/kg"),
+        ("mol %", "%"),
+        ("wt%", "%"),
+        ("mIU/mL", "IU/L"),
+        ("rpm", "1/min"),
+        ("kilometres per hour", "km/h"),
+        ("cubic feet", "ft³"),
     ],
 )
 def test_spellings_of_one_unit(text, same):
     assert read_unit(text) == read_unit(same)
+
+
+@pytest.mark.parametrize(
+    ("value", "unit", "to", "expected"),
+    [
+        (600, "rpm", "Hz", 10),
+        (600, "rpm", "rad/s", 20 * np.pi),
+        (180, "°", "rad", np.pi),
+        (1, "cmH2O", "Pa", 98.0665),
+        (500, "ppb", "ppm", 0.5),
+        (2, "mIU/mL", "IU/dL", 0.2),
+        (1, "gal/min", "gal/h", 60),
+        (100, "℃", "°F", 212),
+        (250, "gr", "g", None),
+        (45, "°", "%", None),
+        (3, "dB", "%", None),
+        (10, "Hz", "rad/s", None),
+        (5, "mol%", "wt%", None),
+        (5, "ppt", "ppm", None),
+        (1, "IU", "mg", None),
+        (1, "gal", "L", None),
+    ],
+)
+def test_only_what_is_beyond_doubt_is_converted(value, unit, to, expected):
+    converted = convert(np.array([value], dtype=float), unit, to)
+    assert converted is None if expected is None else converted == pytest.approx([expected])
+
+
+def test_a_unit_is_spelled_out_as_it_was_read():
+    assert spelled_out("W/m·K") == "watt / (meter * kelvin)"
+    assert spelled_out("mPas") == "millipascal * second"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("ppt", "per thousand or per trillion"),
+        ("J/mol*K", "two ways"),
+        ("cubic min^99", "small powers"),
+        ("((m^99)^99)^99", "small powers"),
+        ("mass", "unknown unit"),
+        ("kgs", "unknown unit"),
+        ("Nm3/h", "unknown unit"),
+    ],
+)
+def test_a_unit_in_doubt_is_refused(text, cause):
+    with pytest.raises(ValueError, match=cause):
+        read_unit(text)
 
 
 def test_sizes_and_zeros_are_kept():

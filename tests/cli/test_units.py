@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from tests.cli.commands import QUICK_FIT, output, record, run
+from tests.cli.commands import QUICK_FIT, output, record, run, write
 from tests.conftest import ROOT
 
 WIRES = ROOT / "examples" / "wires.csv"
@@ -38,3 +38,13 @@ def test_misused_units_are_refused(flags, message):
     status, _, err = run("fit", WIRES, "--target", "pitch (Hz)", *flags)
     assert status
     assert message in err
+
+
+@pytest.mark.parametrize(
+    ("unit", "message"),
+    [("cubic min^99", "small powers"), ("C", "may be °C or coulomb"), ("ppt", "per trillion")],
+)
+def test_a_header_in_doubt_names_the_flag_that_settles_it(unit, message):
+    table = write({f"t ({unit})": [1, 2, 4, 7], "y (m)": [2.1, 3.9, 8.2, 13.8]})
+    status, _, err = run("fit", table, "-t", "y (m)", "--units")
+    assert status == 1 and message in err and "--unit" in err

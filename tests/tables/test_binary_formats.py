@@ -130,6 +130,31 @@ def test_durations_in_a_workbook_are_seconds(tmp_path):
     assert values(read(tmp_path, workbook(data=rows)))["t"] == [90.5, 108000, 120]
 
 
+def test_times_of_a_day_or_more_in_a_clock_format_are_durations(tmp_path):
+    data = io.BytesIO()
+    with xlsxwriter.Workbook(data) as book:
+        sheet, clock = book.add_worksheet(), book.add_format({"num_format": "h:mm:ss"})
+        sheet.write_row(0, 0, ["t", "y"])
+        sheet.write_column(1, 0, [0.5, 1, 1.25, 100.5], clock)
+        sheet.write_column(1, 1, [7, 2, 5, 3])
+    days = [seconds / 86_400 for seconds in values(read(tmp_path, data.getvalue()))["t"]]
+    assert days == [0.5, 1, 1.25, 100.5]
+
+
+def test_typed_parquet_labels_keep_their_digits(tmp_path):
+    pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    ids = [10**17 + row % 2 for row in range(7)]
+    columns = {"a": [*ids, 1], "b": [*ids, None], "c": pa.array([0.1, 0.3] * 4, pa.float32())}
+    pq.write_table(pa.table(columns | {"y": [3, 1, 4, 1, 5, 9, 2, 6]}), tmp_path / "typed")
+    content = (tmp_path / "typed").read_bytes()
+    X = dataset(tmp_path, content, choices={"categorical": ("a,b,c",)}).X
+    assert X.iloc[:2].to_numpy().tolist() == [
+        [str(ids[0])] * 2 + ["0.1"],
+        [str(ids[1])] * 2 + ["0.3"],
+    ]
+    assert values(read(tmp_path, content))["b"] == [1e17] * 7 + [None]
+
+
 def with_formulas(results=(0, 0, 0), hidden=()):
     data = io.BytesIO()
     with xlsxwriter.Workbook(data) as book:

@@ -130,6 +130,7 @@ def test_a_blank_that_looks_like_a_label_names_the_flag_that_makes_it_one(tmp_pa
     ("name", "cells", "is_input"),
     [
         ("pid", range(1, 21), False),
+        ("pid", [7 + n**3 * 37 % 2003 for n in range(40)], False),
         ("PTID", [*range(101, 111)] * 2, False),
         ("mouseid", [48213 + 7919 * n % 9000 for n in range(20)], False),
         ("patnr", [n * n for n in range(20)], False),
@@ -143,3 +144,31 @@ def test_a_blank_that_looks_like_a_label_names_the_flag_that_makes_it_one(tmp_pa
 def test_an_identifier_is_known_by_name_and_values(tmp_path, name, cells, is_input):
     rows = [[cell, row % 3, row * 37 % 11] for row, cell in enumerate(cells)]
     assert (name in dataset(tmp_path, text([name, "x", "y"], *rows)).X) == is_input
+
+
+@pytest.mark.parametrize("word", ["unknown", "[Not Available]", "Not reported", "NOT_KNOWN", "UNK"])
+def test_spellings_of_unknown_are_blanks_in_events_and_categories(tmp_path, word):
+    stages, status = ["I", "II", word, word, word, "I"], ["dead", word, *["alive", "dead"] * 2]
+    content = text(["stage", "status", "y"], *zip(stages, status, [3, 9, 4, 1, 7, 5], strict=True))
+    content += text(*[["II", "alive", 11 + row * row] for row in range(3)])
+    found = dataset(tmp_path, content, choices={"event": "status"})
+    assert found.censored.tolist() == [0, 1, 0, 1, 0, 1, 1, 1]
+    assert found.X.stage.isna().sum() == 3 and set(found.X.stage.dropna()) == {"I", "II"}
+
+
+def test_unknown_is_a_label_on_request(tmp_path):
+    content = text(
+        ["kind", "y"], *zip(["standard", "unknown"] * 3, [3, 9, 4, 1, 7, 5], strict=True)
+    )
+    found = dataset(tmp_path, content, choices={"categorical": ("kind",)})
+    assert set(found.X.kind) == {"standard", "unknown"}
+
+
+def test_a_blank_among_standards_is_a_dose_of_zero(tmp_path):
+    def standards(*doses):
+        return text(["x", "y"], *([dose, 1 + row / 7] for row, dose in enumerate(doses * 3)))
+
+    found = dataset(tmp_path, standards("Blank", 5, 10, 20))
+    assert found.X.x.tolist() == [0, 5, 10, 20] * 3 and "'Blank' is read as 0" in found.notes[0]
+    with pytest.raises(ValueError, match=r"'Blank' beside 0.*--missing=Blank"):
+        dataset(tmp_path, standards("Blank", 0, 10, 20))

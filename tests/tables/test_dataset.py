@@ -40,7 +40,7 @@ def test_each_column_appears_once_with_its_status(tmp_path, frame):
         sparse=np.where(counter < 5, counter, np.nan),
         site=np.where(counter % 2, "north", "south"),
         dose=counter,
-        leak=2 * frame.y + 1,
+        leak=1.8 * frame.y + 32,
     )
     dataset = build(tmp_path, frame, index=True, ignore=("z",))
     assert [column.name for column in dataset.columns] == ["column 1", *frame]
@@ -74,7 +74,55 @@ def test_the_user_overrules_a_suspicion(tmp_path, frame):
 def test_an_exact_line_in_the_only_related_column_is_kept_and_named(tmp_path, frame):
     dataset = build(tmp_path, frame.assign(y=2 * frame.x + 1))
     assert "x" in dataset.X
-    assert "'x' is a probable copy of the target" in dataset.notes[0]
+    assert "'x' is an exact straight line in the target" in dataset.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("doses", "slope", "noise", "digits"),
+    [
+        (np.arange(1.0, 31), 0.05, 5e-4, 4),
+        (np.arange(1.0, 31), 0.1, 5e-4, 4),
+        (np.array([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000]), 1523, 20, 0),
+        (np.sqrt(np.arange(30)), 1.19, 0, 15),
+    ],
+)
+def test_a_precise_input_is_the_answer(tmp_path, doses, slope, noise, digits):
+    rng = np.random.default_rng(0)
+    y = rng.normal(slope * doses, noise).round(digits)
+    drift = (doses * rng.normal(1, 0.05, len(y))).round(1)
+    dataset = build(tmp_path, pd.DataFrame({"conc": doses, "drift": drift, "y": y}))
+    assert list(dataset.X) == ["conc", "drift"]
+    assert bool(dataset.notes) == (noise == 0)
+
+
+@pytest.mark.parametrize(
+    ("factor", "offset", "digits"), [(1, 0, 3), (1e3, 0, 0), (1 / 0.45359237, 0, 1), (1, 273.15, 1)]
+)
+def test_the_target_in_other_units_is_left_out_and_said_first(
+    tmp_path, frame, factor, offset, digits
+):
+    y = (70 + 15 * frame.y).round(3)
+    dataset = build(tmp_path, frame.assign(y=y, other=(factor * y + offset).round(digits)))
+    assert list(dataset.X) == ["x", "z"]
+    assert "may matter: 'other' (a probable copy of the target" in dataset.notes[0]
+
+
+def test_an_identifier_is_said_first_only_if_it_follows_the_target(tmp_path, frame):
+    assert not build(tmp_path, frame.assign(trial=range(ROWS))).notes
+    (note,) = build(tmp_path, frame.sort_values("y").assign(trial=range(ROWS))).notes
+    assert "may matter: 'trial' (an identifier" in note
+
+
+def test_a_baseline_row_is_joined_to_its_records_visits(tmp_path):
+    rows = []
+    for record, (age, sex) in enumerate([(31, "f"), (47, "m"), (73, "f"), (58, "m")]):
+        rows += [{"record": record, "age": age, "sex": sex}]
+        rows += [{"record": record, "y": 90 + age + visit} for visit in (3, -2)]
+    dataset = build(tmp_path, pd.DataFrame(rows), groups="record")
+    assert dataset.X.age.tolist() == [31, 31, 47, 47, 73, 73, 58, 58]
+    assert "".join(dataset.X.sex) == "ffmmffmm" and "another row" in dataset.notes[0]
+    with pytest.raises(ValueError, match=r"'age', 'sex': values only in rows that.*--groups"):
+        build(tmp_path, pd.DataFrame(rows))
 
 
 def test_rows_without_a_target_or_an_error_bar_are_left_out(tmp_path, frame):

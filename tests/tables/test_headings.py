@@ -72,6 +72,21 @@ def test_replicates_under_a_merged_heading_are_measurements_of_the_target(tmp_pa
     assert found.target == "y" and "replicates" in found.notes[0]
 
 
+@pytest.mark.parametrize("names", [["y_1", "y_2"], ["y", "y"], ["Y rep 1", "Y rep 2"]])
+def test_neighbours_that_number_or_repeat_the_targets_name_are_replicates(tmp_path, names):
+    rows = [[x, first, second or "64.*"] for x, first, second in REPLICATES]
+    found = dataset(tmp_path, text(["x", *names], *rows))
+    assert found.X.to_dict("list") == {"x": [1, 1, 2, 4, 4, 5, 5]}
+    assert found.y.tolist() == [10.1, 10.3, 19.8, 40.2, 39.9, 50.5, 50.1]
+    assert [cell.text for cell in found.unread_cells] == ["64.*"]
+
+
+@pytest.mark.parametrize("names", [["y", "x", "y"], ["x", "y_400", "y_600"]])
+def test_other_columns_with_the_targets_name_are_not(tmp_path, names):
+    with pytest.raises(ValueError, match="There is no column 'y'"):
+        dataset(tmp_path, text(names, *ROWS))
+
+
 def test_a_mean_and_its_deviation_are_not_replicates(tmp_path):
     content = workbook(data=[["x", "y"], [None, "mean", "sd"], *ROWS], merge="B1:C1")
     with pytest.raises(ValueError, match=r"'y mean', 'y sd'.*--target"):

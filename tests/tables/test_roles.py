@@ -83,6 +83,10 @@ def test_a_target_of_many_classes(tmp_path):
         ("{}.5 mg ± 0.{} mg", 1),
         ("({}.5 ± 0.{})%", 1),
         ("({}.5 ± 0.{})e-3", 1e-3),
+        ("{}.5({})", 1),
+        ("{},50({}0)", 1),
+        ("{}.5(0.{}) mg", 1),
+        ("{}.50({}0)e-3", 1e-3),
     ],
 )
 def test_a_target_with_its_error_bars(tmp_path, form, scale):
@@ -106,4 +110,4 @@ def test_the_legend_has_units_and_merged_spellings(tmp_path):
     site = ["south", "South", "south ", "north", "north", "north"]
     legend = build(tmp_path, {"site": site, "x": [f"{x} g" for x in X]}).legend
     assert legend.units == {"x": "g"}
-    assert legend.spellings == {"site": {"south": ("South", "south ")}}
+    assert legend.spellings == {"site": {"south": ("South",)}}

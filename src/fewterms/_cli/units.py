@@ -4,13 +4,14 @@ from argparse import Namespace
 from dataclasses import replace
 
 from fewterms._cli.parser import UsageError
-from fewterms._common.units import read_unit, spelled_out
+from fewterms._common.units import spelled_out
 from fewterms._common.wording import first_few
-from fewterms._tables.cell_units import unit_in_name
 from fewterms._tables.dataset import Dataset
 from fewterms._tables.names import find_name
+from fewterms._tables.quantities import unit_in_name
 
 _LISTED = 12
+_IN_DOUBT = {"C": "coulomb", "F": "farad"}  # In a header, the degree sign is often dropped.
 
 
 def resolve_units(arguments: Namespace, dataset: Dataset) -> Dataset:
@@ -23,22 +24,25 @@ def resolve_units(arguments: Namespace, dataset: Dataset) -> Dataset:
     names = [*numeric, *exposures, dataset.target]
     stated = {each.name: each.unit or unit_in_name(each.name) for each in dataset.columns}
     texts = {name: stated.get(name, "") if arguments.units else "" for name in names}
+    given = {dataset.target: arguments.target_units} if arguments.target_units else {}
     for wanted, text in (arguments.column_units or {}).items():
         if (name := find_name(wanted, stated)) not in texts:
             raise UsageError(f"--unit names {name!r}, which is no numeric column of the model.")
-        texts[name] = text
-    texts[dataset.target] = arguments.target_units or texts[dataset.target]
-    notes = _notes(texts)
+        given.setdefault(name, text)
+    texts |= given
+    notes = _notes(texts, given)
     arguments.units = {name: texts[name] for name in numeric}
-    rates = [str(read_unit(texts[dataset.target]) / read_unit(texts[e])) for e in exposures]
+    rates = [f"({texts[dataset.target] or 1})/({texts[each] or 1})" for each in exposures]
     arguments.target_units = rates[0] if rates else texts[dataset.target] or "1"
     return replace(dataset, notes=(*dataset.notes, *notes))
 
 
-def _notes(texts: dict[str, str]) -> list[str]:
+def _notes(texts: dict[str, str], given: dict[str, str]) -> list[str]:
     words: dict[str, str] = {}
     for name, text in texts.items():
         try:
+            if text in _IN_DOUBT and name not in given:
+                raise ValueError(f"may be °{text} or {_IN_DOUBT[text]}")
             words |= {text: spelled_out(text)} if text else {}
         except ValueError as error:
             raise ValueError(
@@ -51,7 +55,7 @@ def _notes(texts: dict[str, str]) -> list[str]:
             "with --unit speed=m/s."
         )
     readings = [f"{text} as {word}" for text, word in words.items()]
-    notes = [f"Units were read: {first_few(readings, _LISTED)}."]
+    notes = [f"Units were read: {', '.join(readings)}."]
     if plain := [repr(name) for name, text in texts.items() if not text]:
         notes.append(f"Taken as plain numbers, for want of a unit: {first_few(plain, _LISTED)}.")
     return notes

@@ -3,8 +3,10 @@
 import warnings
 from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,8 @@ NEW_GROUP = "(new group)"  # The reference of a column of groups, which no train
 
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
 _BOOLEAN_LEVELS = ("False", "True")
+_TRUTHS = {"true": 1, "false": 0}
+_ANSWERS = _TRUTHS | {"t": 1, "f": 0, "yes": 1, "no": 0, "y": 1, "n": 0}
 _ALWAYS_ALLOWED_LEVELS = 20
 _CHUNK_CELLS = 2**21
 
@@ -40,6 +44,32 @@ class Column:
     @property
     def encoded_names(self) -> tuple[str, ...]:
         return tuple(f"{self.name}={level}" for level in self.indicated_levels) or (self.name,)
+
+    @cached_property
+    def level_values(self) -> dict[str, float] | None:
+        """What a program that guesses types makes of the levels: 1 of `01`, and true of `yes`.
+
+        None if it would merge two of them, as `01` and `1`, which only text then tells apart.
+        """
+        words = {level: level.strip().lower() for level in self.seen_levels}
+        truths = _ANSWERS if _ANSWERS.keys() >= set(words.values()) else _TRUTHS
+        values = {
+            level: value
+            for level, word in words.items()
+            if (value := truths.get(word, _as_number(word))) is not None
+        }
+        if len(set(values.values())) < len(values):
+            return None
+        # A double merges longer numbers, and few programs read 1_1 as 11.
+        return {k: float(v) for k, v in values.items() if abs(v) < 2**53 and "_" not in k}
+
+    def level_of(self, label: str) -> str | None:
+        """The level that a label stands for, though it was padded or retyped on the way."""
+        for text in (label, label.strip()):
+            if text in self.levels:
+                return text
+        value = _TRUTHS.get(label.lower(), _as_number(label))
+        return next((k for k, v in (self.level_values or {}).items() if v == value), None)
 
 
 @dataclass(frozen=True)
@@ -92,6 +122,13 @@ def learn_encoding(frame: pd.DataFrame, names: list[str], groups: Collection[str
     return encoding
 
 
+def _as_number(text: str) -> float | None:
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text.replace("d", "e"))  # R reads 1d2 as 100.
+    return None
+
+
 def _has_number_type(frame: pd.DataFrame) -> Bools:
     return np.array([dtype.kind in "fiu" for dtype in frame.dtypes], dtype=bool)
 
@@ -103,7 +140,7 @@ def _levels(name: str, values: pd.Series) -> tuple[str, ...]:
     if kind == "boolean":
         return _BOOLEAN_LEVELS
     if kind == "categorical":
-        levels = list(values.cat.remove_unused_categories().cat.categories)
+        levels = list(values.cat.remove_unused_categories().cat.categories.array)
     elif kind == "string":
         counts = values.value_counts().sort_index()
         # A rare reference would widen every other level's interval. Of two levels neither is
@@ -127,7 +164,7 @@ def _levels(name: str, values: pd.Series) -> tuple[str, ...]:
 def _groups(name: str, values: pd.Series) -> tuple[str, ...]:
     found = pd.factorize(values, sort=True)[1]
     check_group_sizes(len(values), len(found))
-    labels = list(dict.fromkeys(map(_label, found)))
+    labels = list(dict.fromkeys(map(_label, found.array)))
     if all(label.isdecimal() for label in labels):
         labels.sort(key=len)  # As text, 10 would come before 2.
     if len(labels) < 2 or NEW_GROUP in labels:
@@ -135,9 +172,10 @@ def _groups(name: str, values: pd.Series) -> tuple[str, ...]:
     return NEW_GROUP, *labels
 
 
-def _label(value: object) -> str:
+def _label(value: Any) -> str:
     """A level's text. A blank elsewhere turns a column's 2 into 2.0, which is still level 2."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+    is_whole = isinstance(value, float | np.floating) and value.is_integer()
+    return str(int(value)) if is_whole else str(value)
 
 
 def _numbers(column: Column, values: pd.Series) -> Floats:
@@ -153,9 +191,7 @@ def _numbers(column: Column, values: pd.Series) -> Floats:
 
 def _indicators(column: Column, values: pd.Series) -> Floats:
     codes, found = pd.factorize(values)
-    labels = [_label(value) for value in found]
-    if column.seen_levels == _BOOLEAN_LEVELS:
-        labels = [{"0": "False", "1": "True"}.get(label, label) for label in labels]
+    labels = [column.level_of(label) or label for label in map(_label, found.array)]
     unseen = sorted(set(labels) - set(column.levels))
     if unseen:
         is_of_groups = column.levels[0] == NEW_GROUP

@@ -9,6 +9,8 @@ import pandas as pd
 
 from fewterms._common.limits import check_table_size
 
+_WIDE = (nw.Int128, nw.UInt128)
+
 
 def plain_table(X: Any, only: Collection[str] | None = None) -> Any:
     """A frame with its names, labels and categories kept; anything else as it is, but unmasked.
@@ -17,15 +19,31 @@ def plain_table(X: Any, only: Collection[str] | None = None) -> Any:
     """
     if isinstance(X, pd.DataFrame):
         return _without_arrow(X)
+    if hasattr(X, "column_names") and hasattr(X, "__arrow_c_array__"):  # A RecordBatch.
+        import pyarrow
+
+        X = pyarrow.table(X)
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
     if not isinstance(frame, nw.DataFrame):
+        series = nw.from_native(X, series_only=True, pass_through=True)
+        if isinstance(series, nw.Series) and series.dtype in _WIDE:
+            return np.array(series.to_list())
         return unmasked(X)
     names = [name for name in frame.columns if only is None or name in only]
     check_table_size(len(frame), len(names))
     columns = {name: _values(frame.get_column(name)) for name in names}
     return pd.DataFrame(columns, index=pd.RangeIndex(len(frame)), copy=False)
+
+
+def ordered_categories(y: Any) -> list[Any]:
+    """The categories of an ordered Categorical or an Enum, from the lowest; otherwise nothing."""
+    if isinstance(y, pd.Categorical):
+        y = pd.Series(y)
+    series = nw.from_native(y, series_only=True, pass_through=True)
+    is_ordered = isinstance(series, nw.Series) and nw.is_ordered_categorical(series)
+    return series.cat.get_categories().to_list() if is_ordered else []
 
 
 def unmasked(values: Any) -> Any:
@@ -51,6 +69,8 @@ def _without_arrow(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _values(column: "nw.Series[Any]") -> Any:
+    if column.dtype.is_integer() and (column.null_count() or column.dtype in _WIDE):
+        return pd.array(column.to_list())  # As doubles, long identifiers would merge.
     if column.dtype.is_integer() or column.dtype.is_float():
         return column.to_numpy()
     if column.dtype == nw.Boolean and not column.null_count():

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 from fewterms._common.arrays import Bools, Floats
 from fewterms._common.wording import first_few
 from fewterms._tables import spelling
-from fewterms._tables.cell_units import Measured, in_one_unit, in_unit
-from fewterms._tables.decimal_mark import DecimalMarks
-from fewterms._tables.grid import TEXT, Texts
-from fewterms._tables.labels import blanks_like_labels, is_blank, merge_spellings
 from fewterms._tables.names import tidy
-from fewterms._tables.table import RawColumn, Table
+from fewterms._tables.quantities import DecimalMarks, Measured, in_one_unit, in_unit
+from fewterms._tables.spelling import blanks_like_labels, is_blank, merge_spellings
+from fewterms._tables.table import TEXT, RawColumn, Table, Texts
 
 Kind = Literal["numbers", "labels", "dates"]
 
 _MOST_CODES = 10
+_FEWEST_DOSES = 3
+_NO_DOSE = {"blank", "blk", "zero", "vehicle", "untreated", "control", "ctrl", "placebo"}
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -60,9 +60,10 @@ class ColumnReader:
     def read(self, name: str) -> TypedColumn:
         return self.as_found(self._table.columns[name])
 
-    def as_found(self, raw: RawColumn) -> TypedColumn:
+    def as_found(self, raw: RawColumn, *, is_input: bool = False) -> TypedColumn:
         """The column as the kind that most of its cells are."""
         column = self.as_numbers(raw)
+        column = _with_zero_doses(column) if is_input else column
         if _is_numeric(column):
             return column
         column = self._labels(raw, merge=True)
@@ -77,7 +78,7 @@ class ColumnReader:
         """The column in the given unit if it can be converted to that, and else in its own."""
         notes: tuple[str, ...] = ()
         if raw.cells.dtype.kind == "f":
-            measured = Measured(self._without_codes(raw.cells), raw.unit)
+            measured = Measured(self._without_codes(raw.cells.astype(np.float64)), raw.unit)
         else:
             values, units, notes = self._parse(raw)
             values = self._without_codes(values)
@@ -144,8 +145,8 @@ class ColumnReader:
             )
         level_of = {text: merged.get(label, label) for text, label in labels.items()}
         spellings: dict[str, tuple[str, ...]] = {}
-        for text in (*level_of, *sorted(self._table.padded)):
-            if (level := level_of.get(text.strip(), text)) != text:
+        for text, level in level_of.items():
+            if level != text:
                 spellings[level] = (*spellings.get(level, ()), text)
         values = np.array(list(map(level_of.get, texts)), object)
         unread = {position: text for position, text in enumerate(texts) if text in errors}
@@ -168,7 +169,7 @@ def cell_texts(raw: RawColumn) -> Texts:
     """A column's cells as the file spells them."""
     if raw.cells.dtype.kind != "f":
         return raw.cells
-    texts = ["" if np.isnan(value) else repr(value) for value in raw.cells.tolist()]
+    texts = ["" if np.isnan(value) else str(value) for value in raw.cells]  # In their own type.
     return np.array([text.removesuffix(".0") for text in texts], dtype=TEXT)
 
 
@@ -184,6 +185,24 @@ def _parse_numbers(texts: list[str], decimal: str) -> tuple[list[float], list[st
         return [_TRUTH.get(text.lower(), np.nan) for text in texts], []
     found = [quantities[text] for text in texts]
     return [q.value if q else np.nan for q in found], [q.unit if q else "" for q in found]
+
+
+def _with_zero_doses(column: TypedColumn) -> TypedColumn:
+    """In a series of doses or standards, `Blank` is the dose of zero."""
+    words = {text.lower() for text in column.unread.values()}
+    if len(words) != 1 or not words <= _NO_DOSE:
+        return column
+    doses, word = np.unique(column.values[~column.blank]), min(column.unread.values())
+    if len(doses) < _FEWEST_DOSES:
+        return column
+    if doses[0] <= 0:
+        raise ValueError(
+            f"Column {column.name!r} has {word!r} beside {doses[0]:g}, so it may not mean 0. Leave "
+            f"it blank with --missing={word}, or read the column as labels with --categorical."
+        )
+    column.values[list(column.unread)] = 0.0
+    note = f"In {column.name!r}, {word!r} is read as 0; --categorical reads labels instead."
+    return replace(column, unread={}, notes=(*column.notes, note))
 
 
 def _is_numeric(column: TypedColumn) -> bool:

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from fewterms._common.arrays import Floats, Ints
 from fewterms._common.wording import first_few
 from fewterms._tables.choices import Choices
-from fewterms._tables.events import read_events
 from fewterms._tables.legend import Spellings, TableLegend
 from fewterms._tables.roles import ColumnStatus, Roles, UnreadCell
 from fewterms._tables.table import RowsLeftOut, Table
+from fewterms._tables.target import read_events
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Dataset:
     sigma: Floats | None
     groups: Ints | None
     rows: Ints
-    cells: dict[str, str]  # Where a spreadsheet shows each input's first value.
+    cells: dict[str, str]  # Each input's first value in a spreadsheet: B2, or B2*100 for `45%`.
     columns: tuple[ColumnStatus, ...]
     rows_left_out: tuple[RowsLeftOut, ...]
     unread_cells: tuple[UnreadCell, ...]
@@ -82,15 +82,19 @@ def build_dataset(table: Table, choices: Choices) -> Dataset:
         sigma=bars,
         groups=None if groups is None else pd.factorize(groups.values[rows])[0],
         rows=table.rows[rows],
-        cells={name: table.address(name) for name in X},
+        cells={name: table.address(name) + _scaled(roles.factors.get(name, 1.0)) for name in X},
         columns=tuple(roles.statuses[name] for name in table.columns),
         rows_left_out=tuple(roles.rows_left_out),
         unread_cells=tuple(roles.unread_cells),
-        notes=tuple(roles.notes),
+        notes=(*roles.warnings(), *roles.notes),
         exposure=None if exposure is None else exposure.values[rows],
         censored=censored if censored.any() else None,
         spellings={column.name: column.spellings for column in inputs if column.spellings},
     )
+
+
+def _scaled(factor: float) -> str:
+    return "" if factor == 1 else f"*{factor:.15g}"
 
 
 def _why_not_own_bars(bars: Floats, rows: Ints, choices: Choices) -> str | None:

@@ -1,19 +1,19 @@
-"""Text files: CSV, TSV and their relatives."""
+"""Text files: CSV, TSV and their relatives, and columns that are set apart by spaces."""
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice, pairwise, takewhile
 
+import numpy as np
 from charset_normalizer import from_bytes
 
 from fewterms._common.limits import MAX_CELLS, MAX_ROWS, check_table_size
-from fewterms._tables.aligned import aligned_rows, split_at_spaces
-from fewterms._tables.grid import Grid, NumberedRow, build_grid
 from fewterms._tables.names import fold
 from fewterms._tables.spelling import is_number, is_quantity
+from fewterms._tables.table import Grid, NumberedRow, build_grid
 
 SPACES = " "
 _ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
@@ -21,8 +21,14 @@ _SEPARATORS = (",", ";", "\t", "|", SPACES)
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _EXCEL_HINT = re.compile(r'"?sep=([^\r\n"])"?(?=[\r\n])')
 _QUOTED = re.compile(r'"[^"]*"')
-_SAMPLE_LINES = 150
+_WORD = re.compile(r'"([^"]*)"(?!\S)|\S+')
+_WIDE_GAP = re.compile(r"\s{2,}|\t")
+_PHRASE = re.compile(r"\S+(?: \S+)*")
+_STARTS_AS_NUMBER = re.compile(r"[-+.]?\d")
+_SAMPLE_LINES = 300
 _SAMPLE_CELLS_IN_A_ROW = 30
+
+Span = tuple[int, int]
 
 
 def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
@@ -58,7 +64,7 @@ def read_delimited(text: str, separator: str | None, expected: Collection[str]) 
             separator = "\t"
     _check_size(text, separator)
     if separator == SPACES:
-        return build_grid(aligned_rows(_lines(text)), separator)
+        return build_grid(_aligned_rows(_lines(text)), separator)
     return build_grid(_separated_rows(_lines(text), separator), separator)
 
 
@@ -68,7 +74,7 @@ def _is_one_column(lines: list[str], expected: Collection[str]) -> bool:
     wanted = set(map(fold, expected))
     if fold(header) not in wanted:
         return " " not in header and all(map(is_quantity, cells))
-    rows = list(map(split_at_spaces, cells))
+    rows = list(map(_split_at_spaces, cells))
     return not any(sum(map(is_number, row)) > 1 or wanted & set(map(fold, row)) for row in rows)
 
 
@@ -94,15 +100,24 @@ def _plausibility(lines: list[str], separator: str) -> float:
     rows = _sample_rows(lines, separator)
     if not rows:
         return 0.0
-    width = max(Counter(map(len, rows)).items(), key=lambda item: item[::-1])[0]
+    width = _usual_width(rows)[1]
     regular = [row[:_SAMPLE_CELLS_IN_A_ROW] for row in rows if len(row) == width]
     cells = [cell.strip() for row in regular[1:][-20:] for cell in row]
-    is_value = is_quantity if width > 1 else is_number  # A whole line `1 a` may be two cells.
+    # A whole line `1 a`, or a word `1,a`, may be two cells.
+    is_value = is_quantity if width > 1 and separator != SPACES else is_number
     numbers = sum(map(len, filter(is_value, cells))) / max(sum(map(len, cells)), 1)
     named = width > 1 and any(len(row) >= max(2, width - 1) and _is_wordy(row) for row in rows)
     # Spaces also occur inside cells, so they have to win clearly.
     prior = (1.0 if named else 0.5) * (0.7 if separator == SPACES else 1.0)
     return prior * (len(regular) / len(rows)) ** 0.5 * (0.25 + numbers)
+
+
+def _usual_width(rows: Iterable[list[str]]) -> tuple[int, int]:
+    """The size and width of the largest block: it counts rows of several cells, and numbers."""
+    sizes: Counter[int] = Counter()
+    for row in rows:
+        sizes[len(row)] += (len(row) > 1) + len(list(takewhile(_STARTS_AS_NUMBER.match, row[:3])))
+    return max(((size, width) for width, size in sizes.items()), default=(0, 1))
 
 
 def _is_wordy(row: list[str]) -> bool:
@@ -112,7 +127,7 @@ def _is_wordy(row: list[str]) -> bool:
 
 def _sample_rows(lines: list[str], separator: str) -> list[list[str]]:
     if separator == SPACES:
-        return [split_at_spaces(line) for line in lines]
+        return [_split_at_spaces(line) for line in lines]
     rows: list[list[str]] = []
     with suppress(csv.Error):  # The full reading reports it, if this separator still wins.
         for line in lines:  # One at a time, so that a stray quote spoils only its own.
@@ -140,3 +155,59 @@ def _separated_rows(lines: Iterable[str], separator: str) -> Iterator[NumberedRo
         raise ValueError(
             f"Line {number} has a quotation mark that is never closed, or an overlong cell."
         ) from None
+
+
+def _split_at_spaces(line: str) -> list[str]:
+    if '"' not in line:
+        return line.split()
+    return [word[0] if word[1] is None else word[1] for word in _WORD.finditer(line)]
+
+
+def _aligned_rows(lines: Iterable[str]) -> Iterator[NumberedRow]:
+    """Split at spaces. Where that gives too many cells or too few, go by the alignment."""
+    lines = iter(lines)
+    head = list(islice(lines, _SAMPLE_LINES))
+    sample = [line for line in head if line.strip()]
+    phrases = (row for line in sample if len(row := _WIDE_GAP.split(line.strip())) > 1)
+    width = max(_usual_width(map(_split_at_spaces, sample)), _usual_width(phrases))[1]
+    extents = _extents(sample, width)
+    for number, line in enumerate(chain(head, lines), start=1):
+        yield number, _split(line, width, extents)
+
+
+def _extents(lines: list[str], width: int) -> list[Span]:
+    """Where each column starts and ends, if the gaps between them run straight down."""
+    words = (list(_WORD.finditer(line.expandtabs())) for line in lines)
+    full = [[word.span() for word in row] for row in words if len(row) == width]
+    if len(full) < 3:
+        return []
+    spans = np.array(full[len(full) // 4 :])  # A title may have as many words by chance.
+    extents = list(zip(spans[:, :, 0].min(axis=0), spans[:, :, 1].max(axis=0), strict=True))
+    return extents if all(left[1] < right[0] for left, right in pairwise(extents)) else []
+
+
+def _split(line: str, width: int, extents: list[Span]) -> list[str]:
+    words, phrases = _split_at_spaces(line), _WIDE_GAP.split(line.strip())
+    if len(words) == width + 1 and words[0].endswith(("#", ":")):  # A header behind `#` or `Data:`.
+        return words[1:]
+    line = line.expandtabs()
+    if len(phrases) == width:
+        return phrases if len(words) != width else words
+    if not extents:
+        return words
+    starts_with_blank = line[: extents[0][1]].isspace()
+    if not starts_with_blank and (len(words) == width or len(phrases) == 1):
+        return words
+    return _split_by_position(line, extents)
+
+
+def _split_by_position(line: str, extents: list[Span]) -> list[str]:
+    """Give each phrase to the nearest column; one that spans several is split into words."""
+    starts, ends = np.array(extents).T
+    cells = [""] * len(extents)
+    for phrase in _PHRASE.finditer(line):
+        spanned = ((starts < phrase.end()) & (ends > phrase.start())).sum()
+        for piece in _WORD.finditer(line, *phrase.span()) if spanned > 1 else [phrase]:
+            distances = np.maximum(starts - piece.end(), piece.start() - ends)
+            cells[distances.argmin()] += " " + piece[0].strip('"')
+    return cells

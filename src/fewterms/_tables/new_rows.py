@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from fewterms._columns.encoding import Column
 from fewterms._common.arrays import Bools
 from fewterms._common.wording import first_few
-from fewterms._tables.cell_units import PLAIN_NUMBER
 from fewterms._tables.columns import ColumnReader, TypedColumn, check_calculated
-from fewterms._tables.labels import match_level
 from fewterms._tables.legend import TableLegend
 from fewterms._tables.names import find_name
+from fewterms._tables.quantities import PLAIN_NUMBER
 from fewterms._tables.roles import UnreadCell, unread_cells
+from fewterms._tables.spelling import match_level
 from fewterms._tables.table import RawColumn, Table
 
 
@@ -41,7 +41,7 @@ def read_new_rows(table: Table, needed: Sequence[Column], legend: TableLegend) -
         raw = table.columns[name] if is_data.all() else _only(table.columns[name], is_data)
         if wanted.levels:
             spellings = legend.spellings.get(wanted.name, {})
-            column = _as_levels(reader.as_labels(raw, wanted.levels), wanted.levels, spellings)
+            column = _as_levels(reader.as_labels(raw, wanted.levels), wanted, spellings)
             unseen = ~column.blank & ~pd.Series(column.values).isin(wanted.levels)
             new.flag(unseen, f"{wanted.name} has a new level, taken as {wanted.levels[0]}")
         else:
@@ -80,11 +80,13 @@ def in_models_unit(
 
 
 def _as_levels(
-    column: TypedColumn, levels: tuple[str, ...], spellings: Mapping[str, tuple[str, ...]]
+    column: TypedColumn, wanted: Column, spellings: Mapping[str, tuple[str, ...]]
 ) -> TypedColumn:
     known = {other: level for level, others in spellings.items() for other in others}
-    labels = set(column.values) - {None, *levels}
-    found = {label: known.get(label) or match_level(label, levels) or label for label in labels}
+    found = {
+        label: known.get(label) or match_level(label, wanted) or label
+        for label in set(column.values) - {None, *wanted.levels}
+    }
     changes = [
         f"{label!r} as {level!r}" for label, level in sorted(found.items()) if label != level
     ]

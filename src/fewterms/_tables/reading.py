@@ -4,10 +4,22 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from fewterms._common.limits import check_table_size
 from fewterms._tables.delimited import decode, read_delimited
-from fewterms._tables.layout import find_table
+from fewterms._tables.layout import distinct_names, find_table
 from fewterms._tables.summaries import without_summaries
-from fewterms._tables.table import MAX_FILE_BYTES, NOT_NAMED, ReadOptions, Table
+from fewterms._tables.table import (
+    MAX_FILE_BYTES,
+    NOT_NAMED,
+    TEXT,
+    RawColumn,
+    ReadOptions,
+    Table,
+)
 
 STANDARD_INPUT = "-"
 
@@ -37,9 +49,7 @@ def _read_format(source: str, options: ReadOptions, expected: Collection[str]) -
     if options.sheet is not None:
         raise ValueError("--sheet is for workbooks, and this file is not one.")
     if data.startswith(b"PAR1\x15"):
-        from fewterms._tables.parquet import read_parquet
-
-        table = read_parquet(data, options)
+        table = _read_parquet(data, options)
         options.check_rows(table.rows)
         return table.without(~options.names(table.rows), NOT_NAMED)
     text, notes = decode(data, options.encoding)
@@ -60,3 +70,56 @@ def _read_bytes(source: str) -> bytes:
     if size > MAX_FILE_BYTES:
         raise ValueError(f"The file has {size:,} bytes; the limit is {MAX_FILE_BYTES:,}.")
     return Path(source).read_bytes()
+
+
+def _read_parquet(data: bytes, options: ReadOptions) -> Table:
+    try:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+    except ImportError:
+        raise ValueError("Parquet needs an extra: pip install 'fewterms[parquet]'.") from None
+    try:
+        shape = pq.read_metadata(pa.BufferReader(data))
+        check_table_size(shape.num_rows, shape.num_columns)
+        packed = sum(shape.row_group(n).total_byte_size for n in range(shape.num_row_groups))
+        _check_unpacked_size(packed)
+        # A text that many rows share is held once, until it has been measured.
+        paths = [shape.schema.column(n).path for n in range(shape.num_columns)]
+        stored = pq.ParquetFile(pa.BufferReader(data), read_dictionary=paths).read()
+        series = [column.to_pandas(integer_object_nulls=True) for column in stored.columns]
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(f"The Parquet file is damaged: {error}") from None
+    if not stored.num_rows:
+        raise ValueError("The table has no rows.")
+    _check_unpacked_size(sum(map(_shared_text_size, series)))
+    names = distinct_names(stored.column_names)
+    columns = {name: _column(name, at, series[at]) for at, name in enumerate(names)}
+    return Table(columns, np.arange(1, stored.num_rows + 1), options)
+
+
+def _shared_text_size(values: pd.Series) -> int:
+    if values.dtype != "category":
+        return 0
+    return sum(len(str(text)) * count for text, count in values.value_counts().items())
+
+
+def _check_unpacked_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise ValueError(f"The file unpacks to {size:,} bytes; the limit is {MAX_FILE_BYTES:,}.")
+
+
+def _column(name: str, position: int, values: pd.Series) -> RawColumn:
+    """A number that a double may not hold keeps its digits, as it may be a label."""
+    unit, stored = "", None
+    if values.dtype.kind == "m":
+        values, unit = values.dt.total_seconds(), "s"
+    if values.dtype.kind in "iu" and values.between(-(2**53), 2**53).all():
+        values = values.astype(np.float64)
+    if values.dtype.kind == "f":
+        cells = values.to_numpy()
+    else:
+        texts = values.astype(object).where(values.notna(), "")
+        cells = np.strings.strip(np.array(list(map(str, texts)), dtype=TEXT))
+        if infer_dtype(values.dropna()[:1].tolist()) in ("integer", "decimal"):
+            stored = values.notna().to_numpy()
+    return RawColumn(name, position, cells, stored, unit, name.startswith("__index_level_"))

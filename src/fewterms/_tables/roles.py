@@ -1,25 +1,38 @@
 """Handing out the columns' roles, with a reason for every column and row that is left out."""
 
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from fewterms._common.arrays import Bools, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._common.wording import first_few
-from fewterms._tables import screening
-from fewterms._tables.choices import Choices
-from fewterms._tables.columns import ColumnReader, TypedColumn, check_calculated, uncalculated
+from fewterms._tables import choices as screening
+from fewterms._tables.columns import (
+    ColumnReader,
+    TypedColumn,
+    cell_texts,
+    check_calculated,
+    uncalculated,
+)
 from fewterms._tables.names import find_name, find_names
-from fewterms._tables.replicates import find_target, first_of_each_row, joined, measures_target
-from fewterms._tables.table import RowsLeftOut, Table
-from fewterms._tables.target import TargetCells, read_target
+from fewterms._tables.quantities import spreadsheet_factor
+from fewterms._tables.table import BROKEN, SECOND_TABLE, RowsLeftOut, Table
+from fewterms._tables.target import (
+    TargetCells,
+    find_target,
+    first_of_each_row,
+    joined,
+    measures_target,
+    read_target,
+)
 
 Role = Literal["target", "input", "error bars", "groups", "exposure", "event", "left out"]
 
 FEWEST_ROWS = 3
+_LARGE_SHARE = 0.1  # Of the rows.
+_KEEPS = "; --include keeps it"
 
 
 class ColumnStatus(NamedTuple):
@@ -51,7 +64,7 @@ def unread_cells(column: TypedColumn, rows: Ints) -> list[UnreadCell]:
 class Roles:
     """Hands out the columns' roles, and keeps the account while it does."""
 
-    def __init__(self, table: Table, choices: Choices) -> None:
+    def __init__(self, table: Table, choices: screening.Choices) -> None:
         self._table = table
         self._choices = choices
         self._reader = ColumnReader(table)
@@ -61,6 +74,11 @@ class Roles:
         self.rows_left_out = list(table.rows_left_out)
         self.unread_cells: list[UnreadCell] = []
         self.notes = list(table.notes)
+        self.factors: dict[str, float] = {}  # From a spreadsheet's numbers to each input's.
+        self._joined: list[str] = []  # Columns whose values come from other rows of their group.
+        self._groups: TypedColumn | None = None
+        self._stranded: list[str] = []  # Columns that have values only in rows that are left out.
+        self._telling: list[str] = []  # Other columns whose absence may change the result.
 
     def take_target(self) -> TargetCells:
         """The target's cells, one replicate after another if it has several columns."""
@@ -99,6 +117,7 @@ class Roles:
             raw = self._table.columns[name]
             column = self._reader.as_numbers(raw, self._target.unit, differences=True)
         self._require(column, role)
+        self._groups = column if role == "groups" else self._groups
         return column
 
     def take_inputs(self) -> list[TypedColumn]:
@@ -109,15 +128,21 @@ class Roles:
         columns = []
         for name in [name for name in names if name not in self.statuses]:
             if not (choices.groups or name in asked_for) and screening.may_identify(name):
-                found = self._reader.as_found(names[name])
-                self.notes += filter(None, [screening.repeated_identifier(found, self.kept)])
+                found = self._reader.as_found(raw := names[name])
+                self.notes += filter(None, [screening.repeated_identifier(found, raw, self.kept)])
             if name in ignore:
                 self._refuse(name, "named in --ignore")
             elif only and name not in asked_for:
                 self._refuse(name, choices.why_not_only)
             elif column := self._screened(name, target.name, asked_for=name in asked_for):
                 columns.append(column)
-        columns = self._without_copies(columns, target.values[self.kept], asked_for)
+        if len(self._stranded) >= max(len(columns), 1):
+            raise ValueError(
+                f"{first_few(list(map(repr, self._stranded)), 4)}: values only in rows that have "
+                f"no {target.name!r}. If each record has one such row, name the column that "
+                "identifies records with --groups; or else leave them out with --ignore."
+            )
+        columns = self._without_copies(columns, asked_for)
         if not columns:
             out = [
                 f"{s.name!r} ({s.reason})" for s in self.statuses.values() if s.role == "left out"
@@ -136,6 +161,34 @@ class Roles:
         self._leave_out_rows(incomplete, "a blank, with --complete-rows")
         return X.dropna(ignore_index=True)
 
+    def warnings(self) -> list[str]:
+        """On what was left out unasked and could change the result. The summary opens with them."""
+        table, notes = self._table, []
+        if names := [*self._stranded, *self._telling]:
+            listed = [f"{name!r} ({self.statuses[name].reason})" for name in names]
+            notes.append(f"Left out, though it may matter: {first_few(listed, 6)}.")
+        if self._joined and self._groups:
+            notes.append(
+                f"{first_few(list(map(repr, self._joined)))}: taken from another row of the same "
+                f"{self._groups.name!r}, since the rows that have the target leave them blank."
+            )
+        # A row with next to nothing in it, such as a reading that was never taken, is no loss.
+        out = np.flatnonzero(~self.kept)
+        filled = sum(cell_texts(raw.take(out)) != "" for raw in table.columns.values())
+        idle = set(table.rows[out[filled * 3 < len(table.columns)]].tolist())
+        first = len(table.rows_left_out)
+        lost = {
+            each.reason: count
+            for at, each in enumerate(self.rows_left_out)
+            if at >= first or each.reason in (SECOND_TABLE, *BROKEN)
+            if (count := len(set(each.rows) - idle))
+        }
+        total = self.kept.sum() + sum(lost.values())
+        if sum(lost.values()) > _LARGE_SHARE * total:
+            why = "; ".join(f"{count:,}: {reason}" for reason, count in lost.items())
+            notes.append(f"{sum(lost.values()):,} of {total:,} rows were left out ({why}).")
+        return notes
+
     def _require(self, column: TypedColumn, role: Role) -> None:
         if role not in ("groups", "event") and not (role == "target" and self._choices.classes):
             _check_values(column, role)
@@ -150,44 +203,82 @@ class Roles:
             )
         self._accept(column, role)
 
-    def _read(self, name: str, *, as_labels: bool = False) -> TypedColumn:
-        raw, as_labels = self._table.columns[name], as_labels or name in self._categorical
-        column = self._reader.as_labels(raw) if as_labels else self._reader.as_found(raw)
+    def _read(self, name: str, *, as_labels: bool = False, is_input: bool = False) -> TypedColumn:
+        raw, reader = self._table.columns[name], self._reader
+        if as_labels or name in self._categorical:
+            column = reader.as_labels(raw)
+        else:
+            column = reader.as_found(raw, is_input=is_input)
         if not column.is_uncalculated:
             self.unread_cells += unread_cells(column, self._table.rows)
         return column
 
     def _screened(self, name: str, target: str, *, asked_for: bool) -> TypedColumn | None:
-        column = self._read(name)
+        column, raw = self._read(name, is_input=True), self._table.columns[name]
         if column.is_uncalculated:
             self._refuse(name, "formulas that were never calculated")
             self.notes.append(uncalculated(name))
             return None
         if not asked_for and measures_target(self._table, name, target):
-            self._refuse(name, "under the target's own heading; --include keeps it")
+            self._refuse(name, f"under the target's own heading{_KEEPS}")
             return None
+        if column.kind == "numbers":
+            self.factors[name] = spreadsheet_factor(raw, column.values, column.unit)
+        if (blank := column.blank)[self.kept].all() and not blank.all():
+            if (shared := self._from_own_group(column)) is None:
+                self._refuse(name, "values only in rows that are left out")
+                self._stranded.append(name)
+                return None
+            column = shared
         column = replace(column, values=column.values[self.kept], unread={})
-        raw = self._table.columns[name]
-        if reason := screening.why_unusable(column):
-            self._refuse(name, reason)
-        elif not asked_for and (reason := screening.why_unsuitable(column, target, raw)):
-            self._refuse(name, f"{reason}; --include keeps it")
-        return None if reason else column
+        reason = screening.why_unusable(column)
+        if not (reason or asked_for) and (reason := screening.why_unsuitable(column, target, raw)):
+            reason += _KEEPS
+        if not reason:
+            return column
+        self._refuse(name, reason)
+        is_counter = reason.startswith(("an identifier", "a saved index"))
+        if self._tracks(column) if is_counter else reason not in ("no values", "constant"):
+            self._telling += [name] * (not raw.unnamed or not is_counter)
+        return None
 
-    def _without_copies(
-        self, columns: list[TypedColumn], y: NDArray[Any], asked_for: set[str]
-    ) -> list[TypedColumn]:
-        if y.dtype == object and len(set(y)) > 2:
+    def _from_own_group(self, column: TypedColumn) -> TypedColumn | None:
+        """A record's baseline row holds what its visits share, as in REDCap's exports."""
+        if self._groups is None:
+            return None
+        groups = pd.Series(column.values).groupby(self._groups.values)
+        if groups.nunique().max() != 1:
+            return None
+        self._joined.append(column.name)
+        values = groups.transform("first").to_numpy()
+        if column.kind != "numbers":
+            values = np.where(pd.isna(values), np.array(None), values)
+        return replace(column, values=values)
+
+    def _numeric_target(self) -> Floats | None:
+        y = self._target.values[self.kept]
+        if y.dtype != object:
+            return y
+        return (y == y[0]).astype(np.float64) if len(set(y)) <= 2 else None
+
+    def _tracks(self, column: TypedColumn) -> bool:
+        y = self._numeric_target()
+        return y is not None and screening.tracks(column, y, len(self._table.columns))
+
+    def _without_copies(self, columns: list[TypedColumn], asked_for: set[str]) -> list[TypedColumn]:
+        """If nothing else is related to the target, even a copy may simply be the answer."""
+        if (y := self._numeric_target()) is None:
             return columns
-        target = (y == y[0]).astype(np.float64) if y.dtype == object else y
-        copies, others_track = screening.copies_of_target(columns, target)
-        for name in copies:
-            if others_track and name not in asked_for:
-                self._refuse(name, "a probable copy of the target; --include keeps it")
+        alike = {c.name: how for c in columns if (how := screening.likeness(c, y))}
+        others_track = alike and any(self._tracks(c) for c in columns if c.name not in alike)
+        for name, how in alike.items():
+            if how == "copy" and others_track and name not in asked_for:
+                self._refuse(name, f"a probable copy of the target{_KEEPS}")
+                self._telling.append(name)
             else:
                 self.notes.append(
-                    f"{name!r} is a probable copy of the target: one is a straight line in the "
-                    "other. If it was calculated from the target, leave it out with --ignore."
+                    f"{name!r} is an exact straight line in the target. If it was calculated from "
+                    "the target, leave it out with --ignore."
                 )
         return [column for column in columns if column.name not in self.statuses]
 

@@ -1,25 +1,22 @@
-"""How people spell numbers, dates and missing values in a cell."""
+"""How people spell numbers, dates, labels and missing values in a cell."""
 
 import math
 import re
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from typing import NamedTuple
 
+from fewterms._columns.encoding import Column
+from fewterms._common.units import DEGREES
+from fewterms._tables.names import fold
+
 # Missing in any column. Among labels, "none" or "-" can be an answer.
-MISSING_LABELS = {
-    "",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "<na>",
-    "nan",
-    "null",
-    "missing",
-    "?",
-    ".",
-    "\\n",
-}
-MISSING_NUMBERS = MISSING_LABELS | {"none", "nil", "unknown", "-", "--", "---", "–", "—", ".."}
+MISSING_LABELS = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "?", ".", "\\n"}
+_STATES = ("known", "available", "applicable", "reported", "recorded", "evaluated", "stated")
+_UNKNOWN = {"missing", "unknown", "unk", "n/k", "no data", *(f"not {word}" for word in _STATES)}
+MISSING_LABELS |= {form.format(word) for word in _UNKNOWN for form in ("{}", "[{}]", "({})")}
+MISSING_LABELS |= {word.replace(" ", "_") for word in _UNKNOWN}
+MISSING_NUMBERS = MISSING_LABELS | {"none", "nil", "-", "--", "---", "–", "—", ".."}
 
 CURRENCIES = "$€£¥₹"
 UNCALCULATED = "#UNCALCULATED!"  # Stands in for a workbook's formula that has no value yet.
@@ -57,6 +54,11 @@ _DAY = (
 )
 _DATE = re.compile(rf"(?:{_DAY})(?:,?[ t]{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
 
+# Other short labels, such as the genotypes Aa and aa, can differ in letter case alone.
+_SHORT_WORDS = {"no", "y", "n", "m", "f"}
+_BETWEEN_DIGITS = re.compile(r"(?<=\d)[\s_]+(?=\d)")
+_SODIUM = "Na"
+
 
 class Quantity(NamedTuple):
     value: float
@@ -67,7 +69,7 @@ def read_quantity(text: str, decimal: str) -> Quantity | None:
     """The number, if any, in a cell such as `1,234.5`, `(3.2)`, `45%`, `12 kg` or `0:01:30`."""
     if len(text) > _LONGEST_NUMBER:
         return None
-    text = text if text.isascii() else text.translate(_TYPOGRAPHY)
+    text = text if text.isascii() else text.translate(_TYPOGRAPHY).translate(DEGREES)
     if ":" in text and (duration := _DURATION.fullmatch(text)):
         sign, hours, minutes, seconds = duration.groups("0")
         value = 3600 * float(hours) + 60 * float(minutes) + float(seconds.replace(",", "."))
@@ -122,3 +124,73 @@ def is_date(text: str) -> bool:
 def is_word(text: str) -> bool:
     """Whether a cell could be a name or a unit, rather than a value or a gap."""
     return not (stands_for_number(text) or is_date(text) or text.lower() in MISSING_NUMBERS)
+
+
+def is_blank(text: str) -> bool:
+    return text.lower() in MISSING_LABELS and text != _SODIUM
+
+
+def blanks_like_labels(texts: Collection[str]) -> list[str]:
+    """Words for a blank that may be labels: "unknown", and NA if it is among EU and AS."""
+    labels = [text for text in texts if not is_blank(text)]
+    cases, lengths = set(map(_case, labels)), list(map(len, labels))
+    are_words = bool(labels) and all(map(str.isalpha, labels))
+    return [
+        text
+        for text in texts
+        if is_blank(text) and text.isalpha()
+        if text.lower() == "unknown"
+        or (are_words and cases == {_case(text)} and min(lengths) <= len(text) <= max(lengths))
+    ]
+
+
+def _case(text: str) -> str:
+    """The way of typing a word that gives its capitals, or "" if none does, as for AaBb."""
+    ways = (str.lower, str.upper, str.capitalize, str.title)
+    return next((way.__name__ for way in ways if way(text) == text), "")
+
+
+def _key(label: str) -> str:
+    return fold(_BETWEEN_DIGITS.sub("|", label))
+
+
+def _capitals(label: str) -> list[bool]:
+    return [letter.isupper() for letter in label if letter.isalpha()]
+
+
+def merge_spellings(counts: Counter[str]) -> tuple[dict[str, str], list[str]]:
+    """Maps "North" and "north." to "north", if that is the commonest of them.
+
+    Also gives labels that differ only in their capitals, but are kept apart since these may carry
+    meaning: they are short, as Co and CO, or are not a way of typing, as AaBb.
+    """
+    alike = defaultdict(list)
+    for label in sorted(counts, key=lambda label: (-counts[label], label.swapcase())):
+        alike[_key(label)].append(label)
+    mixed = [g for g in alike.values() if any(_capitals(each) != _capitals(g[0]) for each in g[1:])]
+    case_matters = any(not _case(label) and " " not in label for group in mixed for label in group)
+    if len(alike) == 1 and mixed:  # The case is all that this column tells.
+        case_matters |= counts[mixed[0][1]] > counts[mixed[0][0]] / 4
+    merged = {}
+    apart: list[str] = []
+    for key, group in alike.items():
+        by_case = case_matters or (len(key) <= 2 and key not in _SHORT_WORDS)
+        usual: dict[tuple[bool, ...], str] = {}
+        for label in group if len(group) > 1 else ():
+            level = usual.setdefault(tuple(_capitals(label)) if by_case else (), label)
+            if level != label:
+                merged[label] = level
+        if len(usual) > 1:
+            apart += usual.values()
+    return merged, apart
+
+
+def match_level(label: str, column: Column) -> str | None:
+    """The level of a model that a label spells, by the rules under which it was fitted."""
+    if level := column.level_of(label):
+        return level
+    levels = column.levels
+    if len(alike := [level for level in levels if _key(level) == _key(label)]) != 1:
+        return None
+    merged, _ = merge_spellings(Counter({label: 0} | dict.fromkeys(levels, 1)))
+    return alike[0] if label in merged else None

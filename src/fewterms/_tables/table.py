@@ -1,6 +1,7 @@
-"""A table as it was read. Rows keep the numbers that the user sees: lines, or a sheet's rows."""
+"""A file's cells, as a grid and as a table. Rows keep the numbers that the user sees."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,20 @@ from numpy.typing import NDArray
 
 from fewterms._common.addresses import column_letters
 from fewterms._common.arrays import Bools, Ints
-from fewterms._common.limits import MAX_CELLS
-from fewterms._common.wording import first_few as first_few
+from fewterms._common.limits import MAX_CELLS, check_table_size
+from fewterms._common.wording import first_few
 
 MAX_FILE_BYTES = 25 * MAX_CELLS
 NOT_NAMED = "not named in --rows"
+SECOND_TABLE = "a second table"
+BROKEN = ("more fields than the header", "fewer fields than the header")
+
+# Holds short strings in 16 bytes each, a quarter of what Python's own take.
+TEXT = np.dtypes.StringDType()
+Texts = NDArray[Any]
+NumberedRow = tuple[int, Sequence[str]]
+
+_CELLS_IN_A_BLOCK = 200_000
 
 
 @dataclass(frozen=True)
@@ -60,7 +70,7 @@ class RawColumn:
     unnamed: bool = False
     heading: str = ""  # One that it shares with its neighbours, as replicates do.
 
-    def take(self, rows: Bools) -> "RawColumn":
+    def take(self, rows: Bools | Ints) -> "RawColumn":
         stored = None if self.stored_as_number is None else self.stored_as_number[rows]
         return replace(self, cells=self.cells[rows], stored_as_number=stored)
 
@@ -74,7 +84,6 @@ class Table:
     notes: tuple[str, ...] = ()
     separator: str | None = None
     not_data: tuple[RowsLeftOut, ...] = ()  # Rows that only `keep_every_row` has kept.
-    padded: frozenset[str] = frozenset()  # Texts that had spaces around them, as they were written.
 
     def take(self, rows: Bools) -> "Table":
         columns = {name: column.take(rows) for name, column in self.columns.items()}
@@ -86,7 +95,8 @@ class Table:
         leaving = RowsLeftOut(reason, tuple(self.rows[rows].tolist()))
         return replace(self.take(~rows), rows_left_out=(*self.rows_left_out, leaving))
 
-    def with_notes(self, *notes: str) -> "Table":
+    def with_note(self, rows: Bools, note: str) -> "Table":
+        notes = [f"{name_rows(self.rows[rows])}: {note}"] if rows.any() else []
         return replace(self, notes=(*self.notes, *notes))
 
     def address(self, name: str) -> str:
@@ -97,3 +107,53 @@ class Table:
 def name_rows(rows: Ints) -> str:
     """The start of a sentence, as in "Rows 3, 8"."""
     return f"Row{'s' * (len(rows) > 1)} {first_few(rows.tolist())}"
+
+
+@dataclass
+class Grid:
+    cells: Texts  # Stripped, without the empty rows, and padded to one width.
+    rows: Ints
+    fields: Ints  # How many cells each row had before padding.
+    empty_rows: Ints
+    separator: str | None = None
+    stored_as_number: Bools | None = None
+    hidden_rows: list[int] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def build_grid(numbered_rows: Iterable[NumberedRow], separator: str | None = None) -> Grid:
+    """Collect rows in blocks, so that a table past the limits is refused on the way."""
+    blocks: list[Texts] = []
+    pending: list[Sequence[str]] = []
+    rows: list[int] = []
+    fields: list[int] = []
+    empty: list[int] = []
+    width = 0
+    for number, row in numbered_rows:
+        if not any(map(str.strip, row)):
+            empty.append(number)
+            check_table_size(len(empty), 1)
+            continue
+        rows.append(number)
+        fields.append(len(row))
+        pending.append(row)
+        width = max(width, len(row))
+        if len(pending) * width >= _CELLS_IN_A_BLOCK:
+            check_table_size(len(rows), width)
+            blocks.append(_block(pending, width))
+            pending = []
+    if not rows:
+        raise ValueError("The table is empty.")
+    check_table_size(len(rows), width)
+    blocks.append(_block(pending, width))
+    cells, height = np.zeros((len(rows), width), dtype=TEXT), len(rows)
+    while blocks:  # Emptied as it goes, so that a large table is never held twice.
+        block = blocks.pop()
+        cells[height - len(block) : height, : block.shape[1]] = block
+        height -= len(block)
+    return Grid(cells, np.array(rows), np.array(fields), np.array(empty, np.int64), separator)
+
+
+def _block(rows: list[Sequence[str]], width: int) -> Texts:
+    full = [[*row, *[""] * (width - len(row))] for row in rows]
+    return np.strings.strip(np.array(full, dtype=TEXT).reshape(len(rows), width))
