@@ -3,7 +3,6 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -13,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from fewterms._columns.encoding import Column, Encoding
 from fewterms._common.arrays import Floats
-from fewterms._export import FORMATS
-from fewterms._export.levels import check_spellings
+from fewterms._export import FORMATS, WRITERS
+from fewterms._export.levels import read_labels
 from fewterms._expression.canonical import canonical_form
 from fewterms._expression.named import NamedTree
 from fewterms._expression.parsing import parse
@@ -89,15 +88,15 @@ class Expression:
 
         SQL is for "sqlite", "postgresql", "mysql" or "duckdb"; "sql" is the standard language.
         The option `spellings` lists other texts for a level: `{"site": {"south": ["South"]}}`.
+        Any other label gives no number, or with `allow_new_levels=True` what `evaluate` gives.
         "excel" takes `cells`, a dict from each column's name to its cell, such as "B2".
         """
         if format not in FORMATS:
             raise ValueError(f"Unknown format {format!r}. Choose from {', '.join(FORMATS)}.")
-        named = self._named
-        if (spellings := options.pop("spellings", None)) is not None:
-            check_spellings(spellings, named.encoding)
-            named = replace(named, spellings=spellings)
-        return import_module(f"fewterms._export.{format}").write(named, **options)
+        spellings, allows_new = options.pop("spellings", {}), options.pop("allow_new_levels", False)
+        labels = read_labels(self._named, spellings or {}, allows_new=allows_new)
+        module = import_module(f"fewterms._export.{WRITERS[format]}")
+        return getattr(module, f"write_{format}")(self._named, labels, **options)
 
     def to_sympy(self) -> "sympy.Expr":
         """The formula in SymPy, with a `Symbol` for each variable and each free constant."""

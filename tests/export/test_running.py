@@ -48,8 +48,8 @@ def test_every_format_is_offered_and_is_run_or_typeset():
     modules = (
         import_module(info.name) for info in iter_modules(_export.__path__, "fewterms._export.")
     )
-    writers = {module.__name__.rpartition(".")[2] for module in modules if hasattr(module, "write")}
-    assert writers == set(FORMATS)
+    writers = {name for module in modules for name in vars(module) if name.startswith("write_")}
+    assert writers == {f"write_{format}" for format in FORMATS}
     assert set(FORMATS) - set(ENGINES) == {"text", "latex"}
 
 

@@ -1,5 +1,7 @@
 """The exports on tables as people hold them: other types, other orders, blanks and far values."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,11 +30,13 @@ def run(engine, expression, table, folder, **options):
 
 
 @pytest.mark.parametrize("engine", ["python", "r", "excel", "sql", *DATABASES])
-def test_other_spellings_count_as_their_level_and_a_blank_as_none(engine, tmp_path):
+def test_other_spellings_count_as_their_level_and_a_new_label_or_a_blank_as_none(engine, tmp_path):
     expression = formula("`site=south` + 2*`site=süd\\\\`", site=["north", "south", "süd\\"])
     table = {"site": ["south", "South", "south ", "SOUTH", "North", "süd\\", "sud\\", None]}
     spellings = {"site": {"south": ("South", "south "), "north": ("North",)}, "idle": {"a": ("A",)}}
     result = run(engine, expression, table, tmp_path, spellings=spellings)
+    assert_array_equal(result, [1, 1, 1, NAN, 0, 2, NAN, NAN])
+    result = run(engine, expression, table, tmp_path, spellings=spellings, allow_new_levels=True)
     assert_array_equal(result, [1, 1, 1, 0, 0, 2, 0, NAN])
 
 
@@ -53,6 +57,16 @@ def test_true_and_false_are_one_and_zero(engine, tmp_path):
     expression = formula(text, on=(), smoker=["False", "True"])
     table = {"on": [True, False], "smoker": [False, True]}
     assert_array_equal(run(engine, expression, table, tmp_path), [4, 10.5])
+
+
+def test_excel_takes_a_long_label_in_strings_that_it_can_hold(tmp_path):
+    long = 'say "when" 🙂' * 40
+    expression = formula(f"1 + `s={long}`", s=["a", long])
+    strings = re.findall(r'"(?:[^"]|"")*"', expression.export("excel"))
+    assert max(len(each.encode("utf-16-le")) // 2 - 2 for each in strings) <= 255
+    assert_array_equal(
+        run("excel", expression, {"s": [long, "a", long[:-1]]}, tmp_path), [2, 1, NAN]
+    )
 
 
 def test_excel_gives_no_number_for_text(tmp_path):
@@ -97,13 +111,8 @@ def test_numbers_stored_as_text_are_read_and_words_are_not(engine):
     assert_array_equal(
         select(engine, sql, pd.DataFrame({"x": ["1.50", "-2e1", "7"]})), [[4, -39, 15]]
     )
-    for word in ("n/a", "1,5", "<0.01", ""):
-        table = pd.DataFrame({"x": [word]})
-        if engine in ("sqlite", "mysql"):
-            assert_array_equal(select(engine, sql, table), [[NAN]])
-        else:
-            with pytest.raises(Exception, match=r"invalid input|Could not convert"):
-                select(engine, sql, table)
+    words = pd.DataFrame({"x": ["n/a", "1,5", "<0.01", "", "3"]})
+    assert_array_equal(select(engine, sql, words), [[NAN, NAN, NAN, NAN, 7]])
 
 
 @each_database

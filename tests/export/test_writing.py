@@ -49,6 +49,8 @@ def test_latex_typesets_every_operator_and_name():
 
 def test_latex_compiles(tmp_path):
     names = [quote(name) for name in HOSTILE_NAMES if name != "温度"]  # pdfLaTeX has no Chinese.
+    greek = "".join(map(chr, [*range(0x391, 0x3A2), *range(0x3A3, 0x3AA), *range(0x3B1, 0x3CA)]))
+    names += [f"`{greek}`", "`ϵϑϕϱϖ θερμοκρασία`", "`∆H (kJ mol⁻¹), CO₂ ≥ 5 ℃`"]
     random = np.random.default_rng(3)
     expressions = [Expression.parse(text) for text in [*CALLS, *names, "`ΔΩ é-[m²]`**2"]]
     expressions += [random_expression(random, ["x1", "it's"]) for _ in range(50)]

@@ -1,4 +1,8 @@
-"""Writing a formula in other languages. Each format is a module with a function `write`."""
+"""Writing a formula in other languages."""
 
 DATABASES = ("sqlite", "postgresql", "mysql", "duckdb")
-FORMATS = ("text", "latex", "python", "c", "excel", "sql", *DATABASES, "r")
+# The module that has each format's `write_<format>(formula, labels, **options)`.
+WRITERS = {"text": "infix", "latex": "typeset", "python": "programs", "c": "programs"}
+WRITERS |= {"excel": "excel", "sql": "sql"} | dict.fromkeys(DATABASES, "databases")
+WRITERS |= {"r": "programs"}
+FORMATS = tuple(WRITERS)

@@ -4,9 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
+from fewterms._columns.encoding import Column
 from fewterms._common.addresses import column_letters
 from fewterms._export.infix import Binding, Dialect, Piece, digits
-from fewterms._export.levels import level_number, spellings
+from fewterms._export.levels import Labels, Levels
 from fewterms._expression.named import Input, NamedTree
 from fewterms._kernels.trees.operators import PROTECTION_THRESHOLD
 
@@ -15,23 +16,31 @@ _MAX_CHARACTERS = 8192
 _MAX_NESTING = 64
 _MAX_ARGUMENTS = 255
 _MAX_COLUMNS = 16_384
+_MAX_STRING = 255
 
 _CELL = re.compile(r"\$?[A-Za-z]{1,3}\$?[0-9]+")
+_FACTOR = re.compile(r"([0-9]+\.?[0-9]*(e[-+]?[0-9]+)?)?")
+_MAY_BE_RETYPED = re.compile(r" *([-+($€£¥.]*[0-9]|(?i:true|false) *$)")
 
 
-def write(formula: NamedTree, *, cells: Mapping[str, str] | None = None) -> str:
+def write_excel(
+    formula: NamedTree, labels: Labels, *, cells: Mapping[str, str] | None = None
+) -> str:
     """`cells` says where each column's value is; by default they fill row 2 from column A."""
-    sources = {source.column: source for source in formula.inputs.values()}
-    places = {column: _cell(source, cells) for column, source in sources.items()}
-    text = formula.visit(_Excel({column.name: cell for column, cell in places.items()})).text
+    places = {source.column: _place(source, cells) for source in formula.inputs.values()}
+    text = formula.visit(_Excel(places, labels)).text
     # A spreadsheet would take a blank cell for 0, and text such as 1-2 for a date. COUNT would
     # rule out both, but also TRUE and FALSE.
-    numeric = [cell for column, cell in places.items() if not column.levels]
+    numeric = [cell for each, (cell, factor) in places.items() if not (each.levels or factor)]
     batches = (numeric[i : i + _MAX_ARGUMENTS] for i in range(0, len(numeric), _MAX_ARGUMENTS))
     checks = [f"COUNTA({','.join(batch)})={len(batch)}" for batch in batches]
     if numeric:
         checks.append(f"NOT({'+'.join(f'ISTEXT({cell})' for cell in numeric)})")
-    checks += [f'{cell}<>""' for column, cell in places.items() if column.levels]
+    checks += [f'{cell}<>""' for cell, _ in places.values() if cell not in numeric]
+    for column, levels in labels.items():
+        # A spreadsheet may make one value of two labels, such as 1-2 and 1/2.
+        matches = "+".join(_matches(places[column][0], levels, level) for level in levels.texts)
+        checks.append(matches + ("<2" if levels.allows_new else "=1"))
     if checks:
         text = f"IF({_joined('AND', checks)},{text},NA())"
     _check_length(f"={text}")
@@ -39,26 +48,41 @@ def write(formula: NamedTree, *, cells: Mapping[str, str] | None = None) -> str:
     return f"={text}"
 
 
+def _matches(cell: str, levels: Levels, level: str) -> str:
+    """Whether a cell is this level: as text, or as what a spreadsheet makes of that text."""
+    own, texts = cell, levels.texts[level]
+    if levels.may_trim:
+        own, texts = f"TRIM({cell})", [re.sub(" +", " ", text).strip(" ") for text in texts]
+    # A comparison with = would ignore case.
+    as_text = _joined("OR", [f"EXACT({own},{_string(text)})" for text in dict.fromkeys(texts)])
+    if level in levels.values:
+        as_value = f"N({cell})={digits(levels.values[level]).upper()}"
+    elif _MAY_BE_RETYPED.match(level):  # A date, a percentage or a sum, in the user's own locale.
+        as_value = f"IFERROR(VALUE({_string(level)})={cell},FALSE)"
+    else:
+        return as_text
+    return f"IF(ISTEXT({cell}),{as_text},{as_value})"
+
+
+def _string(text: str) -> str:
+    """In parts that are short enough, even if each letter counts twice, as emoji and quotes do."""
+    step = _MAX_STRING // 2
+    parts = (text[at : at + step].replace('"', '""') for at in range(0, len(text) or 1, step))
+    return "&".join(f'"{part}"' for part in parts)
+
+
 class _Excel(Dialect):
-    plus, minus = "+", "-"
+    plus, minus, power_sign = "+", "-", "^"
     functions: ClassVar = {"log": "ln"}
 
-    def __init__(self, cells: Mapping[str, str]) -> None:
-        self._cells = cells
+    def __init__(self, places: Mapping[Column, tuple[str, str]], labels: Labels) -> None:
+        self._places, self._labels = places, labels
 
     def variable(self, source: Input) -> Piece:
-        cell = self._cells[source.column.name]
-        if source.level is None:
-            return Piece(cell)
-        # A comparison with = would ignore case.
-        levels = (level.replace('"', '""') for level in spellings(source))
-        matches = [f'EXACT({cell},"{level}")' for level in levels]
-        # As text, a number or TRUE is in the language of the user's computer.
-        if (number := level_number(source)) is not None:
-            matches.append(f"{cell}={self.number(number).text}")
-        elif set(source.column.seen_levels) <= {"False", "True"}:
-            matches.append(f"{cell}={source.level.upper()}")
-        return Piece(f"IF({_joined('OR', matches)},1,0)")
+        cell, factor = self._places[source.column]
+        if source.level is not None:
+            return Piece(f"N({_matches(cell, self._labels[source.column], source.level)})")
+        return Piece(f"(VALUE({cell})*{factor})" if factor else cell)
 
     def magnitude(self, value: float) -> Piece:
         return Piece(digits(value).upper())
@@ -79,9 +103,6 @@ class _Excel(Dialect):
         # A leading minus binds before a power: -A2^2 is (-A2)^2.
         return Piece("-" + self.operand(piece, Binding.ATOM), Binding.SIGNED)
 
-    def on_pow(self, base: Piece, exponent: Piece) -> Piece:
-        return self.power(base, "^", exponent)
-
     def on_pdiv(self, left: Piece, right: Piece) -> Piece:
         return self._protected(right, self.on_div(left, right), 1.0)
 
@@ -93,15 +114,22 @@ class _Excel(Dialect):
         return self.call("if", test, usual, self.number(otherwise))
 
 
-def _cell(source: Input, cells: Mapping[str, str] | None) -> str:
+def _place(source: Input, cells: Mapping[str, str] | None) -> tuple[str, str]:
+    """A column's cell, and any factor from the number that it holds to the formula's."""
     name = source.column.name
     if cells is None and source.position < _MAX_COLUMNS:
-        return f"{column_letters(source.position)}2"
+        return f"{column_letters(source.position)}2", ""
     if cells is None or name not in cells:
         raise ValueError(f"Say in `cells` which cell holds the column {name!r}.")
-    if not _CELL.fullmatch(cells[name]):
+    cell, _, factor = cells[name].partition("*")
+    if factor == "nan":
+        raise ValueError(
+            f"Column {name!r} mixes times or percentages with other numbers, and a spreadsheet "
+            "holds these on different scales. Write its cells in one way, and fit again."
+        )
+    if not _CELL.fullmatch(cell) or not _FACTOR.fullmatch(factor):
         raise ValueError(f"{cells[name]!r} is not the address of a cell, such as 'B2'.")
-    return cells[name]
+    return cell, factor
 
 
 def _joined(function: str, tests: list[str]) -> str:

@@ -1,10 +1,14 @@
-"""What the infix languages share: where brackets and signs go."""
+"""What the infix languages share: where brackets and signs go. And the plain text."""
 
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import ClassVar, NamedTuple
 
-from fewterms._expression.named import Input
+from fewterms._export.levels import Labels
+from fewterms._expression.named import Input, NamedTree
+from fewterms._expression.tokens import quote
+
+ARC_NAMES = {"atan": "arctan", "asin": "arcsin", "acos": "arccos"}
 
 
 class Binding(IntEnum):
@@ -31,6 +35,7 @@ class Piece(NamedTuple):
     starts_with_number: bool = False
     negation_of: "Piece | None" = None
     extremes: Extremes = Extremes()
+    depth: int = 0  # For databases, whose parsers hold only so much.
 
 
 def digits(value: float) -> str:
@@ -46,6 +51,7 @@ class Dialect:
     """
 
     plus, minus, sign, times, over = " + ", " - ", "-", "*", "/"
+    power_sign = ""  # Without one, a power is a call.
     functions: ClassVar[dict[str, str]] = {}
 
     def variable(self, source: Input) -> Piece:
@@ -97,7 +103,10 @@ class Dialect:
         return self.negated(piece)
 
     def on_pow(self, base: Piece, exponent: Piece) -> Piece:
-        return self.call("pow", base, exponent)
+        if not self.power_sign:
+            return self.call("pow", base, exponent)
+        texts = (self.operand(piece, Binding.ATOM) for piece in (base, exponent))
+        return Piece(self.power_sign.join(texts), Binding.POWER)
 
     def on_square(self, base: Piece) -> Piece:
         return self.on_pow(base, self.number(2.0))
@@ -117,10 +126,6 @@ class Dialect:
     def negated(self, piece: Piece) -> Piece:
         return Piece(self.sign + self.operand(piece, Binding.PRODUCT), Binding.SIGNED)
 
-    def power(self, base: Piece, symbol: str, exponent: Piece) -> Piece:
-        text = self.operand(base, Binding.ATOM) + symbol + self.operand(exponent, Binding.ATOM)
-        return Piece(text, Binding.POWER)
-
     def product(self, left: Piece, symbol: str, right: str) -> Piece:
         binding = Binding.SIGNED if left.binding == Binding.SIGNED else Binding.PRODUCT
         text = self.operand(left, Binding.SIGNED) + symbol + right
@@ -130,3 +135,31 @@ class Dialect:
         if right.binding == Binding.SIGNED and right.starts_with_number:
             return Piece(left.text + opposite + right.text.removeprefix(self.sign), Binding.SUM)
         return Piece(left.text + symbol + self.operand(right, Binding.PRODUCT), Binding.SUM)
+
+
+def write_text(formula: NamedTree, labels: Labels) -> str:
+    return formula.visit(_Text()).text
+
+
+class _Text(Dialect):
+    power_sign = "**"
+
+    def variable(self, source: Input) -> Piece:
+        return Piece(quote(source.name))
+
+    def constant(self, name: str, value: float) -> Piece:
+        return Piece(name, Binding.POWER if name == "e" else Binding.ATOM)  # e**x is exp(x).
+
+    def on_pow(self, base: Piece, exponent: Piece) -> Piece:
+        if exponent.text in ("2", "3"):  # Or it would be read back as a square or a cube.
+            exponent = Piece(f"{exponent.text}.0")
+        return super().on_pow(base, exponent)
+
+    def on_square(self, base: Piece) -> Piece:
+        return super().on_pow(base, Piece("2"))
+
+    def on_cube(self, base: Piece) -> Piece:
+        return super().on_pow(base, Piece("3"))
+
+    def on_psqrt(self, piece: Piece) -> Piece:
+        return self.call("psqrt", piece)

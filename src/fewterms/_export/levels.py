@@ -1,48 +1,58 @@
-"""Recognising a categorical column's level in another language."""
+"""How an export knows a level: by its text, or by the number or truth that was made of it."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from fewterms._columns.encoding import Encoding
-from fewterms._expression.named import Input, Spellings
+from fewterms._columns.encoding import Column
+from fewterms._expression.named import NamedTree
 
-_BOOLEANS = {"True": ["true", "TRUE", "1", "1.0"], "False": ["false", "FALSE", "0", "0.0"]}
-
-
-def spellings(source: Input) -> list[str]:
-    """What a cell at this level may give when it is turned into text."""
-    level = str(source.level)
-    typed = [f"{level}.0"] if re.fullmatch(r"-?[0-9]+", level) else _BOOLEANS.get(level, [])
-    others = (other for other in typed if other not in source.column.levels)
-    return list(dict.fromkeys([level, *source.spellings, *others]))
+Spellings = Mapping[str, Mapping[str, Sequence[str]]]  # By column and level, the other spellings.
 
 
-def level_number(source: Input) -> float | None:
-    """The level's value, if all levels are numbers: as text, 0.5 may come out as 0.50 or 0,5."""
-    try:
-        values = {level: float(level) for level in source.column.seen_levels}
-    except ValueError:
-        return None
-    are_plain = all(
-        abs(value) < 2**53 and repr(value).removesuffix(".0") == level
-        for level, value in values.items()
-    )
-    return values[str(source.level)] if are_plain else None
+class Levels(NamedTuple):
+    """Of one column. A label that is none of them gives no number, unless `allows_new`."""
+
+    texts: dict[str, list[str]]
+    values: dict[str, float]
+    needs_text: bool  # As numbers, two levels are the same.
+    allows_new: bool
+
+    @property
+    def may_trim(self) -> bool:
+        return all(level == " ".join(level.split()) for level in self.texts)
+
+    def all_texts(self, level: str) -> list[str]:
+        """With the ways in which its value is turned back into text."""
+        texts = list(self.texts[level])
+        if (value := self.values.get(level)) is not None:
+            texts += [repr(value), repr(value).removesuffix(".0")]
+            if level.strip().isalpha():
+                texts += [way(str(bool(value))) for way in (str, str.lower, str.upper)]
+        return list(dict.fromkeys(texts))
 
 
-def check_spellings(given: Spellings, encoding: Encoding) -> None:
-    """Columns and levels that the formula does not know are of no concern to it."""
-    if not isinstance(given, Mapping) or not all(map(_lists_texts, given.values())):
+Labels = dict[Column, Levels]
+
+
+def read_labels(formula: NamedTree, spellings: Spellings, *, allows_new: bool) -> Labels:
+    """Of the columns in use. The formula has no concern with other columns and levels."""
+    if not isinstance(spellings, Mapping) or not all(map(_lists_texts, spellings.values())):
         raise TypeError('spellings must be like {"site": {"south": ("South", "SOUTH")}}.')
-    for column in encoding.columns:
-        meanings = {level: level for level in column.levels}
-        for level in column.levels:
-            for other in given.get(column.name, {}).get(level, ()):
-                if meanings.setdefault(other, level) != level:
+    labels = {}
+    for column in dict.fromkeys(each.column for each in formula.inputs.values()):
+        given, values = spellings.get(column.name, {}), column.level_values
+        texts = {level: [level, *given.get(level, ())] for level in column.seen_levels}
+        meanings = {level: level for level in texts}
+        for level, others in texts.items():
+            for text in others:
+                if meanings.setdefault(text, level) != level:
                     raise ValueError(
-                        f"In {column.name!r}, {other!r} cannot stand for both "
-                        f"{meanings[other]!r} and {level!r}."
+                        f"In {column.name!r}, {text!r} cannot stand for both "
+                        f"{meanings[text]!r} and {level!r}."
                     )
+        if texts:
+            labels[column] = Levels(texts, values or {}, values is None, allows_new)
+    return labels
 
 
 def _lists_texts(levels: object) -> bool:

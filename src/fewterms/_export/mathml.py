@@ -4,7 +4,7 @@ import html
 import re
 from xml.etree import ElementTree
 
-from fewterms._export.text import write as as_text
+from fewterms._export.infix import write_text
 from fewterms._export.typeset import Typeset
 from fewterms._expression.named import NamedTree
 from fewterms._expression.tokens import printable
@@ -16,7 +16,7 @@ _WIDEST_TERM = 70
 
 def element(formula: NamedTree, left: str = "") -> str:
     """HTML that shows the formula, or the equation `left = formula`."""
-    plain = html.escape(f"{printable(left)} = " * bool(left) + as_text(formula))
+    plain = html.escape(f"{printable(left)} = " * bool(left) + write_text(formula, {}))
     if formula.tree.size <= _LARGEST_SIZE:
         dialect = _MathML()
         terms = f"<mrow>{formula.visit(dialect).text}</mrow>"

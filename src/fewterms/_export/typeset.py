@@ -1,16 +1,47 @@
-"""The conventions of printed mathematics, which LaTeX and MathML share."""
+"""The conventions of printed mathematics, which MathML shares, and LaTeX for maths mode."""
 
 import re
+import unicodedata
 from typing import ClassVar
 
-from fewterms._export.infix import Binding, Dialect, Piece, digits
-from fewterms._expression.named import Input
+from fewterms._export.infix import ARC_NAMES, Binding, Dialect, Piece, digits
+from fewterms._export.levels import Labels
+from fewterms._expression.named import Input, NamedTree
+from fewterms._expression.tokens import printable
+
+# Spellings for maths mode, since renderers disagree on escapes inside \text.
+_ESCAPES = {
+    **{character: f"\\{character}" for character in " #$%&_{}"},
+    **{character: f"{{{character}}}" for character in "+*/=<>:;,|"},
+    "\\": r"{\backslash}",
+    "^": r"{\wedge}",
+    "~": r"{\sim}",
+    "°": r"{{}^{\circ}}",
+    "−": "{-}",
+    "∆": r"{\Delta}",
+    "≤": r"{\leq}",
+    "≥": r"{\geq}",
+    "±": r"{\pm}",
+    "·": r"{\cdot}",
+    "×": r"{\times}",
+}
+_SCRIPTS = {"<super>": "^", "<sub>": "_"}
+_GREEK_LETTERS = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩς"
+_GREEK_NAMES = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega varsigma"
+)
+_GREEK = {
+    letter: rf"{{\{name}}}"
+    for letter, name in zip(_GREEK_LETTERS, _GREEK_NAMES.split(), strict=True)
+}
+_GREEK |= dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))  # LaTeX has no others.
 
 
 class Typeset(Dialect):
     """A subclass gives the markup: `name`, and templates whose `{}` are filled in order."""
 
-    functions: ClassVar = {"log": "ln", "atan": "arctan", "asin": "arcsin", "acos": "arccos"}
+    functions: ClassVar = {"log": "ln"} | ARC_NAMES
     dot: str
     cross: str
     comma: str
@@ -71,3 +102,41 @@ class Typeset(Dialect):
 
     def on_abs(self, piece: Piece) -> Piece:
         return Piece(self.bars.format(piece.text))
+
+
+def write_latex(formula: NamedTree, labels: Labels) -> str:
+    return formula.visit(_Latex()).text
+
+
+class _Latex(Typeset):
+    times, dot, cross, comma = r" \, ", r" \cdot ", r" \times ", ", "
+    figures = "{}"
+    function = r"\operatorname{{{}}}"
+    fraction = r"\frac{{{}}}{{{}}}"
+    superscript = "{}^{{{}}}"
+    root = r"\sqrt{{{}}}"
+    bars = r"\left|{}\right|"
+    indicator = r"\left[{} = {}\right]"
+    dotted_start = re.compile(r"[0-9]|\\frac|\\mathrm")
+
+    def name(self, text: str) -> str:
+        if match := re.fullmatch("([A-Za-z])([0-9]*)", text):
+            return f"{match[1]}_{{{match[2]}}}" if match[2] else text
+        return rf"\mathrm{{{''.join(map(_escaped, printable(text)))}}}"
+
+    def bracket(self, text: str) -> str:
+        return rf"\left({text}\right)"
+
+
+def _escaped(character: str) -> str:
+    if character in _ESCAPES:
+        return _ESCAPES[character]
+    if re.fullmatch(r"[A-Za-z0-9().\[\]]", character):
+        return character
+    plain = unicodedata.normalize("NFKC", character)  # Of the micro sign, ℃ and the like.
+    if script := _SCRIPTS.get(unicodedata.decomposition(character).partition(" ")[0]):
+        return f"{{{{}}{script}{{{''.join(map(_escaped, plain))}}}}}"
+    if plain != character:
+        return "".join(map(_escaped, plain))
+    # In maths, a Greek letter takes no accent.
+    return _GREEK.get(unicodedata.normalize("NFD", character)[0], rf"\text{{{character}}}")
