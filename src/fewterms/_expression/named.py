@@ -1,6 +1,6 @@
 """A tree together with the names of its leaves: all that is needed to write it down."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol, TypeVar
@@ -13,8 +13,6 @@ from fewterms._kernels.trees.operators import CONSTANT, VARIABLE
 
 T = TypeVar("T")
 
-Spellings = Mapping[str, Mapping[str, Sequence[str]]]  # By column and level, the other spellings.
-
 
 @dataclass(frozen=True)
 class Input:
@@ -25,7 +23,6 @@ class Input:
     position: int  # Among the table's columns.
     column: Column
     level: str | None
-    spellings: tuple[str, ...] = ()  # Others that mean this level.
 
 
 class Visitor(Protocol[T]):
@@ -48,7 +45,6 @@ class NamedTree:
     encoding: Encoding
     constant_names: tuple[str, ...]
     free: bool
-    spellings: Spellings | None = None
 
     @cached_property
     def inputs(self) -> dict[int, Input]:
@@ -60,9 +56,7 @@ class NamedTree:
             column = self.encoding.columns[position]
             offset = index - int(np.searchsorted(sources, position))
             level = column.indicated_levels[offset] if column.levels else None
-            others = (self.spellings or {}).get(column.name, {}).get(level or "", ())
-            name = column.encoded_names[offset]
-            found[index] = Input(name, index, position, column, level, tuple(others))
+            found[index] = Input(column.encoded_names[offset], index, position, column, level)
         return found
 
     def visit(self, visitor: Visitor[T]) -> T:
