@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fewterms._columns.frames import plain_table
+from fewterms._columns.frames import ordered_categories, plain_table
 from fewterms._common.arrays import Floats, Ints
 from fewterms._common.settings import SettingError
 from fewterms._estimators.checks.inputs import TrainingData, check_row_values
@@ -58,10 +58,8 @@ def check_observations(
 
 
 def stated_order(y: object) -> list[Any]:
-    """The categories of an ordered pandas Categorical, and otherwise nothing."""
-    kind = y.dtype if isinstance(y, pd.Series | pd.Categorical) else None
-    is_ordered = isinstance(kind, pd.CategoricalDtype) and kind.ordered
-    return pd.Categorical([], dtype=kind).categories.tolist() if is_ordered else []
+    """The categories of an ordered Categorical or an Enum, and otherwise nothing."""
+    return ordered_categories(y)
 
 
 def check_taken(likelihood: Likelihood, **arguments: object) -> None:
