@@ -124,7 +124,7 @@ def test_scattered_blanks_are_accounted_for():
 
 def test_a_copy_of_the_target_and_a_spare_sensor_are_named():
     table = ratio_table()
-    table = table.assign(leak=2 * table.y + 1, spare=table.b + 0.1 * noise(30, 1).x0)
+    table = table.assign(leak=1.8 * table.y + 32, spare=table.b + 0.1 * noise(30, 1).x0)
     text = prose(output("fit", write(table), "-t", "y", *QUICK_FIT))
     assert "Column 'leak': a probable copy of the target" in text
     assert "b is nearly duplicated by spare" in text
