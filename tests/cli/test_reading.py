@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.cli.commands import QUICK_SELECT, output, record, run, write
+from tests.cli.commands import QUICK_SELECT, output, prose, record, run, write
 
 
 @pytest.fixture(scope="module")
@@ -80,3 +80,33 @@ def test_an_export_merges_the_spellings_that_the_reader_merged(model):
     exec(output("export", model, "--format", "python"), namespace)
     rows = np.array([[500, "iron"], [500, "Iron"]], dtype=object)
     assert namespace["predict"](rows) == pytest.approx([4, 4], abs=0.02)
+
+
+def test_an_export_gives_a_new_label_a_number_only_on_request(model):
+    for flags, expected in (([], np.nan), (["--allow-new-levels"], 5)):
+        exec(output("export", model, "--format", "python", *flags), namespace := {})
+        predicted = namespace["predict"](np.array([[500, "zinc"]], dtype=object))
+        assert predicted == pytest.approx([expected], abs=0.02, nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("unit", "cell", "expected"),
+    [("Hz", "600 rpm", 20), ("g", "250 gr", None), ("%", "45°", None), ("%", "3 dB", None)],
+)
+def test_new_rows_are_converted_only_beyond_doubt(unit, cell, expected):
+    table = write({"x": [f"{x} {unit}" for x in (2, 5, 9, 17)], "y": [4, 10, 18, 34]})
+    output("fit", table, "-t", "y", "--formula", "a*x", "--no-validate", "--save", "model.json")
+    if expected:
+        assert predict("model.json", f"x\n{cell}\n")["predictions"] == pytest.approx([expected])
+    else:
+        status, _, err = run("predict", "model.json", write({"x": [cell]}))
+        assert status == 1 and f"cannot be converted to the model's {unit}" in err
+
+
+def test_what_may_matter_is_said_above_the_figures():
+    x = np.arange(1.0, 21)
+    y = np.where(x % 4, np.sqrt(x).round(3), np.nan)
+    table = write({"x": x, "dose": np.where(x < 6, x * x, np.nan), "y": y})
+    top = prose(output("select", table, "-t", "y", *QUICK_SELECT).split("\n\n")[0])
+    assert "Left out, though it may matter: 'dose' (more than half blank" in top
+    assert "5 of 20 rows were left out (5: no value for 'y')" in top

@@ -175,6 +175,7 @@ def _export(parser: Parser) -> None:
     formats = f"{', '.join(FORMATS)} (default: text)"
     add("--format -f", "FORMAT", formats, choices=FORMATS, default="text")
     add("--class", "LABEL", "of three or more classes, the one to print", dest="label")
+    add("--allow-new-levels", None, "give an unknown label a number, as predict does")
     add("--output -o", "FILE", "write it here, not to standard output")
     add("--json", None, "print it inside a JSON object")
     add_choose(add)

@@ -12,16 +12,22 @@ from fewterms._cli.paths import check_outputs
 from fewterms._common.files import write_atomically
 from fewterms._estimators.fitted import outputs_of
 
+_READ_NO_LABELS = ("text", "latex", "c")
+
 
 def run(arguments: Namespace) -> None:
     check_outputs([arguments.output], [arguments.model])
+    if arguments.allow_new_levels and (arguments.derive or arguments.format in _READ_NO_LABELS):
+        raise UsageError("--allow-new-levels is for a format that reads labels, such as python.")
     saved = load_model(arguments.model)
     choose(saved.model, arguments.choose)
     if arguments.derive:
         print_derived(saved.model, arguments)
         return
     label = _label(saved.model, arguments)
-    text = export_formula(saved.model, arguments.format, saved.legend, label).rstrip("\n")
+    options = {"allow_new_levels": arguments.allow_new_levels}
+    text = export_formula(saved.model, arguments.format, saved.legend, label, **options)
+    text = text.rstrip("\n")
     if arguments.output:
         write_atomically(arguments.output, text + "\n")
     if arguments.json:

@@ -55,12 +55,14 @@ def _is_nested(value: Any, outer: type, *inner: type) -> bool:
     return isinstance(value, outer) and (not inner or all(_is_nested(i, *inner) for i in items))
 
 
-def export_formula(model: Any, format: str, legend: TableLegend, label: Any = None) -> str:
+def export_formula(
+    model: Any, format: str, legend: TableLegend, label: Any = None, **options: Any
+) -> str:
     """LaTeX is for reading, so it has the short form. Excel points at the table's first row.
 
     Several classes each stand under a heading, unless `label` names one.
     """
-    options: dict[str, Any] = {"cells": legend.cells} if format == "excel" else {}
+    options |= {"cells": legend.cells} if format == "excel" else {}
     formulas = outputs_of(model, short=format == "latex")
     if format == "latex" and len(formulas) == 1:
         formulas = {None: model._shown_formula}
