@@ -2,47 +2,95 @@
 
 import asyncio
 import logging
+import threading
+import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from joblib import parallel_config
+from joblib import ParallelBackendBase, parallel_config
 
 from fewterms import __version__
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Future
 
 _CONNECT_SECONDS = 3
 _WAIT_FOR_WORKER_SECONDS = 10
+_SECONDS_BETWEEN_LOOKS = 0.5
 
 
 @contextmanager
 def cluster(address: str | None) -> Iterator[None]:
-    """Inside this block joblib runs on the scheduler's workers, or as usual without an address.
-
-    joblib stores each large argument of a task on one worker, and it is lost if that worker dies.
-    Bind data to the function instead, as in `delayed(partial(work, table))(index)`.
-    """
+    """Inside this block joblib runs on the scheduler's workers, or as usual without an address."""
     if address is None:
         yield
         return
     with _connect(address) as client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        from fewterms._running.dask_backend import WatchedBackend
-
         _check_workers(client, address)
-        backend = WatchedBackend(client, address, patience=_WAIT_FOR_WORKER_SECONDS)
+        backend = _Backend(client, address)
+        threading.Thread(target=backend.watch, daemon=True).start()
         try:
-            with backend.watching(), parallel_config(backend=backend):
+            with parallel_config(backend=backend):
                 yield
         except Exception as error:
             if isinstance(error, CancelledError) or client.status != "running":
                 raise ConnectionError(f"The connection to {address} was lost.") from None
             raise
+
+
+class _Backend(ParallelBackendBase):
+    """Unlike joblib's own for Dask, it fails where that would wait for ever."""
+
+    default_n_jobs, supports_retrieve_callback = -1, True
+
+    def __init__(self, client: "Client", address: str) -> None:
+        super().__init__(nesting_level=0)
+        self._client, self._address = client, address
+        self._running: set[Future] = set()
+        self._is_deserted = False
+
+    def effective_n_jobs(self, n_jobs: int | None) -> int:
+        """With 1, joblib would do the work here."""
+        return max(sum(self._client.nthreads().values()), 2)
+
+    def submit(self, func: Callable[[], Any], callback: Any = None) -> "Future":
+        future = self._client.submit(func, pure=False)
+        self._running.add(future)
+        future.add_done_callback(callback)
+        return future
+
+    def retrieve_result_callback(self, future: "Future") -> Any:
+        from distributed import KilledWorker
+
+        self._running.discard(future)
+        if self._is_deserted and future.cancelled():
+            raise ConnectionError(
+                f"Every worker at {self._address} has died, and no other came within "
+                f"{_WAIT_FOR_WORKER_SECONDS:g} seconds."
+            )
+        try:
+            return future.result()
+        except KilledWorker:
+            raise ConnectionError(
+                f"A task keeps killing the workers at {self._address}, perhaps for lack of memory. "
+                "See their logs."
+            ) from None
+
+    def watch(self) -> None:
+        """Until the client closes, cancel the tasks when there has been no worker for too long."""
+        last_seen = time.monotonic()
+        while self._client.status != "closed":
+            with suppress(Exception):  # If the scheduler is lost, Dask cancels the tasks itself.
+                last_seen = time.monotonic() if self._client.nthreads() else last_seen
+                if time.monotonic() - last_seen > _WAIT_FOR_WORKER_SECONDS:
+                    self._is_deserted = True
+                    self._client.cancel(list(self._running))
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
 
 
 def _connect(address: str) -> "Client":
