@@ -120,9 +120,15 @@ def test_a_baseline_row_is_joined_to_its_records_visits(tmp_path):
         rows += [{"record": record, "y": 90 + age + visit} for visit in (3, -2)]
     dataset = build(tmp_path, pd.DataFrame(rows), groups="record")
     assert dataset.X.age.tolist() == [31, 31, 47, 47, 73, 73, 58, 58]
-    assert "".join(dataset.X.sex) == "ffmmffmm" and "another row" in dataset.notes[0]
+    assert "".join(dataset.X.sex) == "ffmmffmm" and "another row" in dataset.notes[-1]
     with pytest.raises(ValueError, match=r"'age', 'sex': values only in rows that.*--groups"):
         build(tmp_path, pd.DataFrame(rows))
+
+
+def test_a_remark_on_the_rows_that_failed_stops_nothing(tmp_path, frame):
+    frame.loc[:2, ["y", "z"]] = np.nan
+    dataset = build(tmp_path, frame.assign(z=np.where(frame.y.isna(), "spilt", "")))
+    assert list(dataset.X) == ["x"] and len(dataset.y) == ROWS - 3
 
 
 def test_rows_without_a_target_or_an_error_bar_are_left_out(tmp_path, frame):

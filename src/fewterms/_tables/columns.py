@@ -3,16 +3,17 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fewterms._common.arrays import Bools, Floats
+from fewterms._common.arrays import Bools
 from fewterms._common.wording import first_few
 from fewterms._tables import spelling
 from fewterms._tables.names import tidy
-from fewterms._tables.quantities import DecimalMarks, Measured, in_one_unit, in_unit
+from fewterms._tables.quantities import Quantities, usual_marks
 from fewterms._tables.spelling import blanks_like_labels, is_blank, merge_spellings
 from fewterms._tables.table import TEXT, RawColumn, Table, Texts
 
@@ -21,7 +22,6 @@ Kind = Literal["numbers", "labels", "dates"]
 _MOST_CODES = 10
 _FEWEST_DOSES = 3
 _NO_DOSE = {"blank", "blk", "zero", "vehicle", "untreated", "control", "ctrl", "placebo"}
-_TRUTH = {"true": 1.0, "false": 0.0}
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class TypedColumn:
     unread: dict[int, str] = field(default_factory=dict)  # Cells such as <0.01, by position.
     notes: tuple[str, ...] = ()
     spellings: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Of a label, the others.
+    factor: float = 1.0  # From the numbers that a spreadsheet holds for these cells.
 
     @property
     def is_uncalculated(self) -> bool:
@@ -52,7 +53,7 @@ class ColumnReader:
 
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._marks = DecimalMarks(table)
+        self._marks = cache(partial(usual_marks, table))
         self._missing = {text.strip().lower() for text in table.options.missing}
         quantities = (spelling.read_quantity(text, ".") for text in self._missing)
         self._missing_values = [quantity.value for quantity in quantities if quantity]
@@ -76,22 +77,16 @@ class ColumnReader:
         self, raw: RawColumn, unit: str = "", *, differences: bool = False
     ) -> TypedColumn:
         """The column in the given unit if it can be converted to that, and else in its own."""
-        notes: tuple[str, ...] = ()
-        if raw.cells.dtype.kind == "f":
-            measured = Measured(self._without_codes(raw.cells.astype(np.float64)), raw.unit)
-        else:
-            values, units, notes = self._parse(raw)
-            values = self._without_codes(values)
-            units[np.isnan(values)] = ""
-            measured = in_one_unit(raw, values, units, unit, differences=differences)
-        measured = in_unit(measured, raw.name, unit, differences=differences)
-        gaps = np.flatnonzero(~np.isfinite(measured.values))
+        read = Quantities(raw, self._table, self._marks)
+        read.values[np.isin(read.values, self._missing_values)] = np.nan
+        read.bring_to(unit, differences=differences)
+        gaps = np.flatnonzero(~np.isfinite(read.values))
+        read.values[gaps] = np.nan
         texts = raw.cells[gaps].astype(TEXT).tolist()
         blanks = set(filter(self._means_blank, set(texts)))
         unread = {at: t for at, t in zip(gaps.tolist(), texts, strict=True) if t not in blanks}
-        measured.values[gaps] = np.nan
-        notes = (*notes, *measured.notes)
-        return TypedColumn(raw.name, "numbers", measured.values, measured.unit, unread, notes)
+        notes, factor = tuple(read.notes), read.spreadsheet_factor()
+        return TypedColumn(raw.name, "numbers", read.values, read.unit, unread, notes, {}, factor)
 
     def as_labels(self, raw: RawColumn, levels: Collection[str] | None = None) -> TypedColumn:
         """The column with every spelling kept apart. A model's `levels` are never blanks."""
@@ -99,34 +94,11 @@ class ColumnReader:
             levels = blanks_like_labels(set(cell_texts(raw).tolist()))
         return self._labels(raw, merge=False, levels=levels)
 
-    def _without_codes(self, values: Floats) -> Floats:
-        if not self._missing_values:
-            return values.copy()
-        return np.where(np.isin(values, self._missing_values), np.nan, values)
-
     def _means_blank(self, text: str) -> bool:
         if text.lower() in spelling.MISSING_NUMBERS or text.lower() in self._missing:
             return True
         quantities = (spelling.read_quantity(text, mark) for mark in ".," if self._missing_values)
         return any(q and q.value in self._missing_values for q in quantities)
-
-    def _parse(self, raw: RawColumn) -> tuple[Floats, Texts, tuple[str, ...]]:
-        """Each cell's number or NaN, its unit, and notes on how they were read."""
-        values, units = np.full(len(raw.cells), np.nan), np.zeros(len(raw.cells), dtype=TEXT)
-        spelled = raw.cells != ""
-        if raw.stored_as_number is not None:
-            values[raw.stored_as_number] = raw.cells[raw.stored_as_number].astype(np.float64)
-            spelled &= ~raw.stored_as_number
-        texts = raw.cells[spelled].tolist()
-        mark, notes = self._marks.of(raw, texts)
-        values[spelled], found = _parse_numbers(texts, mark)
-        if any(found):
-            units[spelled] = found
-            if "%" in found:
-                notes += (f"In {raw.name!r}, 45% is read as 45, not as 0.45.",)
-            if "s" in found and ":" in texts[found.index("s")]:
-                notes += (f"In {raw.name!r}, times are read as seconds: 00:01:30 is 90.",)
-        return values, units, notes
 
     def _labels(self, raw: RawColumn, *, merge: bool, levels: Collection[str] = ()) -> TypedColumn:
         texts = cell_texts(raw).tolist()
@@ -171,20 +143,6 @@ def cell_texts(raw: RawColumn) -> Texts:
         return raw.cells
     texts = ["" if np.isnan(value) else str(value) for value in raw.cells]  # In their own type.
     return np.array([text.removesuffix(".0") for text in texts], dtype=TEXT)
-
-
-def _parse_numbers(texts: list[str], decimal: str) -> tuple[list[float], list[str]]:
-    """The values, NaN where there is none; and their units, unless all cells are plain."""
-    if decimal == "." and "_" not in "".join(texts):
-        try:
-            return list(map(float, texts)), []
-        except ValueError:
-            pass
-    quantities = {text: spelling.read_quantity(text, decimal) for text in set(texts)}
-    if not any(quantities.values()):
-        return [_TRUTH.get(text.lower(), np.nan) for text in texts], []
-    found = [quantities[text] for text in texts]
-    return [q.value if q else np.nan for q in found], [q.unit if q else "" for q in found]
 
 
 def _with_zero_doses(column: TypedColumn) -> TypedColumn:

@@ -356,9 +356,8 @@ class _Body:
         for row, end in pairwise([*repeats, len(cells)]):
             if found[row] != folded:
                 order = [found[row].index(title) for title in folded]
-                for array in (self._grid.cells, self._grid.stored_as_number):
-                    if array is not None:
-                        array[row:end, : len(order)] = array[row:end, order]
+                for array in (self._grid.cells, self._grid.stored):
+                    array[row:end, : len(order)] = array[row:end, order]
         if moved := [row for row in repeats if found[row] != folded]:
             self._grid.notes.append(
                 f"{name_rows(self._grid.rows[moved])}: the header in another order, so the rows "
@@ -436,13 +435,11 @@ class _Body:
 
 def _columns(grid: Grid, kept: Ints, heading: Heading) -> dict[str, RawColumn]:
     rows = slice(kept[0], kept[-1] + 1) if kept[-1] - kept[0] < len(kept) else kept
-    columns, titles, flags = {}, heading.titles, grid.stored_as_number
-    for at, name in enumerate(distinct_names(titles)):
-        cells = grid.cells[rows, at]
-        if titles[at] or (cells != "").any():
-            stored = None if flags is None else flags[rows, at]
-            unnamed = bool(heading.rows and _NO_NAME.fullmatch(titles[at]))
-            columns[name] = RawColumn(
-                name, at, cells, stored, heading.units[at], unnamed, heading.shared[at]
-            )
+    columns = {}
+    for at, name in enumerate(distinct_names(heading.titles)):
+        cells, title = grid.cells[rows, at], heading.titles[at]
+        if title or (cells != "").any():
+            unnamed = bool(heading.rows and _NO_NAME.fullmatch(title))
+            about = heading.units[at], unnamed, heading.shared[at]
+            columns[name] = RawColumn(name, at, cells, grid.stored[rows, at], *about)
     return columns

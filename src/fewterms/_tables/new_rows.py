@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fewterms._columns.encoding import Column
-from fewterms._common.arrays import Bools
 from fewterms._common.wording import first_few
 from fewterms._tables.columns import ColumnReader, TypedColumn, check_calculated
 from fewterms._tables.legend import TableLegend
@@ -38,7 +37,9 @@ def read_new_rows(table: Table, needed: Sequence[Column], legend: TableLegend) -
     is_data = np.array([not flags for flags in new.flags])
     reader = ColumnReader(table)
     for wanted, name in zip(needed, _find_columns(table, needed), strict=True):
-        raw = table.columns[name] if is_data.all() else _only(table.columns[name], is_data)
+        raw = table.columns[name]
+        if not is_data.all():
+            raw = replace(raw, cells=np.where(is_data, raw.cells, ""), stored=raw.stored & is_data)
         if wanted.levels:
             spellings = legend.spellings.get(wanted.name, {})
             column = _as_levels(reader.as_labels(raw, wanted.levels), wanted, spellings)
@@ -52,12 +53,6 @@ def read_new_rows(table: Table, needed: Sequence[Column], legend: TableLegend) -
         new.flag(column.blank & is_data, f"{wanted.name} is blank")
         new.X[wanted.name] = pd.Series(column.values)
     return new
-
-
-def _only(raw: RawColumn, rows: Bools) -> RawColumn:
-    """The column with blanks in all other rows."""
-    stored = None if raw.stored_as_number is None else raw.stored_as_number & rows
-    return replace(raw, cells=np.where(rows, raw.cells, ""), stored_as_number=stored)
 
 
 def in_models_unit(

@@ -110,7 +110,7 @@ def _check_unpacked_size(size: int) -> None:
 
 def _column(name: str, position: int, values: pd.Series) -> RawColumn:
     """A number that a double may not hold keeps its digits, as it may be a label."""
-    unit, stored = "", None
+    unit, stored = "", np.ones(len(values), np.bool_)
     if values.dtype.kind == "m":
         values, unit = values.dt.total_seconds(), "s"
     if values.dtype.kind in "iu" and values.between(-(2**53), 2**53).all():
@@ -120,6 +120,6 @@ def _column(name: str, position: int, values: pd.Series) -> RawColumn:
     else:
         texts = values.astype(object).where(values.notna(), "")
         cells = np.strings.strip(np.array(list(map(str, texts)), dtype=TEXT))
-        if infer_dtype(values.dropna()[:1].tolist()) in ("integer", "decimal"):
-            stored = values.notna().to_numpy()
+        kind = infer_dtype(values.dropna()[:1].tolist())
+        stored = (cells != "") & (kind in ("integer", "decimal"))
     return RawColumn(name, position, cells, stored, unit, name.startswith("__index_level_"))

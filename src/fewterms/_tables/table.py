@@ -65,14 +65,17 @@ class RawColumn:
     name: str
     position: int
     cells: NDArray[Any]
-    stored_as_number: Bools | None = None  # In a workbook, the cells that have no spelling.
+    stored: Bools  # The cells that the file stores as numbers, which have no spelling.
     unit: str = ""
     unnamed: bool = False
     heading: str = ""  # One that it shares with its neighbours, as replicates do.
 
     def take(self, rows: Bools | Ints) -> "RawColumn":
-        stored = None if self.stored_as_number is None else self.stored_as_number[rows]
-        return replace(self, cells=self.cells[rows], stored_as_number=stored)
+        return replace(self, cells=self.cells[rows], stored=self.stored[rows])
+
+    @property
+    def spelled(self) -> Bools:
+        return ~self.stored & (self.cells != "") if self.cells.dtype == TEXT else ~self.stored
 
 
 @dataclass(frozen=True)
@@ -99,9 +102,10 @@ class Table:
         notes = [f"{name_rows(self.rows[rows])}: {note}"] if rows.any() else []
         return replace(self, notes=(*self.notes, *notes))
 
-    def address(self, name: str) -> str:
-        """Where a spreadsheet shows the first value of a column."""
-        return f"{column_letters(self.columns[name].position)}{self.rows[0]}"
+    def address(self, name: str, factor: float = 1.0) -> str:
+        """Where a spreadsheet shows the first value of a column: B2, or with a factor B2*100."""
+        cell = f"{column_letters(self.columns[name].position)}{self.rows[0]}"
+        return cell if factor == 1 else f"{cell}*{factor:.15g}"
 
 
 def name_rows(rows: Ints) -> str:
@@ -115,8 +119,8 @@ class Grid:
     rows: Ints
     fields: Ints  # How many cells each row had before padding.
     empty_rows: Ints
+    stored: Bools  # The cells that a workbook stores as numbers.
     separator: str | None = None
-    stored_as_number: Bools | None = None
     hidden_rows: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -151,7 +155,8 @@ def build_grid(numbered_rows: Iterable[NumberedRow], separator: str | None = Non
         block = blocks.pop()
         cells[height - len(block) : height, : block.shape[1]] = block
         height -= len(block)
-    return Grid(cells, np.array(rows), np.array(fields), np.array(empty, np.int64), separator)
+    gaps, stored = np.array(empty, np.int64), np.zeros(cells.shape, np.bool_)
+    return Grid(cells, np.array(rows), np.array(fields), gaps, stored, separator)
 
 
 def _block(rows: list[Sequence[str]], width: int) -> Texts:

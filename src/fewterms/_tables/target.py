@@ -7,9 +7,9 @@ import numpy as np
 
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._common.wording import first_few
-from fewterms._tables.choices import ERROR_WORDS
-from fewterms._tables.columns import ColumnReader, TypedColumn
+from fewterms._tables.columns import ColumnReader, TypedColumn, cell_texts
 from fewterms._tables.names import find_name, fold, match_name
+from fewterms._tables.roles import ERROR_WORDS
 from fewterms._tables.table import TEXT, RawColumn, Table
 
 _SIDES = {"<": -1, "≤": -1, "⩽": -1, "＜": -1, ">": 1, "≥": 1, "⩾": 1, "＞": 1}
@@ -103,7 +103,8 @@ def _bar_sizes(
             f"In {example!r} of column {raw.name!r}, the percent sign could be the unit or mark a "
             "relative error. Put the error bars in a column of their own, for --sigma."
         )
-    both = replace(raw, cells=np.array([*values, *bars], dtype=TEXT), stored_as_number=None)
+    cells = np.array([*values, *bars], dtype=TEXT)
+    both = replace(raw, cells=cells, stored=np.zeros(len(cells), np.bool_))
     return reader.as_numbers(both, column.unit, differences=True).values[len(values) :]
 
 
@@ -176,13 +177,9 @@ def joined(name: str, columns: list[RawColumn]) -> RawColumn:
     """The cells of all replicates as one column, so that they are all read in the same way."""
     if len(columns) == 1:
         return columns[0]
-    stored = [c.stored_as_number for c in columns if c.stored_as_number is not None]
-    return replace(
-        columns[0],
-        name=name,
-        cells=np.concatenate([column.cells for column in columns]),
-        stored_as_number=np.concatenate(stored) if stored else None,
-    )
+    cells = np.concatenate([cell_texts(column) for column in columns])
+    stored = np.concatenate([column.stored for column in columns]) & (cells != "")
+    return replace(columns[0], name=name, cells=cells, stored=stored)
 
 
 def first_of_each_row(column: TypedColumn, height: int) -> TypedColumn:

@@ -9,20 +9,20 @@ import posixpath
 import re
 import zipfile
 import zlib
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from functools import partial
 from itertools import islice
-from xml.parsers import expat
+from xml.etree import ElementTree
 
 import numpy as np
 from python_calamine import (
     CalamineError,
     CalamineSheet,
     CalamineWorkbook,
+    CellError,
     SheetTypeEnum,
     SheetVisibleEnum,
 )
@@ -40,12 +40,11 @@ MAX_EXPANSION = 200  # Real workbooks unpack to between 3 and 30 times their siz
 _ALWAYS_ALLOWED_BYTES = 50_000_000
 _ALWAYS_ALLOWED_AREA = 20_000_000
 
-_ERROR_TYPE = re.compile(rb"""(<(?:\w+:)?c\s[^<>]*?\bt=["'])e(?=["'])""")
 _PROMISED_COUNT = re.compile(rb"""\suniqueCount\s*=\s*["'][^"']*["']""")
 _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s/>]")
 _ASKS_FOR_CALCULATION = re.compile(rb"""fullCalcOnLoad\s*=\s*["'](?:1|true)""")
 _ADDRESS = re.compile(r"([A-Z]{1,3})(\d{1,7})")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, expat.ExpatError, EOFError, RuntimeError, LookupError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, SyntaxError, EOFError, RuntimeError, LookupError)
 
 
 @dataclass
@@ -53,7 +52,7 @@ class SheetState:
     """What the workbook reader does not tell about a sheet. Rows and columns count from 1."""
 
     hidden_rows: list[int] = field(default_factory=list)
-    uncalculated: list[tuple[int, int]] = field(default_factory=list)
+    uncalculated: dict[int, list[int]] = field(default_factory=dict)  # By row, the columns.
 
 
 def read_workbook(data: bytes, sheet_name: str | None, expected: Collection[str]) -> Grid:
@@ -100,7 +99,7 @@ def _rows(sheet: CalamineSheet) -> Iterator[list[object]]:
     """The rows from the first on, each starting at column A."""
     if sheet.start is not None:
         margin: list[object] = [""] * sheet.start[1]
-        for row in sheet.iter_rows():
+        for row in sheet.iter_rows(preserve_errors=True):
             yield [*margin, *row]
 
 
@@ -117,6 +116,8 @@ def _elapsed(value: object) -> timedelta:
 def _text(value: object) -> str:
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
+    if isinstance(value, CellError):
+        return value.value
     if isinstance(value, timedelta):
         minutes, rest = divmod(abs(value), timedelta(minutes=1))
         seconds = f"{rest.total_seconds():09.6f}".rstrip("0").rstrip(".")
@@ -128,14 +129,11 @@ def _grid(sheet: CalamineSheet, states: dict[str, SheetState]) -> Grid:
     state = states.get(sheet.name, SheetState())
     # Past 24 hours, a time in the format h:mm comes as a date in the calendar's first year.
     dated = {at for row in _rows(sheet) for at, value in enumerate(row) if _year(value) > 1900}
-    uncalculated = defaultdict(list)
-    for number, column in state.uncalculated:
-        uncalculated[number].append(column)
     stored_as_number: list[bytes] = []
 
     def numbered_rows() -> Iterator[NumberedRow]:
         for number, row in enumerate(_rows(sheet), start=1):
-            for column in uncalculated.get(number, ()):
+            for column in state.uncalculated.get(number, ()):
                 if column <= len(row):
                     row[column - 1] = UNCALCULATED
             stored_as_number.append(bytes(isinstance(value, float) for value in row))
@@ -145,21 +143,18 @@ def _grid(sheet: CalamineSheet, states: dict[str, SheetState]) -> Grid:
     grid = build_grid(numbered_rows())
     grid.hidden_rows = state.hidden_rows
     flags = np.frombuffer(b"".join(stored_as_number), dtype=np.bool_)
-    grid.stored_as_number = flags.reshape(-1, grid.cells.shape[1])[grid.rows - 1]
+    grid.stored = flags.reshape(-1, grid.cells.shape[1])[grid.rows - 1]
     # A cell that is merged downward holds for each of its rows.
     for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
         first, stop = np.searchsorted(grid.rows, [top + 1, bottom + 2])
         if first < stop and grid.rows[first] == top + 1 and column < grid.cells.shape[1]:
-            for array in (grid.cells, grid.stored_as_number):
+            for array in (grid.cells, grid.stored):
                 array[first:stop, column] = array[first, column]
     return grid
 
 
 def _checked_workbook(data: bytes) -> tuple[bytes, dict[str, SheetState]]:
-    """A copy of the workbook that is safe to load and whose error cells are text; and its sheets.
-
-    The reader would return a cell such as `#DIV/0!` as a blank, with no trace of it.
-    """
+    """A copy of the workbook that is safe to load, and the state of its sheets."""
     allowance = min(MAX_UNPACKED_BYTES, max(_ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * len(data)))
     with _reporting_damage(ValueError):
         archive = zipfile.ZipFile(io.BytesIO(data))
@@ -176,36 +171,21 @@ def _checked_workbook(data: bytes) -> tuple[bytes, dict[str, SheetState]]:
         is_stale = _ASKS_FOR_CALCULATION.search(parts["xl/workbook.xml"]) is not None
         for name, part in parts.items():
             if b"sheetData" in part:
-                survey = _SheetSurvey(text_sizes)
-                survey.check(part, allowance)
-                states[titles.get(name, "")] = survey.state(is_stale=is_stale)
-            checked.writestr(name, _PROMISED_COUNT.sub(b"", _ERROR_TYPE.sub(rb"\1str", part)))
+                states[titles.get(name, "")] = _survey(part, text_sizes, allowance, is_stale)
+            checked.writestr(name, _PROMISED_COUNT.sub(b"", part))
     return copy.getvalue(), states
 
 
 def _sheet_titles(parts: dict[str, bytes]) -> dict[str, str]:
     """The name that the user sees, for each file of the archive that holds a sheet."""
-    links = _elements(parts["xl/_rels/workbook.xml.rels"], "Relationship")
-    paths = {link["Id"]: posixpath.join("/xl", link["Target"]) for link in links}
+    links = ElementTree.fromstring(parts["xl/_rels/workbook.xml.rels"])
+    paths = {link.get("Id"): posixpath.join("/xl", link.get("Target", "")) for link in links}
     return {
-        posixpath.normpath(paths[sheet["id"]]).lstrip("/").lower(): sheet["name"]
-        for sheet in _elements(parts["xl/workbook.xml"], "sheet")
-        if sheet.get("id") in paths
+        posixpath.normpath(paths[link]).lstrip("/").lower(): sheet.attrib["name"]
+        for sheet in ElementTree.fromstring(parts["xl/workbook.xml"]).iterfind(".//{*}sheet")
+        for key, link in sheet.items()
+        if key.endswith("}id") and link in paths
     }
-
-
-def _elements(part: bytes, wanted: str) -> list[dict[str, str]]:
-    """The attributes of each element of one kind, without their namespaces."""
-    found = []
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        if tag.rpartition(":")[2] == wanted:
-            found.append({key.rpartition(":")[2]: value for key, value in attributes.items()})
-
-    parser = expat.ParserCreate()
-    parser.StartElementHandler = start
-    parser.Parse(part, True)
-    return found
 
 
 @contextmanager
@@ -236,64 +216,40 @@ def _check_unpacked_size(size: int, allowance: int) -> None:
         )
 
 
-class _SheetSurvey:
-    """Measures the rectangle around a sheet's values, and the shared text that they refer to."""
-
-    def __init__(self, text_sizes: list[int]) -> None:
-        self._text_sizes = text_sizes
-        self._row = self._column = self._height = self._width = 0
-        self._values = self._text_bytes = 0
-        self._type = self._tag = ""
-        self._hidden_rows: list[int] = []
-        self._formulas: dict[tuple[int, int], str | None] = {}  # The value saved with each.
-
-    def state(self, *, is_stale: bool) -> SheetState:
-        """Programs that cannot calculate save no value, or save 0 and ask for a calculation."""
-        calculated = {at[1] for at, value in self._formulas.items() if value not in (None, "0")}
-        uncalculated = [
-            at
-            for at, value in self._formulas.items()
-            if value is None or (is_stale and at[1] not in calculated)
-        ]
-        return SheetState(self._hidden_rows, uncalculated)
-
-    def check(self, sheet: bytes, allowance: int) -> None:
-        parser = expat.ParserCreate()
-        parser.buffer_text = True
-        parser.StartElementHandler = self._start
-        parser.CharacterDataHandler = self._characters
-        parser.Parse(sheet, True)
-        if self._height * self._width > max(_ALWAYS_ALLOWED_AREA, 100 * self._values):
-            raise ValueError(
-                f"A sheet has only {self._values:,} values, but reaches as far as "
-                f"{column_letters(self._width - 1)}{self._height}. Delete the stray cells there."
-            )
-        check_table_size(self._height, self._width)
-        _check_unpacked_size(self._text_bytes, allowance)
-
-    def _start(self, tag: str, attributes: dict[str, str]) -> None:
-        tag = self._tag = tag.rpartition(":")[2]
-        if tag == "row":
-            self._row, self._column = _position(f"A{attributes.get('r', self._row + 1)}")[0], 0
-            if attributes.get("hidden") in ("1", "true"):
-                self._hidden_rows.append(self._row)
-        elif tag == "f":
-            self._formulas[self._row, self._column] = "" if self._type == "str" else None
-        elif tag == "c":
-            self._type = attributes.get("t", "")
-            self._column += 1
-            if "r" in attributes:
-                self._row, self._column = _position(attributes["r"])
-        elif tag in ("v", "is"):
-            self._values += 1
-            self._height = max(self._height, self._row)
-            self._width = max(self._width, self._column)
-
-    def _characters(self, text: str) -> None:
-        if self._type == "s" and text.isdecimal():
-            self._text_bytes += self._text_sizes[int(text[:10])]
-        if self._tag in ("v", "t") and text.strip() and (self._row, self._column) in self._formulas:
-            self._formulas[self._row, self._column] = text.strip()
+def _survey(sheet: bytes, text_sizes: list[int], allowance: int, is_stale: bool) -> SheetState:
+    """Check the rectangle around a sheet's values, and the shared text that they refer to."""
+    state, formulas = SheetState(), {}  # The value that was saved with each formula.
+    row = column = height = width = values = text_bytes = 0
+    for event, element in ElementTree.iterparse(io.BytesIO(sheet), ("start", "end")):
+        tag, address = element.tag.rpartition("}")[2], element.get("r")
+        if (event, tag) == ("start", "row"):
+            row, column = _position(f"A{address or row + 1}")[0], 0
+            state.hidden_rows += [row] * (element.get("hidden") in ("1", "true"))
+        elif (event, tag) == ("end", "c"):
+            row, column = _position(address) if address else (row, column + 1)
+            parts = {part.tag.rpartition("}")[2]: "".join(part.itertext()) for part in element}
+            value, kind = parts.get("v", parts.get("is")), element.get("t")
+            if value is not None:
+                values, height, width = values + 1, max(height, row), max(width, column)
+                if kind == "s" and value.strip().isdecimal():
+                    text_bytes += text_sizes[int(value.strip()[:10])]
+            if "f" in parts:
+                formulas[row, column] = (value or "").strip() or ("" if kind == "str" else None)
+        if event == "end" and tag in ("row", "c"):
+            element.clear()
+    if height * width > max(_ALWAYS_ALLOWED_AREA, 100 * values):
+        raise ValueError(
+            f"A sheet has only {values:,} values, but reaches as far as "
+            f"{column_letters(width - 1)}{height}. Delete the stray cells there."
+        )
+    check_table_size(height, width)
+    _check_unpacked_size(text_bytes, allowance)
+    # Programs that cannot calculate save no value, or save 0 and ask for a calculation.
+    calculated = {column for (_, column), value in formulas.items() if value not in (None, "0")}
+    for (row, column), value in formulas.items():
+        if value is None or (is_stale and column not in calculated):
+            state.uncalculated.setdefault(row, []).append(column)
+    return state
 
 
 def _position(address: str) -> tuple[int, int]:
