@@ -205,3 +205,10 @@ def test_a_column_on_two_scales_has_no_spreadsheet_formula(tmp_path):
     model, _ = fitted(table, tmp_path, "model", "a + b*x")
     status, _, err = run("export", model, "-f", "excel")
     assert status == 1 and "'x' mixes times or percentages with other numbers" in err
+
+
+def test_a_spreadsheet_formula_has_room_for_a_plate_of_compounds():
+    X = pd.DataFrame({"compound": [f"CPD-{k:03}" for k in range(96)] * 3})
+    y = np.random.default_rng(0).normal(np.arange(len(X)) % 96)
+    formula = fewterms.FormulaRegressor("a[compound]").fit(X, y).expression_.export("excel")
+    assert formula.count('"CPD-095"') == 2

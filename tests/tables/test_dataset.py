@@ -74,7 +74,7 @@ def test_the_user_overrules_a_suspicion(tmp_path, frame):
 def test_an_exact_line_in_the_only_related_column_is_kept_and_named(tmp_path, frame):
     dataset = build(tmp_path, frame.assign(y=2 * frame.x + 1))
     assert "x" in dataset.X
-    assert "'x' is an exact straight line in the target" in dataset.notes[0]
+    assert "'x' is a straight line in the target" in dataset.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,12 @@ class _Excel(Dialect):
 
     def __init__(self, places: Mapping[Column, tuple[str, str]], labels: Labels) -> None:
         self._places, self._labels = places, labels
+        # The indicator of a new group names every level again, which Excel has little room for.
+        self._never = {
+            "1" + "".join(f"-N({_matches(places[column][0], levels, k)})" for k in levels.texts)
+            for column, levels in labels.items()
+            if not levels.allows_new
+        }
 
     def variable(self, source: Input) -> Piece:
         cell, factor = self._places[source.column]
@@ -90,7 +96,7 @@ class _Excel(Dialect):
     def apply(self, operator: str, operands: Sequence[Piece]) -> Piece:
         piece = super().apply(operator, operands)
         _check_length(piece.text)
-        return piece
+        return self.number(0.0) if piece.text in self._never else piece
 
     def call(self, name: str, *arguments: Piece) -> Piece:
         texts = [argument.text for argument in arguments]

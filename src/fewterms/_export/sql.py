@@ -92,7 +92,8 @@ class Sql(Dialect):
 
     def _matches(self, column: Column, wanted: Sequence[str]) -> str:
         levels, name = self._labels[column], quoted(column.name, self.name_mark)
-        texts = (text for level in wanted for text in levels.all_texts(level))
+        spelt = levels.texts.__getitem__ if self.tries_numbers else levels.all_texts
+        texts = (text for level in wanted for text in spelt(level))
         texts = (text.strip(" ") if levels.may_trim else text for text in texts)
         matches = f"{self._text(column)} IN ({', '.join(map(self.string, dict.fromkeys(texts)))})"
         values = [self.number(levels.values[each]).text for each in wanted if each in levels.values]

@@ -285,8 +285,8 @@ class _Builder:
                 self._refuse(name, f"a probable copy of the target{_KEEPS}", may_matter=True)
             else:
                 self.notes.append(
-                    f"{name!r} is an exact straight line in the target. If it was calculated from "
-                    "the target, leave it out with --ignore."
+                    f"{name!r} is a straight line in the target, to the digits written. If it was "
+                    "calculated from the target, leave it out with --ignore."
                 )
         return [column for column in columns if column.name not in self.statuses]
 

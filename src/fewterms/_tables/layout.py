@@ -151,7 +151,8 @@ def _largest_block(
         for row in range(head + 1, len(cells)):
             if row in ends and rows and (after_gap[row] or fits[rows].sum() < _FEWEST_ROWS):
                 break
-            rows += [row] * bool(has_values[row] and row not in ends)
+            if has_values[row] and row not in ends:
+                rows.append(row)
         return rows
 
     def merit(head: int) -> tuple[int, ...]:
@@ -366,7 +367,8 @@ class _Body:
         others = [row for row in found.keys() - repeats if self._is_heading(row)]
         for row in others:  # A block of statistics may repeat the names of the numbers alone.
             agree = all(cells[row, at] in ("", titles[at]) for at in self._numeric)
-            repeats += [row] * (agree and not self._after_gap[row])
+            if agree and not self._after_gap[row]:
+                repeats.append(row)
         rest = cells[rows.start + 1 : rows.stop].tolist()
         for row in repeats.copy():
             if rest and cells[row + 1 : row + len(rows)].tolist() == rest:

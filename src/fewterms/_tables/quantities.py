@@ -20,6 +20,7 @@ _POWERS_OF_TEN = {"p": -12, "n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3}
 _POWERS_OF_TEN |= {"k": 3, "K": 3, "M": 6, "G": 9}
 _TRUTH = {"true": 1.0, "false": 0.0}
 _UNIT_IN_NAME = re.compile(r".*?[(\[]((?:[^()\[\]]|\([^()]*\))+)[)\]]")
+_SPREADSHEET_SCALES = (("%", "%", 100.0), (":", "s", 86_400.0))  # The sign, the unit, the factor.
 _USUAL_SHARE = 0.8  # Below this, the letters are more likely parts of labels: 2a, 2b.
 # Common units of one quantity differ a thousandfold, so a tenfold gap is taken as a warning.
 _WIDEST_GAP = 10
@@ -191,7 +192,7 @@ class Quantities:
     def spreadsheet_factor(self) -> float:
         """From a spreadsheet's numbers, 0.45 for `45%` and days for `00:01:30`. NaN if they mix."""
         used = np.abs(self.values) > 0
-        for mark, own, factor in (("%", "%", 100.0), (":", "s", 86_400.0)):
+        for mark, own, factor in _SPREADSHEET_SCALES if self.unit else ():
             cells = self._raw.cells[used & (self._units == own)].tolist()
             if marked := sum(mark in cell for cell in cells):
                 converted = convert(np.array([factor]), own, self.unit)

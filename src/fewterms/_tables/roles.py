@@ -217,7 +217,7 @@ def _steps(values: Floats) -> Floats:
 def _is_rounding(misses: Floats, own: Floats, targets: Floats) -> bool:
     """Round doses miss by far less than their own last digit, and yet by more than the target's."""
     misses = np.abs(misses) / 1.5  # A fitted line is itself a little off.
-    is_rounded = np.mean(misses / own) > 0.05 and (misses <= (own + targets) / 2).all()
+    is_rounded = np.mean(misses / own) > 0.08 and (misses <= (own + targets) / 2).all()
     return bool(is_rounded or (misses <= targets / 2).all())
 
 
@@ -232,7 +232,9 @@ def _pairs(column: TypedColumn, target: Floats) -> tuple[Floats, Floats]:
 def _explained_share(x: Floats, y: Floats) -> float:
     if not len(x) or x.min() == x.max() or y.min() == y.max():
         return 0.0
-    return float(np.corrcoef(x / np.abs(x).max(), y / np.abs(y).max())[0, 1] ** 2)
+    x, y = (values / np.abs(values).max() for values in (x, y))
+    x, y = x - x.mean(), y - y.mean()
+    return float((x @ y) ** 2 / ((x @ x) * (y @ y)))
 
 
 def suspected_missing_code(column: TypedColumn) -> float | None:
