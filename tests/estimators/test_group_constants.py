@@ -76,10 +76,11 @@ def test_the_printed_and_exported_and_saved_formulas_are_the_model(labels, tmp_p
         name: 1.0 * (X["Subject"] == label)
         for name, label in zip(model.expression_.columns[1:], sorted(labels[:4]), strict=True)
     }
-    exec(model.expression_.export("python"), space)
+    exec(model.expression_.export("python", allow_new_levels=True), space)
     database = sqlite3.connect(":memory:")
     X.to_sql("rows", database)
-    queried = database.execute(f"SELECT {model.expression_.export('sqlite')} FROM rows")
+    query = model.expression_.export("sqlite", allow_new_levels=True)  # Subject 5 is new.
+    queried = database.execute(f"SELECT {query} FROM rows")
     fewterms.save(model, tmp_path / "model.json")
     loaded = fewterms.load(tmp_path / "model.json")
     for values in (
