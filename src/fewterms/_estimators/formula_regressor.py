@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
+from fewterms._columns.frames import ordered_categories
 from fewterms._common.limits import MAX_FORMULAS
 from fewterms._common.settings import SettingError, check_choice, must_be
 from fewterms._common.wording import first_few
@@ -21,7 +22,6 @@ from fewterms._estimators.checks.inputs import (
     check_observations,
     check_training_data,
     draw_seed,
-    stated_order,
 )
 from fewterms._estimators.checks.settings import (
     check_pool,
@@ -150,7 +150,7 @@ class FormulaRegressor(Regressor, CandidateEstimator, ShowsFormula):
             row_groups,
             exposure,
             censored,
-            stated_order(y),
+            ordered_categories(y),
             is_classical=self.family == Gaussian.name,
         )
         data, likelihood, self._classes, _ = checked

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
+from fewterms._columns.frames import ordered_categories
 from fewterms._common.settings import SettingError, must_be
 from fewterms._diagnostics.rows import TrainingRows, rare_classes
-from fewterms._estimators.checks.inputs import check_observations, check_training_data, stated_order
+from fewterms._estimators.checks.inputs import check_observations, check_training_data
 from fewterms._estimators.class_probabilities import ClassProbabilities
 from fewterms._estimators.symbolic_search import SymbolicSearch, by_column
 from fewterms._formula import Expression
@@ -147,7 +148,7 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
     def _order(self, y: ArrayLike) -> list[Any] | None:
         """The labels from the lowest; empty if they sort that way, and None if unordered."""
         if isinstance(self.ordered, bool | np.bool_):
-            return stated_order(y) if self.ordered else None
+            return ordered_categories(y) if self.ordered else None
         labels = np.asarray(self.ordered, dtype=object)
         if labels.ndim != 1 or len(set(labels.tolist())) != max(len(labels), 2):
             raise must_be("ordered", "True, False or a list of different labels", self.ordered)

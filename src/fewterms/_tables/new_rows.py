@@ -8,14 +8,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fewterms._columns.encoding import Column
-from fewterms._common.arrays import Bools
 from fewterms._common.wording import first_few
-from fewterms._tables.cell_units import PLAIN_NUMBER
 from fewterms._tables.columns import ColumnReader, TypedColumn, check_calculated
-from fewterms._tables.labels import match_level
 from fewterms._tables.legend import TableLegend
 from fewterms._tables.names import find_name
+from fewterms._tables.quantities import PLAIN_NUMBER
 from fewterms._tables.roles import UnreadCell, unread_cells
+from fewterms._tables.spelling import match_level
 from fewterms._tables.table import RawColumn, Table
 
 
@@ -38,10 +37,12 @@ def read_new_rows(table: Table, needed: Sequence[Column], legend: TableLegend) -
     is_data = np.array([not flags for flags in new.flags])
     reader = ColumnReader(table)
     for wanted, name in zip(needed, _find_columns(table, needed), strict=True):
-        raw = table.columns[name] if is_data.all() else _only(table.columns[name], is_data)
+        raw = table.columns[name]
+        if not is_data.all():
+            raw = replace(raw, cells=np.where(is_data, raw.cells, ""), stored=raw.stored & is_data)
         if wanted.levels:
             spellings = legend.spellings.get(wanted.name, {})
-            column = _as_levels(reader.as_labels(raw, wanted.levels), wanted.levels, spellings)
+            column = _as_levels(reader.as_labels(raw, wanted.levels), wanted, spellings)
             unseen = ~column.blank & ~pd.Series(column.values).isin(wanted.levels)
             new.flag(unseen, f"{wanted.name} has a new level, taken as {wanted.levels[0]}")
         else:
@@ -52,12 +53,6 @@ def read_new_rows(table: Table, needed: Sequence[Column], legend: TableLegend) -
         new.flag(column.blank & is_data, f"{wanted.name} is blank")
         new.X[wanted.name] = pd.Series(column.values)
     return new
-
-
-def _only(raw: RawColumn, rows: Bools) -> RawColumn:
-    """The column with blanks in all other rows."""
-    stored = None if raw.stored_as_number is None else raw.stored_as_number & rows
-    return replace(raw, cells=np.where(rows, raw.cells, ""), stored_as_number=stored)
 
 
 def in_models_unit(
@@ -80,11 +75,13 @@ def in_models_unit(
 
 
 def _as_levels(
-    column: TypedColumn, levels: tuple[str, ...], spellings: Mapping[str, tuple[str, ...]]
+    column: TypedColumn, wanted: Column, spellings: Mapping[str, tuple[str, ...]]
 ) -> TypedColumn:
     known = {other: level for level, others in spellings.items() for other in others}
-    labels = set(column.values) - {None, *levels}
-    found = {label: known.get(label) or match_level(label, levels) or label for label in labels}
+    found = {
+        label: known.get(label) or match_level(label, wanted) or label
+        for label in set(column.values) - {None, *wanted.levels}
+    }
     changes = [
         f"{label!r} as {level!r}" for label, level in sorted(found.items()) if label != level
     ]

@@ -224,7 +224,7 @@ def check_observations(
 ) -> CheckedObservations:
     """`table` comes from `check_training_data`. With "auto", `y` alone decides the family.
 
-    `order` lists ordered classes from the lowest: see `stated_order`.
+    `order` lists ordered classes from the lowest: see `ordered_categories`.
     """
     y, likelihood, classes = read_target(table.y, table.weights, family, order)
     check_taken(likelihood, sigma=sigma, exposure=exposure, censored=censored)
@@ -267,13 +267,6 @@ def check_scored_rows(
         )
     sizes, sides = check_exposure(exposure, rows), _check_censored(censored, weights)
     return Observations(np.empty((rows, 0)), target, weights, None, sizes, sides)
-
-
-def stated_order(y: object) -> list[Any]:
-    """The categories of an ordered pandas Categorical, and otherwise nothing."""
-    kind = y.dtype if isinstance(y, pd.Series | pd.Categorical) else None
-    is_ordered = isinstance(kind, pd.CategoricalDtype) and kind.ordered
-    return pd.Categorical([], dtype=kind).categories.tolist() if is_ordered else []
 
 
 def check_taken(likelihood: Likelihood, **arguments: object) -> None:

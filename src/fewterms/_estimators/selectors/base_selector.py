@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fewterms._columns.encoding import Encoding
+from fewterms._columns.frames import ordered_categories
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._common.settings import SettingError, check_choice, check_count, check_number
 from fewterms._common.wording import first_few
@@ -22,7 +23,6 @@ from fewterms._estimators.checks.inputs import (
     check_observations,
     check_training_data,
     draw_seed,
-    stated_order,
 )
 from fewterms._estimators.checks.settings import column_positions, column_terms
 from fewterms._estimators.refitted import FittedSelector, RefittedModel
@@ -104,7 +104,11 @@ def check_task(
     if family == "auto":
         family = selection_family(table.y[table.weights > 0], given)
     checked = check_observations(
-        table, family, order=stated_order(y), is_classical=selector.family == Gaussian.name, **given
+        table,
+        family,
+        order=ordered_categories(y),
+        is_classical=selector.family == Gaussian.name,
+        **given,
     )
     return Task(checked.named(X, table.encoding), checked.likelihood, terms, forced)
 
