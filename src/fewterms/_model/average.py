@@ -1,15 +1,18 @@
 """The weighted average of many formulas, which keeps what one winner throws away."""
 
-from dataclasses import dataclass
-from itertools import compress
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
+from fewterms._expression.building import applied, number
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
 from fewterms._model.curvature import row_chunks
+from fewterms._model.likelihoods.likelihood import Likelihood
+from fewterms._model.observations import Observations
+from fewterms._model.smooth import Smooth
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,36 +23,63 @@ class Average:
     """
 
     predictors: tuple[Tree, ...]
-    weights: Floats
+    weights: Floats  # of the predictors, and then of the references
     reach: float  # the noise's standard deviation, on the predictor's scale
+    references: tuple[Smooth, ...] = ()
 
     def moments(self, X: Floats) -> tuple[Floats, Floats]:
         """The mean and the variance of the members' predictors."""
-        moments = np.empty((2, len(X)))
-        for chunk in row_chunks(len(X), len(self.weights)):
-            values = np.array([numpy_values(tree, X[chunk]) for tree in self.predictors])
-            moments[:, chunk] = winsorised_moments(values, self.weights, self.reach)
-        return moments[0], moments[1]
+        return self._moments(X, self.weights)
 
     def disagreement(self, X: Floats, eta: Floats, columns: Ints) -> Floats:
-        """The mean squared distance from `eta` of the members that read only these columns.
+        """The members' mean squared distance from `eta`, as far as they read only these columns.
 
         What other columns would explain is part of a formula's noise already.
         """
-        is_rival = np.array([np.isin(tree.used_columns, columns).all() for tree in self.predictors])
-        if not is_rival.any():
-            return np.zeros(len(eta))
-        rivals = tuple(compress(self.predictors, is_rival))
-        mean, variance = type(self)(rivals, self.weights[is_rival], self.reach).moments(X)
-        return self.weights[is_rival].sum() * np.nan_to_num(variance + (mean - eta) ** 2)
+        is_rival = [np.isin(tree.used_columns, columns).all() for tree in self.predictors]
+        weights = self.weights * np.r_[is_rival, np.ones(len(self.references))]
+        mean, variance = self._moments(X, weights, columns)
+        return weights.sum() * np.nan_to_num(variance + (mean - eta) ** 2)
 
     @property
     def used_columns(self) -> Ints:
-        return np.unique(np.concatenate([tree.used_columns for tree in self.predictors]))
+        read = [
+            *(tree.used_columns for tree in self.predictors),
+            *(each.basis.columns for each in self.references),
+        ]
+        return np.unique(np.concatenate(read))
+
+    def aligned(self, likelihood: Likelihood, data: Observations) -> Self:
+        """Where only ratios matter, with every member 0 at the reference row."""
+        if likelihood.has_intercept:
+            return self
+        row = data.median_row[None]
+        trees = (
+            applied("sub", tree, number(numpy_values(tree, row)[0], free=True))
+            for tree in self.predictors
+        )
+        smooths = (replace(each, level=each.level - each.at(row)[0]) for each in self.references)
+        return replace(self, predictors=tuple(trees), references=tuple(smooths))
 
     def with_columns(self, columns: Ints) -> Self:
-        trees = tuple(tree.with_columns(columns) for tree in self.predictors)
-        return type(self)(trees, self.weights, self.reach)
+        return replace(
+            self,
+            predictors=tuple(tree.with_columns(columns) for tree in self.predictors),
+            references=tuple(each.with_columns(columns) for each in self.references),
+        )
+
+    def _moments(
+        self, X: Floats, weights: Floats, columns: Ints | None = None
+    ) -> tuple[Floats, Floats]:
+        moments, width = (
+            np.empty((2, len(X))),
+            len(weights) + sum(len(each.weights) for each in self.references),
+        )
+        for chunk in row_chunks(len(X), width):
+            values = [numpy_values(tree, X[chunk]) for tree in self.predictors]
+            values += [each.at(X[chunk], columns) for each in self.references]
+            moments[:, chunk] = winsorised_moments(np.array(values), weights, self.reach)
+        return moments[0], moments[1]
 
 
 @np.errstate(all="ignore")

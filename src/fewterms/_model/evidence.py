@@ -21,15 +21,9 @@ SIGNIFICANT = 0.05  # for a formula that was not chosen by looking at the rows
 # rounding. Its prior is the hyper-g/n of Liang and others (2008).
 _G = np.exp(np.arange(-6.0, 40.0, 0.5))
 _LOG_G_PRIOR = np.log(_G / (1 + _G) ** 1.5 / np.sum(_G / (1 + _G) ** 1.5))
-# The same for a ridge. Its prior makes the share that is explained uniform.
-_RATIOS = np.exp(np.arange(-4.0, 12.1, 0.5))
-_LOG_PRIOR = np.log(_RATIOS / (1 + _RATIOS) ** 2 / np.sum(_RATIOS / (1 + _RATIOS) ** 2))
-# On the scale of log odds or log rates, both faint signals and near separation are common. The
-# ratio's root is then half-Cauchy (Polson and Scott, 2012).
-_LOG_WIDE_PRIOR = np.log(_RATIOS**0.5 / (1 + _RATIOS) / np.sum(_RATIOS**0.5 / (1 + _RATIOS)))
 _LEAST_UNEXPLAINED = 1e-9
 
-# The bred formulas together have a prior of at most 1, and so have the additive models. A finding
+# The bred formulas together have a prior of at most 1, and so has the reference model. A finding
 # then needs odds of 3 to 1: the least that Kass and Raftery think worth a mention.
 _LOG_PRIOR_OF_NOTHING = np.log(2.0 * 3.0)
 # A row of classes, counts or times says too little to fit well by chance. With these odds, about
@@ -55,23 +49,14 @@ class Evidence(NamedTuple):
         gains = self._gains(2 * gain * (1 - lost), unexplained + lost * (1 - unexplained))
         return float(np.logaddexp.reduce(gains + effects / 2 * np.log(lost) + _LOG_G_PRIOR))
 
-    def of_ridge(self, gram: Floats, products: Floats, total: float) -> tuple[Floats, float]:
-        """The posterior mean of slopes that are standard normal times the ratio's root, and what
-        the evidence falls short of their gain. `total` is the response's sum of squares.
-        """
+    def of_squares(self, explained: Floats, total: float) -> Floats:
+        """The gain of explaining so much of a working response's sum of squares."""
+        return self._gains(explained, np.maximum(1 - explained / total, _LEAST_UNEXPLAINED))
 
-        def gains(explained: Floats) -> Floats:
-            return self._gains(explained, np.maximum(1 - explained / total, _LEAST_UNEXPLAINED))
-
-        eigenvalues, axes = np.linalg.eigh(gram)
-        rotated, ridges = products @ axes, 1 + _RATIOS[:, None] * eigenvalues.clip(0)
-        slopes = _RATIOS[:, None] * rotated / ridges
-        prior = _LOG_PRIOR if self.likelihood.has_scale else _LOG_WIDE_PRIOR
-        logs = prior + gains(slopes @ rotated) - np.log(ridges).sum(axis=1) / 2
-        chances = np.exp(logs - logs.max())
-        mean = chances @ slopes / chances.sum()
-        gain = gains(2 * mean @ rotated - mean**2 @ eigenvalues)
-        return axes @ mean, float(logs.max() + np.log(chances.sum()) - gain)
+    def noise_precision(self, explained: float, total: float) -> float:
+        """Of that response, in the units of its weights."""
+        left = max(total - explained, _LEAST_UNEXPLAINED * total)
+        return (self.rows - 1) / left if self.likelihood.has_scale else 1.0
 
     def beyond_level(self, gain: float) -> float:
         """A gain in log-likelihood, once the level is integrated out: that takes a row of noise."""

@@ -281,9 +281,7 @@ def _p_value(
     if sandwich is None or not null > own:
         return Evidence(likelihood, data.count).p_value(null - own, effects, data.count - rank)
     wald, freedom = robust_wald(eta, directions, sandwich, likelihood.expand(eta, data))
-    # Hotelling's correction, since a few groups cannot test as many effects (Tipton, 2015).
-    left = max(freedom - effects + 1, 1.0)
-    return float(fdtrc(effects, left, wald / effects * left / (left + effects - 1)))
+    return float(fdtrc(effects, freedom, wald / effects))
 
 
 def _at_reference(model: FittedModel, likelihood: Likelihood, data: Observations) -> FittedModel:

@@ -97,7 +97,8 @@ def allow_for_noise(
         test = lack_of_fit(residuals, settings, count)
         if test is not None and test.p_value < _REPLICATE_ALARMS:
             return clustered(quadratic, directions, settings, "replicates"), scatter
-    if scatter is None and (data.weights == 1).all():
+    # Rows that are sorted by their target have residuals in order, whatever the noise.
+    if scatter is None and (data.weights == 1).all() and np.ptp(np.sign(np.diff(data.y))) == 2:
         return _serial(rows, residuals), None
     return uneven, scatter
 

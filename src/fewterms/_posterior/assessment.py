@@ -9,7 +9,8 @@ import numpy as np
 from fewterms._capacity.dimension import linearised_dimension
 from fewterms._common.arrays import Floats
 from fewterms._expression.tree import Tree
-from fewterms._model.constraints.bounds import Constraint, MaxSize, first_violation
+from fewterms._kernels.trees.operators import VARIABLE
+from fewterms._model.constraints.bounds import Bounded, Constraint, MaxSize, first_violation
 from fewterms._model.curvature import Curvature
 from fewterms._model.evidence import Evidence
 from fewterms._model.fitted import FittedModel
@@ -25,6 +26,7 @@ from fewterms._posterior.problem import FORMULA_ORIGIN, Problem, Proposal, Searc
 # that are flatter than the evidence then predict better.
 TEMPERATURE = 3.0
 
+_UNREADABLE = 3
 _MOST_LEVERAGE = 0.999
 _MOST_SPILL = np.exp(20.0)  # also for a formula that is undefined near the rows
 
@@ -151,9 +153,21 @@ class Assessment:
     @cached_property
     def spill(self) -> float:
         """The logarithm of how many times more it varies near the rows than at them, if it does."""
-        squares = (self.eta - self.eta[: self._rows].mean()) ** 2
+        squares = (self.eta[: self.problem.domain.near] - self.eta[: self._rows].mean()) ** 2
         ratio = squares.mean() / (squares[: self._rows].mean() + 1e-300)
         return float(np.log(np.clip(np.nan_to_num(ratio, nan=np.inf), 1, _MOST_SPILL)))
+
+    @cached_property
+    def is_tame(self) -> bool:
+        """Whether it is finite wherever the columns may go, and reads none of them three times."""
+        formula, box = (
+            self.form.mean_tree(self.problem.likelihood),
+            self.problem.domain.plausible_box,
+        )
+        reads = np.bincount(formula.codes[formula.codes >= VARIABLE] - VARIABLE)
+        return reads.max(initial=0) < _UNREADABLE and not Bounded(box, 0.0, np.inf).violation(
+            self.predictor
+        )
 
     @cached_property
     def h(self) -> float:

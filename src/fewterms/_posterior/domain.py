@@ -19,6 +19,8 @@ _LOG_NORMAL_LEAD = 0.1  # nats a row
 _PROBES = 256
 _ROWS_FOR_SHAPE = 4096
 _JITTER = 0.3
+_TAIL_ROWS, _FAR_STEPS, _FAR_SHARES = 5, (1.0, 5.0), (0.8, 0.2)
+_PLAUSIBLE = 2.0  # ranges of a column
 _LIFT = 0.1
 _CROSSED = 0.3  # the share of points that take their labels from another row
 
@@ -117,12 +119,6 @@ class Domain:
         return np.all((self.X == 0) | (self.X == 1), axis=0)
 
     @cached_property
-    def is_near_zero(self) -> Bools:
-        """Whether a column is positive, but would cross zero if its range were widened."""
-        low = self.X.min(axis=0)
-        return (low > 0) & (low < _WIDENING * np.ptp(self.X, axis=0))
-
-    @cached_property
     def typical_points(self) -> Floats:
         """Random points whose columns are independent, each spread like the data's."""
         X = np.sort(self._some_rows, axis=0)
@@ -147,12 +143,48 @@ class Domain:
         rows, columns, ends = self._edges
         edges = X[rows]
         edges[np.arange(len(rows)), columns] = self.columns.users(self.boxes[0])[ends, columns]
-        return np.vstack([X, np.where(is_two_valued(X), labels, moved), edges])
+        far = X[np.tile(rows, len(_FAR_STEPS))]
+        far[np.arange(len(far)), np.tile(columns, len(_FAR_STEPS))] = self._far_values[
+            :, ends, columns
+        ].ravel()
+        return np.vstack([X, np.where(is_two_valued(X), labels, moved), edges, far])
+
+    @property
+    def near(self) -> int:
+        """How many of the points lie in the box."""
+        return len(self.X) + _PROBES + self._edges.shape[1]
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Of new rows, at each point. One in n + 1 passes each end of each column."""
+        far = np.repeat(_FAR_SHARES, self._edges.shape[1]) / (len(self.X) + 1)
+        return np.r_[np.full(self.near, 1 / self.near), far] / (1 + far.sum())
+
+    @cached_property
+    def plausible_box(self) -> Floats:
+        """`[end, column]`: where a column may go. From near zero, that is to just below it."""
+        low, high = self.X.min(axis=0), self.X.max(axis=0)
+        reach = np.where(is_two_valued(self.X), 0.0, _PLAUSIBLE * (high - low))
+        lowest = np.where(low >= 0, np.maximum(low - reach, -_WIDENING * (high - low)), low - reach)
+        return np.array([np.where(reach > 0, lowest, low), high + reach])
+
+    @cached_property
+    def _far_values(self) -> Floats:
+        """`[step, end, column]`: past each end, by multiples of the mean excess in its tail."""
+        X, tail = np.sort(self._some_rows, axis=0), min(_TAIL_ROWS, len(self._some_rows) - 1)
+        low, high = self.X.min(axis=0), self.X.max(axis=0)
+        excesses = np.array(
+            [X[:tail].mean(axis=0) - X[tail], X[-tail:].mean(axis=0) - X[-tail - 1]]
+        )
+        values = np.array([low, high]) + np.array(_FAR_STEPS)[:, None, None] * excesses
+        return np.where(low >= 0, np.maximum(values, low / 4), values)
 
     @cached_property
     def nearest_rows(self) -> Ints:
         """For each of `points`, the row that it is or was moved from."""
-        return np.r_[np.arange(len(self.X)), self._draws[0], self._edges[0]]
+        return np.r_[
+            np.arange(len(self.X)), self._draws[0], np.tile(self._edges[0], 1 + len(_FAR_STEPS))
+        ]
 
     @cached_property
     def _edges(self) -> Ints:

@@ -13,14 +13,13 @@ from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import independent_share, pearson_residuals
 from fewterms._model.robust import design_effect
-from fewterms._posterior.additive import additive_models
 from fewterms._posterior.domain import Domain
 from fewterms._posterior.problem import Problem, Proposal, SearchSettings
+from fewterms._posterior.reference import references
 from fewterms._posterior.scorer import Scorer
 from fewterms._posterior.snapping import is_exact
 
 JUDGED_ROWS = 4096
-_REWEIGHTINGS = 3
 
 
 class _Standing(NamedTuple):
@@ -50,6 +49,11 @@ class FamilyContest:
         self._lines = self._lines or [self._with_lines(each) for each in self._problems]
         standings = [self._with_formulas(each, proposals) for each in self._lines]
         evidences = np.nan_to_num([each.evidence for each in standings], nan=-np.inf)
+        fitted = (
+            each.problem.likelihood.fitted_to(each.problem.anchor, self._data)
+            for each in standings[1:]
+        )
+        evidences[1:][[each.is_strained for each in fitted]] = -np.inf
         # The first is the plainest, and another changes what the formula means. Groups whose slopes
         # differ overstate the evidence for that as they do any other.
         plain = standings[0].problem
@@ -76,16 +80,9 @@ class FamilyContest:
 
     def _with_lines(self, problem: Problem) -> _Standing:
         few, evidence = problem.subsample(JUDGED_ROWS), 0.0
-        dictionary = Scorer(few, self._settings).dictionary
-        for _ in range(1 if problem.likelihood.has_fixed_weights(problem.data) else _REWEIGHTINGS):
-            models = additive_models(few, dictionary, 1.0, curved=False) if dictionary else []
-            if not models:
-                break
-            best = max(models, key=lambda each: each.evidences.max())
-            evidence = float(np.logaddexp.reduce(best.evidences, initial=0.0))
-            eta = best.eta if few is problem else evaluate(best.predictor(few), problem.data.X)
-            problem = problem.anchored(eta[: len(problem.anchor)])
-            few = problem.subsample(JUDGED_ROWS)
+        for line in references(few, is_straight=True):
+            evidence = float(np.logaddexp(line.log_evidence, 0.0))
+            problem = problem.anchored(line.smooth.at(problem.data.X))
         return _Standing(evidence - few.null_loss, problem, is_something=False)
 
     def _with_formulas(self, lines: _Standing, proposals: Sequence[Proposal]) -> _Standing:

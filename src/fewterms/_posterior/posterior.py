@@ -1,85 +1,35 @@
-"""All the candidates as one distribution, and what each loses against its average.
+"""The formulas and the reference model as one distribution, and the one rule of choice.
 
-Between two risks near 0 a wide gap in log odds costs nothing, and across one half it costs much.
+Nothing is found unless something beats the constant's prior odds. A law is established if it beats
+the reference, and is printed with its most likely constants. Otherwise the choice is the tame
+formula that loses least against the average on new rows, at a price for each node.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from itertools import compress
 
 import numpy as np
 
 from fewterms._common.arrays import Floats
-from fewterms._expression.tree import Tree
-from fewterms._expression.values import numpy_values
-from fewterms._kernels.trees.operators import CODES, CONSTANT
 from fewterms._model.average import Average, winsorised_moments
-from fewterms._model.evidence import DECISIVE
-from fewterms._model.fitting import QUICK, Optimum, minimise
-from fewterms._model.form import Form, FormOnRows
-from fewterms._model.likelihoods import Likelihood
-from fewterms._model.observations import Observations
-from fewterms._posterior.additive import AdditiveModel
+from fewterms._model.divergence import Divergence
 from fewterms._posterior.assessment import TEMPERATURE, Assessment
 from fewterms._posterior.problem import Problem
+from fewterms._posterior.reference import Reference
 
-_LEAST_WEIGHT = 0.002
-
-# What a node of the printed formula must save. A shrunken term then gets in at about one standard
-# error; at a lower price, idle columns do.
-_NATS_A_NODE = 0.1
-# Of a formula's loss against the average, which is itself only an estimate, this much counts
-# against its evidence.
-_SHARE_OF_LOSS = 0.5
-# A faint signal may be worth only a few nats in all, and that price would throw most of it away.
-# So a node costs at most this share of what the average knows.
-_SHARE_A_NODE = 0.005
-# A formula that barely beats nothing is the luckiest of many, and its constants are too large.
-_MARGIN = np.log(10.0)
-_BARELY = 1e-3
-
-
-class ReferenceLoss(NamedTuple):
-    """The likelihood's loss at the domain's points, tilted so that it is least at `eta`.
-
-    For a canonical link the targets then cancel, and the Kullback-Leibler divergence is left.
-    To `minimise`, the tilt is a prior.
-    """
-
-    points: Observations
-    likelihood: Likelihood
-    eta: Floats
-    scores: Floats
-    precisions: None = None
-
-    @classmethod
-    def of(cls, problem: Problem, eta: Floats) -> Self:
-        likelihood = problem.likelihood.fitted_to(eta[: len(problem.anchor)], problem.data)
-        likelihood = likelihood.within_groups
-        points = problem.data.take(problem.domain.nearest_rows)
-        points = replace(points, X=problem.domain.points)
-        return cls(points, likelihood, eta, likelihood.expand(eta, points).scores)
-
-    def loss(self, fit: Optimum, data: Observations) -> float:
-        return float(self.scores @ (fit.eta - self.eta))
-
-    def gradient(self, fit: Optimum, data: Observations) -> Floats:
-        return self.scores @ fit.slopes
-
-    def divergence(self, eta: Floats) -> float:
-        """In nats a row."""
-        own, least = (self.likelihood.loss(each, self.points) for each in (eta, self.eta))
-        excess = (own - least + float(self.scores @ (eta - self.eta))) / self.points.count
-        return max(excess, 0.0) if np.isfinite(excess) else np.inf
-
-    def nearest(self, form: Form) -> Form:
-        """With the constants that lose least."""
-        rows = FormOnRows(form, self.points.X, self.likelihood)
-        fit = minimise(
-            rows, form.parameters, self.points, self.likelihood, QUICK, self, holds_likelihood=True
-        )
-        return form.with_parameters(fit.parameters)
+# What a node must save, in nats on as many new rows as there are: a shrunken term then gets in at
+# about one standard error. A faint signal is worth only a few nats, so there a node costs a share.
+_NATS_A_NODE, _SHARE_A_NODE = 0.1, 0.005
+# The grammar spreads its prior thinly over formulas of which many are one law, so a law may fall
+# this far short of the reference's evidence, times R squared to a power, since laws are precise.
+_ALLOWANCE, _PRECISION = 8.0, 4
+# Transforms of the target differ most in the noise, which says little about which predicts better.
+_TRANSFORM_TEMPERATURE = 10.0
+# The reference stands for all that no listed formula does, and so has this lead in the average.
+_LEAD_OF_THE_REFERENCE = 3.0
+_LEAST_WEIGHT = 0.002  # of a member that is worth keeping
 
 
 @dataclass(frozen=True)
@@ -88,137 +38,111 @@ class Posterior:
 
     problem: Problem
     formulas: Sequence[Assessment]
-    additive: Sequence[AdditiveModel]
+    references: Sequence[Reference]
 
     @cached_property
     def log_odds_of_nothing(self) -> float:
-        return float(self._evidences[0] - _log_sum([*self._evidences[1:], self._additive_evidence]))
+        return float(
+            self._evidences[0] - _log_sum([*self._evidences[1:], self._reference_evidence])
+        )
+
+    @cached_property
+    def laws(self) -> dict[Assessment, float]:
+        """By how many nats each is established, after what it would lose against the average."""
+        rival = np.logaddexp(self._evidences[0], self._rival)
+        rivals = [each for each in self.formulas[1:] if each.log_evidence > rival]
+        leads = {each: each.log_evidence - rival - self.loss(each) for each in rivals}
+        return {each: nats for each, nats in leads.items() if nats > 0}
 
     @cached_property
     def weights(self) -> Floats:
-        """Of the formulas, and then of the additive models."""
-        tempered = [_log_sum(each.evidences / TEMPERATURE) for each in self.additive]
-        return member_weights(np.r_[self._evidences / TEMPERATURE, tempered])
+        """Of the formulas, and then of the references. Beside a law they are not tempered."""
+        return self._weights(self._rival, 1.0) if self.laws else self._tempered
 
     @cached_property
-    def eta(self) -> Floats:
-        """The average's predictor at the domain's points."""
-        kept = self.weights > 0
-        return winsorised_moments(self._members[kept], self.weights[kept], self._noise)[0]
-
-    @cached_property
-    def precisions(self) -> Floats:
-        """What an observation at each of the domain's points would tell of its predictor."""
-        if self.reference is not None:
-            points = self.reference.points
-            return self.reference.likelihood.expand(self.eta, points).weights / points.weights
-        eta, data = self.eta[: len(self.problem.anchor)], self.problem.data
-        fitted = self.problem.likelihood.fitted_to(eta, data)
-        quadratic = fitted.within_groups.expand(eta + fitted.offsets(eta, data), data)
-        # Under heavy tails a row tells less than its weight in least squares says.
-        efficiency = quadratic.information(np.ones((len(eta), 1))).item() / quadratic.weights.sum()
-        at_rows = efficiency * self.problem.precisions(eta)
-        precisions = at_rows[self.problem.domain.nearest_rows]
-        if not self.problem.likelihood.breeds_means:
-            return precisions
-        # Where errors are relative, a user still minds a large miss: half of each kind of loss.
-        squares = self.problem.likelihood.mean(self.eta) ** 2
-        seen = squares[: len(at_rows)]
-        return precisions * (1 + squares.clip(0, seen.max()) / seen.mean()) / 2
-
-    @cached_property
-    def reference(self) -> ReferenceLoss | None:
-        """None where the noise has a scale, and squared gaps serve."""
-        has_scale = self.problem.likelihood.has_scale
-        return None if has_scale else ReferenceLoss.of(self.problem, self.eta)
+    def divergence(self) -> Divergence:
+        """From the tempered average, at the domain's points."""
+        problem, domain, weights = self.problem, self.problem.domain, self._tempered
+        eta = winsorised_moments(self._members[weights > 0], weights[weights > 0], self._noise)[0]
+        points = problem.data.take(domain.nearest_rows)
+        shares = points.weights * domain.shares * len(domain.shares)
+        doubts = np.zeros(len(eta))
+        for weight, reference in zip(weights[len(self.formulas) :], self.references, strict=True):
+            doubts += weight * reference.doubts
+        points = replace(points, X=domain.points, weights=shares)
+        return Divergence.of(
+            eta, doubts, points, domain.nearest_rows, problem.data, problem.likelihood
+        )
 
     def average(self) -> Average:
-        likelihood, count, kept = self.problem.likelihood, len(self.formulas), self.weights > 0
-        trees = [
-            self.formulas[at].predictor
-            if at < count
-            else self.additive[at - count].predictor(self.problem)
-            for at in np.flatnonzero(kept).tolist()
-        ]
-        if not likelihood.has_intercept:
-            trees = [_zero_at(self.problem.data.median_row, tree) for tree in trees]
-        return Average(tuple(trees), self.weights[kept], self._noise)
+        is_formula, is_reference = np.split(self.weights > 0, [len(self.formulas)])
+        trees = tuple(each.predictor for each in compress(self.formulas, is_formula))
+        smooths = tuple(each.smooth for each in compress(self.references, is_reference))
+        average = Average(trees, self.weights[self.weights > 0], self._noise, smooths)
+        return average.aligned(self.problem.likelihood, self.problem.data)
 
-    def divergence(self, candidate: Assessment) -> float:
+    def loss(self, candidate: Assessment) -> float:
         """The nats that it would lose against the average, on as many new rows as there are."""
-        if self.reference is not None:
-            nats = self.reference.divergence(self._aligned(candidate.eta)) / self.problem.dispersion
-            return float(
-                self.problem.data.count / 2 * np.log1p(2 * min(nats, self.problem.data.count))
-            )
-        gaps, precisions = self._aligned(candidate.eta) - self.eta, self.precisions
-        weights = self.problem.data.weights[self.problem.domain.nearest_rows]
-        distance = np.nan_to_num(precisions * gaps**2, nan=self.problem.data.count)
-        return float(self.problem.data.count / 2 * np.log1p(weights @ distance / weights.sum()))
+        nats, count = self.divergence.nats(self._aligned(candidate.eta)), self.problem.data.count
+        return float(count / 2 * np.log1p(2 * nats / self.problem.dispersion))
 
     def score(self, candidate: Assessment) -> float:
-        """Below zero for an established formula. Otherwise its loss, and a price for its size.
-
-        A formula is established if it is the most probable of all, or unless the odds against it
-        are decisive.
-        """
+        """The least wins: minus the lead of nothing or of a law; else a loss, with its price."""
         if candidate.is_constant and self.log_odds_of_nothing > 0:
             return -self.log_odds_of_nothing
-        divergence = self.divergence(candidate)
-        if candidate.proposal.origin.has_evidence and not candidate.is_constant:
-            rivals = np.logaddexp(self._additive_evidence - DECISIVE, self._evidences[0])
-            evidence, is_measured = candidate.log_evidence, self.reference is None
-            deficit = float(rivals - evidence + divergence * (_SHARE_OF_LOSS if is_measured else 1))
-            if is_measured and evidence >= max(self._evidences.max(), self._additive_evidence):
-                deficit = min(deficit, -_BARELY)
-            needs_margin = not is_measured and candidate.proposal.origin.is_bred
-            if deficit < -_MARGIN * needs_margin and self.log_odds_of_nothing < 0:
-                return deficit
-        return divergence + self._price * candidate.form.mean_tree(self.problem.likelihood).size
+        if candidate in self.laws:
+            return -self.laws[candidate]
+        size = candidate.form.mean_tree(self.problem.likelihood).size
+        cost = self.loss(candidate) + min(_NATS_A_NODE, _SHARE_A_NODE * self._worth) * size
+        return cost if candidate.is_tame or candidate.proposal.guess else cost + self._worth
+
+    def _weights(self, reference: float, temperature: float) -> Floats:
+        own = np.array([each.log_evidence for each in self.references]) / _TRANSFORM_TEMPERATURE
+        logs = np.r_[self._evidences / temperature, own - _log_sum(own) + reference / temperature]
+        weights = np.exp(logs - _log_sum(logs))
+        weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
+        return weights / weights.sum()
 
     @cached_property
-    def _price(self) -> float:
-        """Of a node, in nats."""
-        if self.reference is None:
-            return _NATS_A_NODE
-        return min(_NATS_A_NODE, _SHARE_A_NODE * self.divergence(self.formulas[0]))
+    def _tempered(self) -> Floats:
+        return self._weights(self._reference_evidence + _LEAD_OF_THE_REFERENCE, TEMPERATURE)
+
+    @cached_property
+    def _reference_evidence(self) -> float:
+        """Each faces the constant on its own transform of the target."""
+        pairs = [(each.log_evidence, each.transform_evidence) for each in self.references]
+        return -float(np.diff(np.logaddexp.reduce(pairs))[0]) if pairs else -np.inf
+
+    @cached_property
+    def _rival(self) -> float:
+        explained = 1 - min(self.formulas[self._evidences.argmax()].loss, 1.0)
+        return self._reference_evidence - _ALLOWANCE * explained**_PRECISION
+
+    @cached_property
+    def _worth(self) -> float:
+        """Of all that the average knows."""
+        return self.loss(self.formulas[0])
 
     @cached_property
     def _evidences(self) -> Floats:
         return np.array([each.log_evidence for each in self.formulas])
 
     @cached_property
-    def _additive_evidence(self) -> float:
-        return _log_sum([_log_sum(each.evidences) for each in self.additive])
-
-    @cached_property
     def _members(self) -> Floats:
-        members: list[Assessment | AdditiveModel] = [*self.formulas, *self.additive]
+        members: list[Assessment | Reference] = [*self.formulas, *self.references]
         return np.array([self._aligned(each.eta) for each in members])
 
     @cached_property
     def _noise(self) -> float:
-        best = self._members[self.weights.argmax(), : len(self.problem.anchor)]
-        data = self.problem.data
+        best, data = (
+            self._members[self._tempered.argmax(), : len(self.problem.anchor)],
+            self.problem.data,
+        )
         return float((data.weights @ self.problem.precisions(best) / data.count) ** -0.5)
 
     def _aligned(self, eta: Floats) -> Floats:
-        """Where only differences between rows matter, the rows' mean is zero."""
-        rows = len(self.problem.anchor)
-        return eta if self.problem.likelihood.has_intercept else eta - eta[:rows].mean()
-
-
-def member_weights(logs: Floats) -> Floats:
-    """From their logarithms, without the members that are too light to be worth keeping."""
-    weights = np.exp(logs - _log_sum(logs))
-    weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
-    return weights / weights.sum()
+        return eta - self.problem.likelihood.idle_level(eta[: len(self.problem.anchor)].mean())
 
 
 def _log_sum(logs: Sequence[float] | Floats) -> float:
     return float(np.logaddexp.reduce(logs, initial=-np.inf))
-
-
-def _zero_at(row: Floats, tree: Tree) -> Tree:
-    there = float(numpy_values(tree, row[None])[0])
-    return Tree.of([*zip(*tree, strict=True), (CONSTANT, there), (CODES["sub"], 0.0)])

@@ -6,26 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
-from fewterms._expression.rewriting import without_logarithms
-from fewterms._expression.tree import Node, Tree
-from fewterms._kernels.trees.operators import CODES, NUMBER, VARIABLE
 from fewterms._model.average import Average
 from fewterms._model.candidate import Candidate, typical_points
 from fewterms._model.evidence import SIGNIFICANT, TIED
 from fewterms._model.fitted import FittedModel
-from fewterms._model.form import Form
 from fewterms._model.observations import Observations
-from fewterms._posterior.additive import settled_models
-from fewterms._posterior.assessment import TEMPERATURE, Assessment
+from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.criteria import CRITERIA, bound_factors, by_evidence
-from fewterms._posterior.domain import UNSCALED, Domain
 from fewterms._posterior.posterior import Posterior
-from fewterms._posterior.problem import AVERAGE_ORIGIN, FORMULA_ORIGIN, Problem, Proposal
-from fewterms._posterior.scorer import Scorer, constrained_sums
+from fewterms._posterior.problem import FORMULA_ORIGIN, Problem
+from fewterms._posterior.projection import projected
+from fewterms._posterior.reference import references
+from fewterms._posterior.scorer import Scorer
 from fewterms._posterior.snapping import finalised
-from fewterms._terms.dictionary import Dictionary
 
 _LISTED = 10
+_LEAST_LEVEL = 0.005  # of a test: robust errors say little about smaller chances
 _TIED_STANDARD_ERRORS = 2.0
 
 
@@ -44,8 +40,8 @@ def rank(
 ) -> Ranking:
     """The one ranking, whoever proposed the `formulas`. They begin with the constant.
 
-    With `shrink`, shrunken sums compete too. `data` has every row at its full weight, and
-    `sources` the table's column for each of its own.
+    With `shrink`, the reference model and sums that follow it compete too. `data` has every row at
+    its full weight, and `sources` the table's column for each of its own.
     """
     problem, dictionary = scorer.problem, scorer.dictionary if shrink else None
     criterion, shape = CRITERIA[scorer.settings.criterion], scorer.settings.shape
@@ -53,23 +49,24 @@ def rank(
     for place in (listed := _listed(formulas, scores)):
         formulas[place] = finalised(formulas[place], is_leading=place == listed[0])
     members = [each for each in formulas if each.is_eligible]
-    additive = settled_models(problem, dictionary, TEMPERATURE) if dictionary else []
-    posterior = Posterior(problem, members, constrained_sums(additive, problem, shape))
+    posterior = Posterior(problem, members, references(problem) if dictionary else [])
     if criterion is by_evidence and dictionary:
-        formulas = [formulas[place] for place in listed] + _projected(posterior, scorer, dictionary)
+        formulas = [formulas[place] for place in listed] + projected(posterior, scorer, dictionary)
         scores = _eligible_only(formulas, np.array([posterior.score(each) for each in formulas]))
         if (best := int(scores.round(6).argmin())) and formulas[best].proposal.origin.is_bred:
-            formulas[best] = finalised(before := formulas[best], is_leading=True)
-            members = [formulas[best] if each is before else each for each in members]
+            formulas[best] = finalised(formulas[best], is_leading=True)
     else:
         scores = _eligible_only(formulas, criterion(formulas, problem.data.count))
-    listed = _listed(formulas, scores)
+    listed, average = _listed(formulas, scores), posterior.average()
     weights = dict(zip(members, posterior.weights.tolist(), strict=False))
     candidates = as_candidates(
         [formulas[at] for at in listed], scores[listed], data, sources, weights
     )
-    average = posterior.average()
-    return Ranking(candidates, shape.confined(average, problem.likelihood) if shape else average)
+    if criterion is by_evidence and not candidates[0].is_found and not candidates[0].guess:
+        candidates.sort(key=lambda each: len(each.model.tree.used_columns) > 0)
+    if shape is not None:
+        average = shape.confined(average, formulas[listed[0]].predictor, problem.likelihood)
+    return Ranking(candidates, average)
 
 
 def as_candidates(
@@ -100,7 +97,7 @@ def as_candidates(
             points,
             sources,
             origin=proposal.origin.name,
-            is_found=is_found(model, was_searched=proposal.origin is not FORMULA_ORIGIN),
+            is_found=is_found(model, 0 if proposal.origin is FORMULA_ORIGIN else problem.n_columns),
             guess=proposal.guess,
             objection=each.objection,
             is_shrunken=proposal.is_shrunken,
@@ -114,44 +111,15 @@ def as_candidates(
     return candidates
 
 
-def is_found(model: FittedModel, *, was_searched: bool) -> bool:
-    """The one verdict. What a search keeps has paid for the search, and beaten the constant's
-    prior odds. A formula that was written down beforehand faces an ordinary test.
+def is_found(model: FittedModel, searched: int) -> bool:
+    """The one verdict. A formula that was written down beforehand faces an ordinary test.
+
+    What a search of so many columns keeps has beaten the constant's prior odds. But that took the
+    noise to be as the likelihood has it; where it is not, the formula faces a test as well.
     """
-    return len(model.tree.used_columns) > 0 and (was_searched or not model.p_value > SIGNIFICANT)
-
-
-def _projected(posterior: Posterior, scorer: Scorer, dictionary: Dictionary) -> list[Assessment]:
-    """Sums that follow the average, for as long as each further term pays for itself."""
-    likelihood, eta, found = scorer.problem.likelihood, posterior.eta, []
-    weights = scorer.problem.data.weights[scorer.problem.domain.nearest_rows] * posterior.precisions
-    targets = [(eta, weights, False)]
-    if likelihood.breeds_means:
-        means = likelihood.mean(eta)
-        targets.append((means, weights * (np.nanmin(means) / means) ** 2, True))
-    for target, point_weights, is_mean in targets:
-        scores = [np.inf, np.inf]
-        for tree in dictionary.projections(target, point_weights):
-            form = Form(scorer.in_users_units(tree, UNSCALED), is_mean=is_mean)
-            form = posterior.reference.nearest(form) if posterior.reference else form
-            form = _with_powers(form, scorer) if likelihood.breeds_means else form
-            if "max" in scorer.settings.operators and likelihood.has_scale:
-                form = form.with_tree(floored(form.tree, scorer.problem.domain))
-            for each in scorer.admitted([Proposal(form, AVERAGE_ORIGIN, is_shrunken=True)]):
-                scores.append(posterior.score(each))
-                found += [each] * (scores[-1] < min(scores[:-1]))
-            if min(scores[-2:]) > min(scores):
-                break
-    return found
-
-
-def _with_powers(form: Form, scorer: Scorer) -> Form:
-    """exp(a*log(x) + b) as c*x**a, where that is no longer."""
-    tree = form.mean_tree(scorer.problem.likelihood)
-    if "pow" not in scorer.settings.operators:
-        return form
-    powers = without_logarithms(tree, scorer.settings.operators)
-    return Form(powers, is_mean=True) if powers.size < tree.size else form
+    level = max(SIGNIFICANT / max(searched, 1), _LEAST_LEVEL)
+    is_tested = not searched or bool(model.allows_for)
+    return len(model.tree.used_columns) > 0 and not (is_tested and model.p_value > level)
 
 
 def _eligible_only(formulas: Sequence[Assessment], scores: Floats) -> Floats:
@@ -196,19 +164,3 @@ def _fit_alike(deviances: Floats, winners: Floats, problem: Problem) -> bool:
     # One row that carries the whole gap would pass that test, however large the gap.
     limit = min(_TIED_STANDARD_ERRORS * spread, weights @ deviances, weights @ winners)
     return bool(abs(gaps.sum()) <= limit + 1 / problem.data.count)
-
-
-def floored(tree: Tree, domain: Domain) -> Tree:
-    """With max(x, a) for such an x under a logarithm or a negative power. No row lies below a."""
-    codes, values = tree.codes.tolist(), tree.values.tolist()
-    nodes: list[Node] = []
-    for at, code in enumerate(codes):
-        nodes.append((code, values[at]))
-        if code < VARIABLE or not domain.is_near_zero[code - VARIABLE]:
-            continue
-        is_inverse = codes[at + 2 : at + 3] == [CODES["pow"]] and values[at + 1] < 0
-        if is_inverse or codes[at + 1 : at + 2] == [CODES["log"]]:
-            least = domain.X[:, code - VARIABLE].min()
-            digit = 10 ** np.floor(np.log10(least))
-            nodes += [(NUMBER, float(f"{least // digit * digit:.1g}")), (CODES["max"], 0.0)]
-    return Tree.of(nodes)

@@ -6,16 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from fewterms._expression.building import applied, column, number, substituted
 from fewterms._expression.simplify import expand, simplify
 from fewterms._expression.tree import Tree
-from fewterms._kernels.trees.operators import CONSTANT, NUMBER
+from fewterms._kernels.trees.operators import CONSTANT
 from fewterms._model.constraints.shape import ShapeConstraints, cut_off, repair
 from fewterms._model.fitting import QUICK, Effort, SpreadPrior, minimise, polish
 from fewterms._model.form import Form, FormOnRows
 from fewterms._model.likelihoods import Gaussian
 from fewterms._model.origins import measured_from
-from fewterms._posterior.additive import AdditiveModel
 from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.criteria import CRITERIA
 from fewterms._posterior.domain import Scaling, coarsen, to_users_scales
@@ -31,13 +29,10 @@ from fewterms._posterior.problem import (
 from fewterms._posterior.snapping import snap, unit_free_values
 from fewterms._running.progress import Clock
 from fewterms._terms.dictionary import Dictionary
-from fewterms._terms.shapes import weighted_sum
 
 _FINISHED_IN_A_HURRY = 5
 _SNAPPED = 6
 _SAME_LOSS = 3e-4
-
-_MOST_SUMS = 5  # Each takes a proof, and the less probable add little to the average.
 
 
 @dataclass(frozen=True)
@@ -47,13 +42,12 @@ class Scorer:
 
     @cached_property
     def dictionary(self) -> Dictionary | None:
-        """The terms of additive formulas, if there can be any."""
-        operators = skeleton_operators(self.settings.operators)
+        """The terms of sums at the domain's points, if there can be any."""
+        operators, domain = skeleton_operators(self.settings.operators), self.problem.domain
         if "add" not in operators or not self.problem.n_columns:
             return None
-        domain = self.problem.domain
         points = coarsen(domain.columns.standard(domain.points))
-        return Dictionary(points, len(domain.X), domain.order, domain.boxes[0, 0], operators)
+        return Dictionary(points, len(domain.X), domain.order, operators)
 
     def bred(self, trees: Sequence[Tree], clock: Clock, *, tidy: bool = True) -> list[Assessment]:
         """The search's trees, each once, best first."""
@@ -212,41 +206,3 @@ def _cut_off(form: Form, judged: Assessment, shape: ShapeConstraints) -> Form | 
         return None
     tree = cut_off(mean, broken.get(1, -np.inf), broken.get(-1, np.inf))
     return replace(form, tree=tree, is_mean=True)
-
-
-def constrained_sums(
-    models: list[AdditiveModel], problem: Problem, shape: ShapeConstraints | None
-) -> list[AdditiveModel]:
-    """Made monotone, and cut off as the average will be. The evidence follows the change of fit."""
-    if shape is None:
-        return models
-    kept: list[AdditiveModel] = []
-    likelihood, rows = problem.likelihood, len(problem.anchor)
-    points, constraints = problem.domain.points, shape.monotone(problem.bounded[0].box)
-    for model in sorted(models, key=lambda each: -each.evidences.max()):
-        if len(kept) == _MOST_SUMS and constraints:
-            break
-        precisions = problem.precisions(model.eta[:rows])[problem.domain.nearest_rows]
-        form = repair(
-            _with_free_slopes(model, problem), likelihood, points, precisions, constraints
-        )
-        if form is None:
-            continue
-        eta = FormOnRows(form, points, likelihood).at()[0].clip(*shape.predictor_range(likelihood))
-        before, after = (problem.gain(problem.loss(each[:rows])) for each in (model.eta, eta))
-        intercept, slopes = form.parameters[0], form.parameters[1:]
-        evidences = model.evidences + after - before
-        kept.append(AdditiveModel(model.terms, slopes, intercept, eta, evidences))
-    return kept
-
-
-def _with_free_slopes(model: AdditiveModel, problem: Problem) -> Form:
-    """In the user's units. Its parameters are the intercept and the slopes."""
-    trees = (term.tree for term in model.terms)
-    terms = [t._replace(codes=np.where(t.codes == CONSTANT, NUMBER, t.codes)) for t in trees]
-    scaling = zip(problem.columns.origins.tolist(), problem.columns.scales.tolist(), strict=True)
-    standard: list[Tree] = [
-        applied("mul", applied("sub", column(at), number(origin)), number(1 / scale))
-        for at, (origin, scale) in enumerate(scaling)
-    ]
-    return Form(substituted(weighted_sum(terms, model.slopes, model.intercept), standard))

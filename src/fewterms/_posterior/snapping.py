@@ -100,8 +100,11 @@ def finalised(judged: Assessment, *, is_leading: bool) -> Assessment:
     ):
         return judged
     final = replace(judged, proposal=judged.proposal._replace(form=form, is_shrunken=False))
-    if judged.proposal.is_shrunken and not final.gain - judged.gain < _NEGLIGIBLE_SHRINKAGE:
-        return judged
+    if judged.proposal.is_shrunken:
+        # Under separation a constant runs off for next to no gain.
+        moves = (final.eta - judged.eta)[: len(problem.anchor)] ** 2 * problem.null_information
+        if not max(final.gain - judged.gain, moves.max()) < _NEGLIGIBLE_SHRINKAGE:
+            return judged
     return final if final.is_eligible and form.tree.size <= judged.form.tree.size else judged
 
 

@@ -16,6 +16,7 @@ from fewterms._model.likelihoods import LIKELIHOODS, Likelihood
 from fewterms._model.profiles import LEVELS, Profile
 from fewterms._model.robust import Scatter
 from fewterms._model.separation import Separation
+from fewterms._model.smooth import Basis, Smooth
 from fewterms._saving.formulas import COLUMN_NAME, FORMULA
 from fewterms._saving.kinds import (
     FINITE,
@@ -224,19 +225,58 @@ CANDIDATE = Codec(
 )
 
 
+def _smooth(saved: dict[str, Any]) -> Smooth:
+    columns, curved = (np.array(saved[key], np.int64) for key in ("inputs", "curved"))
+    scales, ripples, count = saved["scales"], saved["ripples"], len(columns)
+    places = np.r_[curved, saved["paired"] - 1].clip(-1)
+    if (
+        scales.shape != (6, count)
+        or len(ripples) != count + 1
+        or places.max() >= count
+        or min(curved, default=0) < 0
+        or saved["paired"] < 0
+    ):
+        refuse("has a basis that does not match its inputs")
+    basis = Basis(columns, scales, curved, saved["paired"], ripples)
+    if len(saved["weights"]) != sum(basis.sizes):
+        refuse("has weights that do not match its basis")
+    return Smooth(basis, saved["weights"], saved["level"], saved["unit"], saved["ceiling"])
+
+
+_SMOOTH = Codec(
+    {
+        "inputs": ListOf(_INPUT),
+        "curved": ListOf(INTEGER),
+        "paired": INTEGER,
+        "scales": _MATRIX,
+        "ripples": _MATRIX,
+        "weights": array_of(FINITE),
+        **dict.fromkeys(("level", "unit", "ceiling"), NUMBER),
+    },
+    lambda smooth: vars(smooth) | vars(smooth.basis) | {"inputs": smooth.basis.columns},
+    _smooth,
+)
+
+
 def _average(saved: dict[str, Any]) -> Average:
-    weights = saved["weights"]
-    if not 0 < len(saved["predictors"]) == len(weights) or not 0 < weights.min() <= 1:
-        refuse("must have a positive weight for each of its predictors")
-    return Average(tuple(form.tree for form in saved["predictors"]), weights, saved["reach"])
+    weights, trees = saved["weights"], tuple(form.tree for form in saved["predictors"])
+    if not 0 < len(trees) + len(saved["references"]) == len(weights) or not 0 < weights.min() <= 1:
+        refuse("must have a positive weight for each of its members")
+    return Average(trees, weights, saved["reach"], saved["references"])
 
 
 AVERAGE = Codec(
-    {"predictors": ListOf(_Form()), "weights": array_of(FINITE), "reach": NUMBER},
+    {
+        "predictors": ListOf(_Form()),
+        "weights": array_of(FINITE),
+        "reach": NUMBER,
+        "references": ListOf(_SMOOTH),
+    },
     lambda average: {
         "predictors": map(Form, average.predictors),
         "weights": average.weights,
         "reach": average.reach,
+        "references": average.references,
     },
     _average,
 )

@@ -70,6 +70,8 @@ def _from_format_2(document: Document) -> Document:
     for search in fitted.get("searches", [fitted]):
         for candidate in search.get("candidates", []):
             candidate |= _new_in_format_3(candidate)
+        if search.get("average"):
+            search["average"]["references"] = []
     if estimator == "FormulaRegressor":
         fitted["classes"] = [0, 1] if fitted["candidates"][0]["family"] == "binomial" else []
     for key in ("model", "averaged_model"):

@@ -90,7 +90,7 @@ def _occam_nats(
     """The price of a broken line's constants, by Laplace's method.
 
     Zellner's prior would take each to be as vague as the whole signal. But a bend lies somewhere
-    in the column's range, and its size has the prior that it has in the additive models.
+    in the column's range, and its size is a share of the straight lines'.
     """
     x, weights = rows.X[:, at], rows.relative_weights
     lines, gaps = rows.X[:, sorted({at, *straight})], x[:, None] - np.array(bends)

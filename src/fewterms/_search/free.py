@@ -196,8 +196,8 @@ def _known(problem: Problem, settings: SearchSettings, formulas: Sequence[Propos
     likelihood, few = problem.likelihood, _few(problem, settings)
     trees = [each.form.bred_tree(likelihood) for each in formulas]
     rows = few.problem.standard
-    sums = few.dictionary.projections(rows.y, rows.relative_weights) if few.dictionary else ()
-    return trees + [in_users_units(tree, problem) for tree in sums]
+    sums = few.dictionary.sums(rows.y, rows.relative_weights) if few.dictionary else ()
+    return trees + [in_users_units(each.tree(), problem) for each in sums]
 
 
 def _is_same(new: Problem, old: Problem) -> bool:

@@ -19,6 +19,7 @@ from fewterms._terms.shapes import Terms
 # Maldonado and Greenland (1993): a test of confounding has to be this lenient.
 _ASSOCIATED = 0.2
 _NEGLIGIBLE_BIAS, _NEGLIGIBLE_VARIANCE = 1 / 3, 0.15  # in standard errors; as a share
+_ONCE_BEGUN = 0.3  # of those
 _ROWS_A_CONFOUNDER = 10
 _EFFECTS = np.linspace(-4.0, 16.0, 801)  # in standard errors
 
@@ -76,7 +77,8 @@ def confounders(
         bias = np.abs(own - full) / variances**0.5 / _NEGLIGIBLE_BIAS
         return float(np.hypot(bias, (1 - spread / variances) / _NEGLIGIBLE_VARIANCE).max())
 
-    while len(kept) < len(pool) and gap(kept) > 1:
+    # Once there is confounding, what is left of it would always lie on one side.
+    while len(kept) < len(pool) and gap(kept) > (_ONCE_BEGUN if kept else 1):
         kept.append(min(set(pool.tolist()) - set(kept), key=lambda at: gap([*kept, at])))
     return others[np.isin(sources[others], sources[others[kept]])]
 

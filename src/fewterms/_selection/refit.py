@@ -82,7 +82,7 @@ def sum_form(terms: Terms, coefficients: Floats, encoding: Encoding) -> Form:
 
 
 def as_candidate(model: FittedModel, rows: TrainingRows) -> Candidate:
-    found = is_found(model, was_searched=True)
+    found = is_found(model, len(rows.encoding.columns))
     with np.errstate(all="ignore"):
         return Candidate.of(model, rows.data, None, origin="selection", is_found=found)
 

@@ -1,128 +1,182 @@
-"""The terms that a sum may have on one table, and short sums that follow a reference model.
+"""Short sums in which a column has one plain shape, and perhaps a product.
 
 The sums are projection predictive selection (Piironen, Paasiniemi and Vehtari, 2020). They take on
-the reference's shrinkage, and its smooth values show which terms matter better than the rows do.
+a reference model's shrinkage, and its smooth values show which terms matter better than rows do.
+Every shape has a value at any real number.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator
+from itertools import combinations, islice, permutations, product
 from typing import NamedTuple
 
 import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
-from fewterms._expression.building import applied, column, substituted
+from fewterms._expression.building import applied, joined, number
 from fewterms._expression.tree import Tree
-from fewterms._kernels.trees.operators import CODES, CONSTANT, OPERATORS
-from fewterms._terms.columns import forward_selection, is_two_valued
+from fewterms._kernels.trees.operators import CONSTANT
+from fewterms._terms.columns import REDUNDANT, forward_selection, is_two_valued
 from fewterms._terms.shapes import (
     ABOVE,
     BELOW,
+    LOGARITHM,
     PRODUCT,
+    RATIO,
+    RECIPROCAL,
+    ROOT,
     SQUARE,
+    STEP,
     Shape,
     ShapeKind,
-    kind_values,
-    weighted_sum,
+    shape_values,
 )
 
-# Where a column may bend, as quantiles: a sixth of the rows lie between two.
-_KNOTS = np.arange(1, 6) / 6
-_MOST_TERMS = 12
-_MOST_CURVED_COLUMNS = 10
+LINE = ShapeKind("x", "linear")
+_KNOTS = np.arange(1, 10) / 10  # quantiles
+_FLOORS = (0.0, 0.15, 0.3)  # likewise, under a logarithm or a divisor
+_MOST_TERMS, _MOST_CURVED, _SWEEPS = 14, 10, 2
 _RIDGE = 0.025
+_CANCELS = 1e-4  # with less of its variance to itself, a term would only cancel others
+_NODES_AROUND = 3  # a term's constant and its two operators
 
 
-class Summand(NamedTuple):
-    """A column on some scale, or a shape of one or two such columns."""
+class Sum(NamedTuple):
+    shapes: list[Shape]  # the largest effect first
+    slopes: Floats
+    intercept: float
 
-    values: Floats  # at the dictionary's points
-    bases: tuple[Tree, ...]
-    shape: Shape | None = None
-
-    @property
     def tree(self) -> Tree:
-        if self.shape is None:
-            return self.bases[0]
-        return substituted(self.shape.written(CONSTANT), self.bases)
-
-    @property
-    def size(self) -> int:
-        own = len(self.bases) if self.shape is None else self.shape.size
-        return own + sum(base.size - 1 for base in self.bases)
-
-
-def shaped(kind: ShapeKind, terms: Sequence[Summand], knots: Sequence[float]) -> Summand:
-    """The shape of one of the dictionary's columns, or of two."""
-    values = kind_values(kind, [terms[0].values, terms[-1].values, *np.array(knots, float)])
-    shape = Shape(kind, tuple(range(len(terms))), tuple(knots))
-    return Summand(values, tuple(term.tree for term in terms), shape)
+        weighted = (
+            applied("mul", number(slope, free=True), shape.written(CONSTANT))
+            for slope, shape in zip(self.slopes.tolist(), self.shapes, strict=True)
+        )
+        return joined("add", [*weighted, number(self.intercept, free=True)])
 
 
 class Dictionary:
-    """Each column on its own scale, or as its root or logarithm, and its bends and products."""
+    def __init__(self, points: Floats, rows: int, order: Ints, operators: set[str]) -> None:
+        """The first `rows` of the points are the table's."""
+        self._points, self._rows, self._order, self._operators = points, rows, order, operators
 
-    def __init__(
-        self, points: Floats, rows: int, order: Ints, lows: Floats, operators: set[str]
-    ) -> None:
-        """The first `rows` of the points are the table's. No column goes below its `lows`."""
-        self.rows, self.operators = rows, operators
-        self.is_continuous = ~is_two_valued(points[:rows])[order]
-        plain = [Summand(points[:, at].copy(), (column(at),)) for at in order.tolist()]
-        self.scales = [plain]
-        for name, allowed in (("sqrt", lows[order] >= 0), ("log", lows[order] > 0)):
-            if name in operators and (changed := allowed & self.is_continuous).any():
-                function = OPERATORS[CODES[name]].value
-                self.scales.append(
-                    [
-                        Summand(function(x.values), (applied(name, x.tree),)) if does else x
-                        for x, does in zip(plain, changed, strict=True)
-                    ]
-                )
+    def sums(self, target: Floats, weights: Floats) -> Iterator[Sum]:
+        """Ever longer ones, fitted to `target` at the first of the points.
 
-    def mean(self, term: Summand) -> float:
-        return float(term.values[: self.rows].mean())
-
-    def knots(self, term: Summand) -> list[float]:
-        values = np.sort(term.values[: self.rows])
-        knots = np.unique(values[(_KNOTS * self.rows).astype(np.int64)])
-        return [knot for knot in knots.tolist() if values[0] < knot < values[-1]]
-
-    def printable(self, columns: Sequence[int]) -> list[Summand]:
-        """The short terms of these columns, and every column by itself."""
-        plain, operators = self.scales[0], self.operators
-        bends = [kind for kind, name in ((ABOVE, "max"), (BELOW, "min")) if name in operators]
-        terms = list(plain)
-        for place, at in enumerate(columns):
-            x = plain[at]
-            terms += [scale[at] for scale in self.scales[1:] if scale[at] is not x]
-            if self.is_continuous[at]:
-                if "square" in operators:
-                    terms.append(shaped(SQUARE, [x], [0.0]))
-                terms += [shaped(kind, [x], [knot]) for knot in self.knots(x) for kind in bends]
-            if "mul" in operators:
-                terms += [shaped(PRODUCT, [plain[z], x], [0.0, 0.0]) for z in columns[:place]]
-        return terms
-
-    def projections(self, target: Floats, weights: Floats) -> Iterator[Tree]:
-        """Ever longer sums, fitted to `target` at the first of the points."""
+        After each addition, every term in turn gives way to the best that could take its place.
+        """
         weights = np.where(np.isfinite(target), weights, 0.0)
-        weights, target, points = weights / weights.sum(), np.nan_to_num(target), len(target)
-        lines = np.array([term.values[:points] for term in self.scales[0]]).T
-        terms = self.printable(relevance_order(lines, target, weights)[:_MOST_CURVED_COLUMNS])
-        values = np.array([term.values[:points] for term in terms]).T
-        centres, roots, chosen = weights @ values, np.sqrt(weights), []
-        # A term's constant and its two operators are printed too.
-        sizes = np.array([term.size + 3.0 for term in terms])
-        for best in islice(forward_selection(values, target, weights, costs=sizes), _MOST_TERMS):
-            chosen.append(best)
-            columns = (values[:, chosen] - centres[chosen]) * roots[:, None]
-            slopes = np.linalg.lstsq(columns, (target - weights @ target) * roots)[0]
-            intercept = weights @ target - slopes @ centres[chosen]
-            yield weighted_sum([terms[at].tree for at in chosen], slopes, intercept)
+        weights, target, points = (
+            weights / weights.sum(),
+            np.nan_to_num(target),
+            self._points[: len(target)],
+        )
+        leading = islice(
+            forward_selection(points[:, self._order], target, weights, ridge=_RIDGE), _MOST_CURVED
+        )
+        shapes = self._shapes(self._order[list(leading)].tolist())
+        table = np.vstack([shape_values(shapes, points), target]).T
+        centres, roots = weights @ table, np.sqrt(weights)
+        table = (table - centres) * roots[:, None]
+        norms = np.linalg.norm(table, axis=0).clip(1e-300)
+        search = _Search(table / norms, shapes, len(self._order))
+        for chosen in islice(search.sets(), _MOST_TERMS):
+            effects = np.linalg.lstsq(search.table[:, chosen], search.table[:, -1])[0]
+            order = np.array(chosen)[ranks := np.argsort(-np.abs(effects).round(9), kind="stable")]
+            slopes = effects[ranks] / norms[order] * norms[-1]
+            yield Sum([shapes[at] for at in order], slopes, centres[-1] - slopes @ centres[order])
+
+    def _shapes(self, curved: list[int]) -> list[Shape]:
+        X = self._points[: self._rows]
+        shapes, is_flag = (
+            [Shape(LINE, (at,), (0.0,)) for at in self._order.tolist()],
+            is_two_valued(X),
+        )
+        for at in curved:
+            shapes += [] if is_flag[at] else _curves(at, np.sort(X[:, at]))
+        middles = np.where(is_flag, 0.0, np.median(X, axis=0)).tolist()
+        for x, z in combinations(curved, 2):
+            shapes += [
+                Shape(PRODUCT, (x, z), ends)
+                for ends in dict.fromkeys(product((0.0, middles[x]), (0.0, middles[z])))
+            ]
+        lows = X.min(axis=0)
+        shapes += [
+            Shape(RATIO, (x, z), (0.0, float(lows[z]) / 2))
+            for x, z in permutations(curved, 2)
+            if lows[z] > 0 and not is_flag[z]
+        ]
+        kinds = {
+            kind
+            for kind in {each.kind for each in shapes}
+            if kind.operators <= self._operators | {"sub"}
+        }
+        return [each for each in shapes if each.kind in kinds]
 
 
-def relevance_order(columns: Floats, y: Floats, weights: Floats) -> list[int]:
-    """All the columns, as forward selection takes them. Constant ones come last."""
-    order = forward_selection(columns, y, weights, ridge=_RIDGE)
-    return list(dict.fromkeys([*order, *range(columns.shape[1])]))
+def _curves(at: int, x: Floats) -> list[Shape]:
+    """`x` is sorted."""
+    knots = [
+        knot
+        for knot in np.unique(x[(_KNOTS * len(x)).astype(np.int64)]).tolist()
+        if x[0] < knot < x[-1]
+    ]
+    found = [(kind, (knot,)) for knot in knots for kind in (ABOVE, BELOW, SQUARE)]
+    found += [(SQUARE, (float(end),)) for end in (0.0, x[0], x[-1])]
+    found += [(STEP, ends) for ends in combinations(knots[::2], 2)]
+    if x[0] >= 0:
+        floors = np.unique([x[0] / 2, *x[(np.array(_FLOORS) * len(x)).astype(np.int64)]]).tolist()
+        found += [(ROOT, (0.0,))] + [
+            (kind, (a,)) for a in floors if 0 < a < x[-1] for kind in (LOGARITHM, RECIPROCAL)
+        ]
+    return [Shape(kind, (at,), knots) for kind, knots in found]
+
+
+class _Search:
+    """Among terms of unit length, which the table's last column is fitted by."""
+
+    def __init__(self, table: Floats, shapes: list[Shape], columns: int) -> None:
+        self.table, self._pulls, self._rows = (
+            table,
+            table[:, -1] @ table[:, :-1],
+            dict[int, Floats](),
+        )
+        self._sizes = np.array([shape.size + _NODES_AROUND for shape in shapes], np.float64)
+        # A column has one slot for its own shape, and one for a product.
+        self._slots = np.array(
+            [
+                np.add((shape.inputs[0], shape.inputs[-1]), columns * (len(shape.inputs) > 1))
+                for shape in shapes
+            ]
+        )
+        self._lengths = np.sum(table[:, :-1] ** 2, axis=0)
+
+    def sets(self) -> Iterator[list[int]]:
+        chosen: list[int] = []
+        while (gains := self._gains(chosen)).max() > REDUNDANT:
+            rates = gains / self._sizes
+            chosen.append(int((rates / rates.max()).round(6).argmax()))
+            for _ in range(_SWEEPS):
+                before = chosen.copy()
+                for place in range(len(chosen)):
+                    # A longer shape has to earn, for each node, half of what the last term did.
+                    worths = self._gains(chosen[:place] + chosen[place + 1 :]) / rates.max()
+                    worths = np.where(worths > 0, worths - self._sizes / 2, -np.inf)
+                    chosen[place] = (
+                        int(worths.round(6).argmax()) if worths.max() > -np.inf else chosen[place]
+                    )
+                if chosen == before:
+                    break
+            yield chosen.copy()
+
+    def _gains(self, chosen: list[int]) -> Floats:
+        """The share of the target that each term would add; none if it may not join these."""
+        for at in set(chosen) - self._rows.keys():
+            self._rows[at] = self.table[:, at] @ self.table[:, :-1]
+        crossed = np.array([self._rows[at] for at in chosen]).reshape(len(chosen), len(self._sizes))
+        solved = np.linalg.solve(crossed[:, chosen], crossed)
+        left = self._lengths - np.sum(crossed * solved, axis=0)
+        is_taken = np.zeros(self._slots.max() + 1, bool)
+        is_taken[self._slots[chosen]] = True
+        is_open = (left > _CANCELS) & ~is_taken[self._slots].any(axis=1)
+        return np.where(
+            is_open, (self._pulls - self._pulls[chosen] @ solved) ** 2 / left.clip(_CANCELS), 0.0
+        )

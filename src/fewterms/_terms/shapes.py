@@ -12,7 +12,7 @@ from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.parsing import parse
 from fewterms._expression.tree import Node, Tree, fold
 from fewterms._formula import Expression
-from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, VARIABLE
+from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, OPERATORS, VARIABLE
 from fewterms._model.curvature import row_chunks
 from fewterms._model.observations import Observations
 from fewterms._terms.columns import REDUNDANT, standardise, varying_columns
@@ -21,22 +21,30 @@ from fewterms._terms.columns import REDUNDANT, standardise, varying_columns
 class ShapeKind(NamedTuple):
     formula: str  # in the columns x and z, and the knots a and b
     word: str
+    degree: float = 1.0  # the power of each column's unit that it has
     odds: float = 0.0  # before the data are seen, of each such term against its absence
+
+    @property
+    def operators(self) -> set[str]:
+        return {
+            OPERATORS[code].name for code in _parsed(self.formula).codes if code < len(OPERATORS)
+        }
 
 
 # A curve is about a fifth as likely as a straight line, and each way of bending has a like share.
-SQUARE = ShapeKind("(x - a)^2", "curve", 0.04)
-RISE = ShapeKind("max(x - a, 0)", "bend", 0.005)
-FALL = ShapeKind("min(x - a, 0)", "bend", 0.005)
-STEP = ShapeKind("min(max(x, a), b)", "S shape", 0.015)
+SQUARE = ShapeKind("(x - a)^2", "curve", 2.0, odds=0.04)
+RISE = ShapeKind("max(x - a, 0)", "bend", odds=0.005)
+FALL = ShapeKind("min(x - a, 0)", "bend", odds=0.005)
+STEP = ShapeKind("min(max(x, a), b)", "S shape", odds=0.015)
 # The floor lies below the training rows, so that the formula has a value for any new one.
-LOGARITHM = ShapeKind("log(max(x, a))", "logarithm", 0.06)
-ROOT = ShapeKind("sqrt(max(x, a))", "square root", 0.03)
-PRODUCT = ShapeKind("(x - a)*(z - b)", "product", 0.02)
+LOGARITHM = ShapeKind("log(max(x, a))", "logarithm", odds=0.06)
+ROOT = ShapeKind("sqrt(max(x, a))", "square root", 0.5, odds=0.03)
+PRODUCT = ShapeKind("(x - a)*(z - b)", "product", odds=0.02)
 
-# A bend without its constant part, which is shorter to print; and one that favours neither side.
+# A bend without its constant part, which is shorter to print.
 ABOVE, BELOW = ShapeKind("max(x, a)", "bend"), ShapeKind("min(x, a)", "bend")
-KINK = ShapeKind("abs(x - a)", "bend")
+RATIO = ShapeKind("x/max(z, b)", "ratio")
+RECIPROCAL = ShapeKind("1/max(x, a)", "saturation", -1.0)
 _ARGUMENTS = ("x", "z", "a", "b")
 # Over a smaller ratio of greatest to least value, a power is as good as straight.
 _WIDE_RATIO = 4.0
@@ -64,7 +72,7 @@ class Shape(NamedTuple):
     def written(self, knot_code: int) -> Tree:
         template = _parsed(self.kind.formula)
         leaves = [(VARIABLE + at, 0.0) for at in (self.inputs[0], self.inputs[-1])]
-        leaves += [(knot_code, knot) for knot in self.knots]
+        leaves += [(knot_code if knot else NUMBER, knot) for knot in self.knots]
         nodes: list[Node] = []
         for code, value in zip(template.codes.tolist(), template.values.tolist(), strict=True):
             if code == CODES["sub"] and nodes[-1][1] <= 0:

@@ -268,6 +268,18 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
     def _fit(self, task: Task, rows: Observations, runner: Runner) -> None:
         """Select on `rows`, refit on those of the task, and set every attribute."""
         chosen, ranking, votes = self._select(task, rows, runner)
+        self._keep(task, rows, chosen, ranking, votes)
+        if self._is_tested and self.found_ and not self.model_._candidate.is_found:
+            self._keep(task, rows, np.isin(np.arange(len(chosen)), task.forced), ranking, votes)
+
+    @property
+    def _is_tested(self) -> bool:
+        """Whether a selection is given up if its model fails the engine's verdict."""
+        return False
+
+    def _keep(
+        self, task: Task, rows: Observations, chosen: Bools, ranking: Ints, votes: Votes
+    ) -> None:
         sources, varying = task.rows.encoding.sources, varying_columns(rows.X, rows.weights)
         ranks = np.argsort(ranking)[task.terms]
         inputs = np.flatnonzero(chosen[task.input_terms] & varying)

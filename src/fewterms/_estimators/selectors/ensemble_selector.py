@@ -126,10 +126,16 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
     def expected_false_(self) -> float:
         return float(np.sum(1 - self.feature_importances_[self.support_]))
 
+    @property
+    def _is_tested(self) -> bool:
+        return self.threshold == "auto"
+
     def _on_selection(self) -> list[str]:
         found = self._names(self.support_ & ~self.forced_)
         said = [_expected_false(self.expected_false_, len(found))] if found else []
-        if self.null_probability_ >= _SURELY_SOMETHING:
+        if self.null_probability_ >= _SURELY_SOMETHING or (
+            self._is_tested and self.fdr is None and not found
+        ):
             return said or [NO_COLUMN_FOUND]
         likely = self._names((self.feature_importances_ > 0.5) & ~self.forced_)
         if likely:

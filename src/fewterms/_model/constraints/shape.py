@@ -5,7 +5,6 @@ the most likely constants, this is the constrained fit to second order.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -141,10 +140,18 @@ class ShapeConstraints(NamedTuple):
             high - _HAIR * abs(high) if np.isfinite(high) else np.inf,
         )
 
-    def confined(self, average: Average, likelihood: Likelihood) -> Average:
-        """A winsorised mean lies between its members, and is monotone where they all are."""
-        ends = self.predictor_range(likelihood)
-        return replace(average, predictors=tuple(cut_off(t, *ends) for t in average.predictors))
+    def confined(self, average: Average, winner: Tree, likelihood: Likelihood) -> Average:
+        """A winsorised mean lies between its members, and is monotone where they all are.
+
+        The reference obeys nothing, so the winner, which follows it, takes its weight.
+        """
+        trees, weights, ends = average.predictors, average.weights, self.predictor_range(likelihood)
+        if average.references:
+            trees, weights = (
+                (*trees, winner),
+                np.r_[weights[: len(trees)], weights[len(trees) :].sum()],
+            )
+        return Average(tuple(cut_off(tree, *ends) for tree in trees), weights, average.reach)
 
 
 def cut_off(formula: Tree, floor: float, ceiling: float) -> Tree:

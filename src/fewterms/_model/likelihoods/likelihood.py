@@ -96,6 +96,11 @@ class Likelihood(ABC):
         """Whether `family="auto"` should try it."""
         return True
 
+    @property
+    def is_strained(self) -> bool:
+        """Whether, as fitted, it is at the end of what it can describe."""
+        return False
+
     def describe_noise(self) -> str:
         """What a user must know about the fitted likelihood, if anything."""
         return ""
@@ -158,6 +163,10 @@ class Likelihood(ABC):
     def telling_rows(self, data: Observations) -> Floats:
         """`[kind, row]`: a set of rows tells no more than its least total of a kind."""
         return (data.weights * data.is_exact)[None]
+
+    def idle_level(self, level: float) -> float:
+        """What may be taken off every predictor of this level, since only differences matter."""
+        return 0.0 if self.has_intercept else float(level)
 
     def centre(self, data: Observations) -> Floats:
         """The row whose predictor stays as it is when a slope changes."""

@@ -22,7 +22,7 @@ _FALSE_ALARMS = 0.05  # the chance that normal noise has any row named
 _COMMONEST_SHARE = 0.2
 _LOG_RATIOS = (-8.0, 12.0)  # of the proportional variance at the largest value, to the constant one
 # With a larger share, a formula could explain the size of pure noise by a mean that is not there.
-_LARGEST_SHARE = 0.5
+_LARGEST_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -250,6 +250,10 @@ class Combined(Gaussian):
         return type(self)(
             factor * fitted.scale, 1.0, factor * fitted.noise_floor, factor * fitted.noise_share
         )
+
+    @property
+    def is_strained(self) -> bool:
+        return self.noise_share == _LARGEST_SHARE
 
     def describe_noise(self) -> str:
         percent = float(f"{100 * self.noise_share:.2g}")
