@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 if _TYPE_CHECKING:
     from fewterms._capacity.bound import vc_bound
     from fewterms._capacity.dimension import vc_dimension
+    from fewterms._estimators.evaluation import evaluate
     from fewterms._estimators.formula_regressor import FormulaRegressor
     from fewterms._estimators.gpsrm_regressor import GPSRMRegressor
     from fewterms._estimators.selectors.ensemble_selector import EnsembleSelector
@@ -20,6 +21,7 @@ if _TYPE_CHECKING:
     from fewterms._estimators.symbolic_classifier import SymbolicClassifier
     from fewterms._estimators.symbolic_regressor import SymbolicRegressor
     from fewterms._formula import Expression
+    from fewterms._report.report import report
     from fewterms._saving import load, save
 
 __version__ = "0.1.0"
@@ -37,7 +39,9 @@ __all__ = [
     "StabilitySelector",
     "SymbolicClassifier",
     "SymbolicRegressor",
+    "evaluate",
     "load",
+    "report",
     "save",
     "vc_bound",
     "vc_dimension",
@@ -57,7 +61,9 @@ _HOMES = {
     "StabilitySelector": "_estimators.selectors.published",
     "SymbolicClassifier": "_estimators.symbolic_classifier",
     "SymbolicRegressor": "_estimators.symbolic_regressor",
+    "evaluate": "_estimators.evaluation",
     "load": "_saving",
+    "report": "_report.report",
     "save": "_saving",
     "vc_bound": "_capacity.bound",
     "vc_dimension": "_capacity.dimension",

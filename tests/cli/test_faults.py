@@ -119,7 +119,7 @@ def test_a_fault_during_validation_keeps_the_fit(ratios, monkeypatch, fault, exp
     def fail(*arguments):
         raise fault
 
-    monkeypatch.setattr(folds, "fit_around_blanks", fail)
+    monkeypatch.setattr(folds, "_predict_held_out", fail)
     status, out, _ = run(*FIT, *SMALL_SEARCH, "--save", "model.json")
     assert status == expected and f"Not measured. {cause}" in out
     assert str(fewterms.load("model.json").short_expression_) in out

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.cli.commands import noise, output, prose, record, write
+from tests.cli.commands import noise, output, record, write
 
 LINE = ["--formula", "a + b*x"]
 
@@ -29,22 +29,20 @@ def test_error_bars_give_figures_in_the_targets_unit_and_in_bars():
     assert "weighted RMSE" not in output(*words)
 
 
-@pytest.mark.parametrize(("family", "wild"), [("student", 9.9e37), ("lognormal", 1e5)])
-def test_a_wild_value_is_named_and_swamps_no_figure(family, wild):
+def test_a_wild_value_is_scored_but_does_not_decide_the_verdict():
     table = line()
-    table.loc[7, "y"] = wild
-    words = fit(table, "--formula", "b*x", "--family", family)
-    result = record(*words)["validation"]
-    assert (result["wild_rows"], result["rows"]) == ([9], 29)
-    assert result["error"] < 10 and result["linear_error"] < 0.2 and result["mean_error"] < 10
-    assert "unscored: row 9." in prose(output(*words))
+    table.loc[7, "y"] = 9.9e37
+    result = record(*fit(table, "--formula", "b*x", "--family", "student"))["validation"]
+    assert result["rows"] == 30 and result["error"] > 1e36
+    own, _, mean = result["other_errors"]["median miss"]
+    assert result["beats_mean"] and own < 0.2 < 1 < mean < 10
 
 
 def test_a_least_squares_fit_answers_for_a_wild_value():
     table = line()
     table.loc[7, "y"] = 1e5
     result = record(*fit(table, *LINE))["validation"]
-    assert result["wild_rows"] == [] and result["error"] > 1e4
+    assert result["error"] > 1e4
 
 
 def test_relative_errors_are_judged_as_such():

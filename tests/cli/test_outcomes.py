@@ -9,8 +9,6 @@ import pytest
 from scipy.special import expit
 
 from fewterms import Expression, load
-from fewterms._summary.effects import Effects, ratios
-from fewterms._validation.procedure import Sample
 from tests.cli.commands import noise, output, prose, record, run, write
 from tests.report.pages import Page
 
@@ -87,12 +85,11 @@ def test_a_ratio_is_for_a_readable_step(table):
     output(*fit("ill", *guess), "--no-validate", "--save", "model.json")
     model = load("model.json")
     model.choose(model.candidates_["guess"].argmax())
-    sample = Sample(table[["x0", "mass", "site"]], np.zeros(ROWS))
-    _, mass = ratios(Effects.of(model._chosen.model, model.encoding_, sample))
-    slope, error = model.constants_.loc["c", ["value", "standard_error"]]
-    assert mass["change"] == "1000 more" and mass["alone"]
-    assert np.log([mass["ratio"], mass["upper"]]) / 1000 == pytest.approx(
-        [slope, slope + 1.959964 * error]
+    mass = model.contrasts_.iloc[1]
+    slope = model.constants_["value"]["c"]
+    assert mass["change"] == "1000 more"
+    assert np.log([mass["value"], mass["upper"]]) / 1000 == pytest.approx(
+        [slope, model.derive("c", 0.95).upper]
     )
 
 

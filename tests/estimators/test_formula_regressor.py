@@ -239,7 +239,7 @@ def test_dividing_by_a_zero_dose_is_no_pole_but_one_beside_it_is():
     X = pd.DataFrame({"x": np.repeat([0.0, 1, 2, 4, 8, 16], 2)})
     y = np.random.default_rng(0).normal(5 * X.x**2 / (9 + X.x**2), 0.1)
     assert not fit("top/(1 + (ec50/x)^hill)", X.x, y, family="gaussian").notes_
-    assert "blow up" in FormulaRegressor("a*x + b/(x - 0.01)").fit(X, y).notes_[0]
+    assert "blow up" in " ".join(FormulaRegressor("a*x + b/(x - 0.01)").fit(X, y).notes_)
 
 
 @pytest.mark.filterwarnings("ignore:The data can")

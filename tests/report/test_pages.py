@@ -52,7 +52,7 @@ def account_of(model, X, y):
     cells = {name: f"A{row}" for row, name in enumerate(X, start=1)}
     columns = (ColumnStatus(SCRIPT, "left out", SCRIPT),)
     dataset = Dataset(SCRIPT, X, y, None, None, rows, cells, columns, (), (), (SCRIPT,))
-    fit = Fitted(model, rows >= 0, Sample(X, y), {}, ())
+    fit = Fitted(model, Sample(X, y))
     validation = Validation(5, len(X), 0, SCRIPT, 1.0, 2.0, 3.0, True, None, None)
     return build_account(Analysis(dataset, SCRIPT, fit, validation), formula_of(model).export)
 

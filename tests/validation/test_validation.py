@@ -6,7 +6,7 @@ from fewterms import Expression
 from fewterms._estimators.base import FormulaEstimator
 from fewterms._model.likelihoods import Gaussian
 from fewterms._validation.folds import cross_validate, split
-from fewterms._validation.procedure import Sample, fit_around_blanks
+from fewterms._validation.procedure import Fitted, Sample
 from fewterms._validation.scores import HeldOut, score
 
 
@@ -21,6 +21,9 @@ class BestLine(FormulaEstimator):
         self.expression_ = Expression.parse(f"{slope} * {name} + {intercept}", list(X))
         self._formula, self.stopped_ = self.expression_, None
         return self
+
+    def _values(self, X):
+        return self._formula.evaluate(X)[None]
 
 
 def noise(rows, columns, seed=0):
@@ -77,28 +80,9 @@ def test_folds_cover_each_row_once_and_keep_groups_whole(binary):
     assert sum(len(set(groups[test])) for test in tests) == 12
 
 
-def test_scattered_blanks_cost_few_rows_and_put_no_invented_number_in_the_formula():
-    full = noise(100, 20)
-    X = full.mask(np.random.default_rng(1).random(full.shape) < 0.05)
-    fitted = fit_around_blanks(BestLine(), Sample(X, (3 * full.x4 + 1).to_numpy()))
-    assert X.notna().all(axis=1).sum() < 45
-    assert fitted.kept.tolist() == X.x4.notna().tolist()
-    assert fitted.dropped_for == ("x4",)
-    assert fitted.filled == X[fitted.kept].isna().sum().loc[lambda count: count > 0].to_dict()
-    assert fitted.model.expression_.evaluate(full) == pytest.approx(3 * full.x4 + 1)
-
-
-def test_a_few_incomplete_rows_are_simply_dropped():
-    X = noise(50, 3)
-    y = X.x0.to_numpy().copy()
-    X.loc[7, "x2"] = np.nan
-    fitted = fit_around_blanks(BestLine(), Sample(X, y))
-    assert (np.flatnonzero(~fitted.kept).tolist(), fitted.filled) == ([7], {})
-
-
 def test_too_few_groups_are_named_as_the_cause():
     X, y = noise(12, 1), np.arange(12.0)
     with pytest.raises(ValueError, match="at least 3 groups, and has 1"):
-        fit_around_blanks(BestLine(), Sample(X, y, groups=np.zeros(12, int)))
+        Fitted.of(BestLine(), Sample(X, y, groups=np.zeros(12, int)))
     with pytest.raises(ValueError, match="fewer than 3 groups to fit on"):
         validate(Sample(X, y, groups=np.arange(12) % 3))

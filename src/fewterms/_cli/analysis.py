@@ -1,6 +1,7 @@
 """What `fit` and `select` share: fit the estimator, validate it, and hand over the result."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -13,48 +14,72 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone
 
+from fewterms._cli.answers import answer
 from fewterms._cli.console import match_data_encoding, print_data, print_json
-from fewterms._cli.model_file import export_formula, save_model
+from fewterms._cli.model_file import ROLES, export_formula, save_model
+from fewterms._cli.outcome import Outcome
+from fewterms._cli.parser import UsageError
+from fewterms._cli.paths import check_outputs
 from fewterms._common.files import write_atomically
+from fewterms._estimators.answers import with_names
+from fewterms._estimators.base import FormulaEstimator
+from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._estimators.fitted import stopped
+from fewterms._estimators.formula_regressor import FormulaRegressor
 from fewterms._running.cluster import cluster
-from fewterms._summary.account import build_account
+from fewterms._summary.account import build_account, validate
 from fewterms._summary.content import Account
 from fewterms._summary.held_out import Analysis
-from fewterms._summary.reporters import reporter_for
 from fewterms._summary.writers import as_text
-from fewterms._tables.dataset import Dataset
 from fewterms._tables.reading import STANDARD_INPUT
-from fewterms._validation.folds import DEFAULT_FOLDS, cross_validate
-from fewterms._validation.procedure import Sample, fit_around_blanks
+from fewterms._validation.folds import DEFAULT_FOLDS
+from fewterms._validation.procedure import Fitted
 
+_FOUND_ON_ALL_ROWS = (
+    "The held-out error is that of the chosen formula, whose constants were fitted again in each "
+    "fold. Its form was found on all rows, so new rows may do a little worse."
+)
 _FEWEST_ROWS_TO_VALIDATE = 6
 _MOST_ROWS_TO_VALIDATE = 2_000
 _MOST_CELLS_TO_VALIDATE = 500_000
 
 
-def analyse(
-    estimator: Any, dataset: Dataset, sample: Sample, arguments: Namespace, *, target: str
-) -> Analysis:
+def analyse(estimator: FormulaEstimator, outcome: Outcome, arguments: Namespace) -> Analysis:
     first = _with_setting(estimator, verbose=int(_shows_progress(arguments)))
     with warnings.catch_warnings(record=True) as caught, cluster(arguments.scheduler):
         if first.get_params().get("max_time"):
             first.set_params(max_time=max(_seconds_left(arguments), arguments.max_time / 2))
         start = time.monotonic()
-        fitted = fit_around_blanks(first, sample)
-    analysis = Analysis(dataset, target, fitted, interrupted=stopped(fitted.model) == "interrupt")
+        fitted = Fitted.of(first, outcome.sample)
+    analysis = Analysis(
+        outcome.dataset, outcome.name, fitted, interrupted=stopped(fitted.model) == "interrupt"
+    )
     said = dict.fromkeys(str(warning.message) for warning in caught)
     analysis.warnings = [text for text in said if text not in fitted.model.notes_]
     analysis.not_validated = _why_not_validate(analysis, arguments, time.monotonic() - start)
+    answer(analysis, arguments)
     if not analysis.not_validated:
-        _validate(analysis, estimator, sample, arguments)
+        _validate(analysis, estimator, arguments)
     return analysis
 
 
-def _with_setting(estimator: Any, **setting: int) -> Any:
+def check_run(arguments: Namespace) -> None:
+    """Before any work: the files to write, and flags that another would leave idle."""
+    check_outputs([arguments.save, arguments.report, arguments.figure], [arguments.table])
+    if arguments.figure and Path(arguments.figure).suffix.lower() not in (".pdf", ".svg", ".png"):
+        raise UsageError("--figure needs a name that ends in .pdf, .svg or .png.")
+    if arguments.band and not arguments.figure:
+        raise UsageError("--band needs --figure.")
+    for name, other in (("folds", "no_validate"), ("columns", "formula"), ("columns", "template")):
+        if vars(arguments)[name] and vars(arguments).get(other):
+            raise UsageError(
+                f"{arguments.flags[name]} does not apply with {arguments.flags[other]}."
+            )
+
+
+def _with_setting(estimator: FormulaEstimator, **setting: int) -> Any:
     """A copy, with this setting if it has it."""
     copy = clone(estimator)
     return copy.set_params(**setting) if setting.keys() <= copy.get_params().keys() else copy
@@ -86,29 +111,48 @@ def _why_not_validate(analysis: Analysis, arguments: Namespace, fit_seconds: flo
     return ""
 
 
-def _validate(analysis: Analysis, estimator: Any, sample: Sample, arguments: Namespace) -> None:
-    """Whatever goes wrong here, the finished fit is still reported."""
+def _validate(analysis: Analysis, estimator: FormulaEstimator, arguments: Namespace) -> None:
+    if (
+        isinstance(model := analysis.fitted.model, CandidateEstimator)
+        and arguments.choose
+        and model._index
+    ):
+        estimator = _as_chosen(model, estimator)
+        if not model._chosen.guess:
+            analysis.warnings.append(_FOUND_ON_ALL_ROWS)
     if arguments.scheduler:  # A worker runs as many folds at once as it has threads.
         estimator = _with_setting(estimator, n_jobs=1)
-    reporter = reporter_for(analysis.fitted.model)
-    likelihood, fitted_rows = reporter.likelihood(), np.flatnonzero(analysis.fitted.kept)
     try:
         with cluster(arguments.scheduler):
-            analysis.validation = cross_validate(
+            validate(
+                analysis,
                 estimator,
-                sample,
-                folds=arguments.folds,
-                seed=arguments.seed,
-                likelihood=likelihood,
-                whole=analysis.fitted,
-                is_wild=np.isin(np.arange(len(sample.y)), fitted_rows[list(reporter.wild_rows())]),
+                arguments.folds,
+                arguments.seed,
                 verbose=_shows_progress(arguments),
             )
-    except KeyboardInterrupt:
-        analysis.not_validated = "It was interrupted."
-        analysis.interrupted = True
     except (ValueError, OSError) as error:
         analysis.not_validated = str(error)
+
+
+def _as_chosen(model: CandidateEstimator, estimator: FormulaEstimator) -> FormulaEstimator:
+    """What fits the chosen formula alone."""
+    chosen = model._chosen
+    if isinstance(estimator, FormulaRegressor):
+        names = set(chosen.model.form.parameter_names)
+        steering = {
+            key: {
+                k: v
+                for k, v in (vars(estimator)[key] or {}).items()
+                if k in names or re.search(rf"\b{re.escape(k)}\b", chosen.guess)
+            }
+            for key in ("bounds", "start")
+        }
+        return clone(estimator).set_params(formula=chosen.guess, **steering)
+    form = chosen.model.form if chosen.model.groups is None else chosen.model.groups.form
+    start = dict(zip(form.parameter_names, form.parameters.tolist(), strict=True))
+    text = re.sub(r"`(\w+\[[^`]*\])`", r"\1", str(with_names(model, chosen)))
+    return FormulaRegressor(text, family=model.family_, start=start, random_state=0)
 
 
 def deliver(analysis: Analysis, arguments: Namespace) -> None:
@@ -122,7 +166,17 @@ def deliver(analysis: Analysis, arguments: Namespace) -> None:
             analysis.warnings.append(str(error))
     account = build_account(analysis, export)
     files = [
-        (arguments.save, partial(save_model, model, target=analysis.target, legend=legend)),
+        (
+            arguments.save,
+            partial(
+                save_model,
+                model,
+                target=analysis.target,
+                legend=legend,
+                roles=_roles(analysis, arguments),
+            ),
+        ),
+        (arguments.figure, partial(_write_figure, account, arguments)),
         (arguments.report, partial(_write_report, account, arguments)),
     ]
     try:
@@ -176,3 +230,15 @@ def _write_report(account: Account, arguments: Namespace, path: str) -> None:
 
     source = "standard input" if arguments.table == STANDARD_INPUT else Path(arguments.table).name
     write_atomically(path, as_html(account, source, repeat_command(arguments)))
+
+
+def _write_figure(account: Account, arguments: Namespace, path: str) -> None:
+    from fewterms._report.page import save_figure
+
+    save_figure(account, path, arguments.level, arguments.band or "prediction")
+
+
+def _roles(analysis: Analysis, arguments: Namespace) -> dict[str, str]:
+    """What `evaluate` needs to read a new cohort's outcome in the same way."""
+    given = {name: vars(arguments)[name] for name in ROLES} | {"target": analysis.dataset.target}
+    return {name: value for name, value in given.items() if value}

@@ -20,28 +20,30 @@ if TYPE_CHECKING:  # It would import scikit-learn.
     from fewterms._summary.held_out import Analysis
 
 
-def check_has_candidates(model: Any, flag: str) -> None:
+def with_candidates(model: FittedFormula, flag: str) -> CandidateEstimator:
     if not isinstance(model, CandidateEstimator):
         raise UsageError(f"{flag} does not apply to a {type(model).__name__}.")
+    return model
 
 
-def check_answers(model: FittedFormula, flag: str) -> None:
+def with_answers(model: FittedFormula, flag: str) -> GivesAnswers:
     if not isinstance(model, GivesAnswers):
         raise UsageError(f"{flag} does not apply to a {type(model).__name__}.")
+    return model
 
 
-def check_answer_flags(estimator: Any, arguments: Namespace) -> None:
+def check_answer_flags(estimator: FittedFormula, arguments: Namespace) -> None:
     """Before the fit, which may be long."""
     if arguments.start and not arguments.formula:
         raise UsageError("--start needs --formula.")
     if arguments.choose is not None or arguments.derive:
-        check_has_candidates(estimator, "--derive" if arguments.derive else "--choose")
+        with_candidates(estimator, "--derive" if arguments.derive else "--choose")
 
 
-def choose(model: Any, row: int | None) -> None:
+def choose(model: FittedFormula, row: int | None) -> None:
     if row is None:
         return
-    check_has_candidates(model, "--choose")
+    model = with_candidates(model, "--choose")
     try:
         model.choose(row)
     except SettingError:
@@ -49,24 +51,25 @@ def choose(model: Any, row: int | None) -> None:
         raise ValueError(f"--choose {row} is past the last candidate, which is {last}.") from None
 
 
-def answered(analysis: "Analysis", arguments: Namespace) -> "Analysis":
+def answer(analysis: "Analysis", arguments: Namespace) -> None:
     """A mistake in these flags is reported beside a search's result, which it must not cost."""
     model, analysis.level = analysis.fitted.model, arguments.level
     try:
         choose(model, arguments.choose)
-        if arguments.choose and analysis.validation:
-            analysis.warnings.append("The held-out error is for the best row, not for --choose.")
-        analysis.derived = derived_quantities(model, arguments.derive, arguments.level)
+        if arguments.derive:
+            analysis.derived = derived_quantities(
+                with_answers(model, "--derive"), arguments.derive, arguments.level
+            )
     except ValueError as error:
         if arguments.formula:
             raise
         analysis.warnings.append(str(error))
-    return analysis
 
 
-def print_derived(model: Any, arguments: Namespace) -> None:
-    check_answers(model, "--derive")
-    estimates = derived_quantities(model, arguments.derive, arguments.level)
+def print_derived(model: FittedFormula, arguments: Namespace) -> None:
+    estimates = derived_quantities(
+        with_answers(model, "--derive"), arguments.derive, arguments.level
+    )
     rows = [[name, *map(repr, each)] for name, each in estimates.items()]
     text = format_table([["name", *Estimate._fields], *rows])
     if arguments.output:

@@ -22,6 +22,7 @@ from fewterms._cli.parser import (
 from fewterms._cli.table_flags import TABLE_HELP, add_columns, add_reading
 from fewterms._export import FORMATS
 
+_BANDS = ("prediction", "confidence")
 _DIRECTIONS = {"+": 1, "1": 1, "+1": 1, "-": -1, "-1": -1, "0": 0}
 
 _EXAMPLES = {
@@ -34,6 +35,7 @@ _EXAMPLES = {
   fewterms select plant.xlsx --target yield --groups batch --export excel
   fewterms select patients.csv --target relapse --always-include age,sex""",
     "predict": "  fewterms predict model.json new.csv --output predictions.csv",
+    "evaluate": "  fewterms evaluate model.json second-cohort.csv",
     "export": "  fewterms export model.json --format python --output model.py",
 }
 _COMMON_TO_BOTH = ("--target", "--ignore", "--groups", "--export", "--save", "--report", "--json")
@@ -48,6 +50,7 @@ def add_outcome(parser: Parser) -> None:
     add("--positive", "LABEL", "the class that counts as yes (default: the last in sort order)")
     add("--order", "LABELS", "ordered classes from the lowest: mild,moderate,severe", **REPEATED)
     add("--exposure", "COLUMN", "the time or size over which each count was taken")
+    add("--trials", "COLUMN", "the target counts the successes among so many")
     add("--event", "COLUMN", "whether each time ended in the event, or was cut short")
     add("--event-label", "LABEL", "the value of --event that means that it happened")
 
@@ -129,6 +132,8 @@ def add_choose(add: Any) -> None:
 def add_inversion(parser: Parser) -> None:
     add = parser.section("reading the curve backward")
     add("--invert", None, "from each row's signal, find the value of the formula's column")
+    add("--samples", "COLUMN", "rows with one label here are replicates, and give one row")
+    add("--dilution", "COLUMN", "multiply each value by this")
     add("--signal", "COLUMN", "where the signals are (default: the column named as the target)")
     add(
         "--solve-for",
@@ -181,6 +186,13 @@ def _unit(text: str) -> tuple[str, str]:
     return name, unit
 
 
+def _errors(text: str) -> tuple[str, str]:
+    name, _, errors = (part.strip() for part in text.partition("="))
+    if not name or not errors:
+        raise ArgumentTypeError(f"{text!r} is not like old=old_sd")
+    return name, errors
+
+
 def _range(text: str) -> tuple[float | None, ...]:
     low, colon, high = text.partition(":")
     ends = tuple(number(end) if end.strip() else None for end in (low, high))
@@ -224,8 +236,10 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     if unknown:
         near = difflib.get_close_matches(unknown[0].partition("=")[0], command.flags.values(), n=1)
         command.error(f"unknown argument {unknown[0]!r}" + "".join(f" (is it {n}?)" for n in near))
-    if getattr(arguments, "target", "") is None:
-        command.error("say which column to explain, with --target COLUMN")
+    if "target" in arguments:
+        if not arguments.target:
+            command.error("say which column to explain, with --target COLUMN")
+        arguments.target = ",".join(arguments.target)
     arguments.words, arguments.flags = list(words), command.flags
     return arguments
 
@@ -234,6 +248,15 @@ def _fit(parser: Parser) -> None:
     """Find a formula for one column of a table."""
     add = add_columns(parser)
     add("--sigma", "COLUMN", "the target's error bars (standard deviations)")
+    add(
+        "--sigma-x",
+        "COLUMN=ERRORS",
+        "an input's error bars, for --formula",
+        type=_errors,
+        action=_Named,
+    )
+    add("--weighting", "RULE", "1/y, 1/y^2, 1/x or 1/x^2", choices=("1/y", "1/y^2", "1/x", "1/x^2"))
+    add("--always-include", "COLUMNS", "stay in the formula whatever their effect", **REPEATED)
     add_outcome(parser)
     add = parser.section("search")
     add("--family", "NAME", _FAMILY_HELP)
@@ -274,7 +297,7 @@ def _select(parser: Parser) -> None:
     add("--sigma", "COLUMN", "the target's error bars (standard deviations)")
     add("--always-include", "COLUMNS", "stay in the model whatever their effect", **REPEATED)
     add_outcome(parser)
-    parser.set_defaults(formula=None)
+    parser.set_defaults(formula=None, sigma_x=None, choose=None, derive=[], level=0.9)
     add = parser.section("selection")
     add(
         "--method",
@@ -326,11 +349,30 @@ def _predict(parser: Parser) -> None:
     add = parser.section("output")
     add("--output -o", "FILE", "write the CSV here, not to standard output")
     add("--interval", "LEVEL", "add a prediction band, such as 0.9", type=share)
+    add("--band", "KIND", "of that: prediction (the default) or confidence", choices=_BANDS)
     add("--sigma", "COLUMN", "the new rows' error bars, for the band")
     add_new_outcome(add)
     add("--json", None, "print JSON instead of CSV")
     add_choose(add)
     add_inversion(parser)
+    add_reading(parser)
+
+
+def _evaluate(parser: Parser) -> None:
+    """Score a saved model on a new cohort."""
+    parser.add_argument("model", metavar="MODEL", help=_MODEL_HELP)
+    parser.add_argument("table", metavar="TABLE", help=TABLE_HELP)
+    add = parser.section("the outcome (needed only where it differs from the training table's)")
+    add("--target -t", "COLUMN", "the column that was explained", dest="outcome")
+    add("--positive", "LABEL", "the class that counts as yes")
+    add("--exposure", "COLUMN", "the time or size over which each count was taken")
+    add("--trials", "COLUMN", "the target counts the successes among so many")
+    add("--event", "COLUMN", "whether each time ended in the event, or was cut short")
+    add("--event-label", "LABEL", "the value of --event that means that it happened")
+    add = parser.section("output")
+    add("--figure", "FILE", "write the calibration plot of risks, as PDF, SVG or PNG")
+    add("--json", None, "print JSON instead of the summary")
+    add_choose(add)
     add_reading(parser)
 
 
@@ -365,6 +407,8 @@ def _add_run(parser: Parser) -> None:
     add("--export", "FORMAT", "also print it as latex, sql, ...", choices=FORMATS, **REPEATED)
     add("--save", "FILE", "save the model, for predict and export")
     add("--report", "FILE", "write an HTML report")
+    add("--figure", "FILE", "write the plot of the fit, as PDF, SVG or PNG")
+    add("--band", "KIND", "of that plot: prediction (the default) or confidence", choices=_BANDS)
     add("--json", None, "print JSON instead of the summary")
     add("--quiet -q", None, "show no progress bar")
 
@@ -372,4 +416,10 @@ def _add_run(parser: Parser) -> None:
 _COUNT = whole_number(1)
 _FAMILY_HELP = "the kind of target, such as poisson for counts"
 _MODEL_HELP = "a file written by --save"
-_COMMANDS = {"fit": _fit, "select": _select, "predict": _predict, "export": _export}
+_COMMANDS = {
+    "fit": _fit,
+    "select": _select,
+    "predict": _predict,
+    "evaluate": _evaluate,
+    "export": _export,
+}

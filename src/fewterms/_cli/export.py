@@ -9,7 +9,7 @@ from fewterms._cli.model_file import export_formula, load_model
 from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
 from fewterms._common.files import write_atomically
-from fewterms._estimators.fitted import outputs_of
+from fewterms._estimators.fitted import FittedFormula, outputs_of
 
 _READ_NO_LABELS = ("text", "latex", "c")
 
@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> None:
         print_data(text + "\n")
 
 
-def _label(model: Any, arguments: Namespace) -> Any:
+def _label(model: FittedFormula, arguments: Namespace) -> Any:
     """A program holds one formula, so it has to be told which."""
     labels = list(outputs_of(model))
     if arguments.label is None:

@@ -5,12 +5,11 @@ from typing import Any
 
 from sklearn.utils.validation import has_fit_parameter
 
-from fewterms._cli.analysis import analyse, deliver
-from fewterms._cli.answers import answered, check_answer_flags
-from fewterms._cli.outcome import Outcome, build_estimator, read_outcome
+from fewterms._cli.analysis import analyse, check_run, deliver
+from fewterms._cli.answers import check_answer_flags
+from fewterms._cli.outcome import Outcome, build_estimator, forced_columns, read_outcome
 from fewterms._cli.own_formula import check_constants, formula_estimator, resolve_names
 from fewterms._cli.parser import UsageError
-from fewterms._cli.paths import check_outputs
 from fewterms._cli.units import resolve_units
 from fewterms._model.likelihoods.classes import Binomial
 from fewterms._model.likelihoods.ordinal import Ordinal
@@ -19,14 +18,15 @@ _METHODS = {"symbolic": "SymbolicRegressor", "gpsrm": "GPSRMRegressor"}
 _SETTINGS = ["operators", "guesses", "max_size", "criterion", "fitness"]
 _SETTINGS += ["population_size", "generations", "n_restarts", "max_time"]
 _SETTINGS += ["bounds", "functions", "monotonic_cst", "target_range", "by", "template"]
-_SETTINGS += ["units", "target_units", "pool"]
+_SETTINGS += ["units", "target_units", "pool", "weighting", "always_include"]
 
 
 def run(arguments: Namespace) -> None:
-    check_outputs([arguments.save, arguments.report], [arguments.table])
+    check_run(arguments)
     outcome = read_outcome(arguments)
     dataset, sample = outcome.dataset, outcome.sample
     resolve_names(arguments, dataset)
+    arguments.always_include = forced_columns(dataset, arguments.always_include)
     dataset = resolve_units(arguments, dataset)
     if arguments.formula:
         estimator = formula_estimator(arguments, dataset, _formula_family(outcome, arguments))
@@ -44,8 +44,9 @@ def run(arguments: Namespace) -> None:
         check_constants("guess", arguments.guesses, arguments, dataset)
     if arguments.template:
         check_constants("template", [arguments.template], arguments, dataset)
-    analysis = analyse(estimator, dataset, sample, arguments, target=outcome.name)
-    deliver(answered(analysis, arguments), arguments)
+    if sample.sigma_x is not None and not arguments.formula:
+        raise UsageError("--sigma-x needs --formula.")
+    deliver(analyse(estimator, outcome._replace(dataset=dataset), arguments), arguments)
 
 
 def _formula_family(outcome: Outcome, arguments: Namespace) -> str:

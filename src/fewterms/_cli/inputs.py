@@ -7,8 +7,10 @@ from itertools import chain
 from fewterms._cli.own_formula import formula_dataset, partly_known_dataset
 from fewterms._tables.choices import Choices
 from fewterms._tables.dataset import Dataset, build_dataset
+from fewterms._tables.names import match_name
 from fewterms._tables.reading import read_table
 from fewterms._tables.table import ReadOptions, Table
+from fewterms._tables.target import stacked_targets
 
 
 def load_table(
@@ -37,6 +39,7 @@ def load_dataset(arguments: Namespace, *, limits: bool = False, classes: bool = 
         include=(*arguments.include, *getattr(arguments, "always_include", ())),
         categorical=tuple(arguments.categorical),
         complete_rows=arguments.complete_rows,
+        carried=tuple(filter(None, [arguments.trials, *(arguments.sigma_x or {}).values()])),
         exposure=getattr(arguments, "exposure", None),
         event=getattr(arguments, "event", None),
         event_label=getattr(arguments, "event_label", None),
@@ -44,7 +47,9 @@ def load_dataset(arguments: Namespace, *, limits: bool = False, classes: bool = 
         classes=classes,
         takes_error_bars="sigma" in arguments and getattr(arguments, "method", None) != "gpsrm",
     )
-    table = load_table(arguments, choices.named_columns)
+    table = load_table(arguments, [*choices.named_columns, *choices.target.split(",")])
+    if "," in choices.target and not match_name(choices.target, table.columns):
+        table, choices = stacked_targets(table, choices)
     if getattr(arguments, "formula", None):
         return formula_dataset(table, choices, arguments)
     if getattr(arguments, "by", None) or getattr(arguments, "template", None):

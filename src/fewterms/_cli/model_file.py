@@ -2,22 +2,32 @@
 
 from typing import Any, NamedTuple
 
-from fewterms._estimators.fitted import outputs_of, used_columns
+import numpy as np
+
+from fewterms._common.arrays import Floats
+from fewterms._estimators.fitted import FittedFormula, outputs_of, used_columns
 from fewterms._tables.legend import TableLegend
+from fewterms._tables.new_rows import NewRows
+
+ROLES = ("positive", "exposure", "trials", "event", "event_label")
 
 
 class SavedModel(NamedTuple):
-    model: Any
+    model: FittedFormula
     target: str | None  # Unknown for a model that was saved from Python.
     legend: TableLegend
+    roles: dict[str, str]  # The target's column, and the flags of `ROLES` that it was read with.
 
 
-def save_model(model: Any, path: str, target: str, legend: TableLegend) -> None:
+def save_model(
+    model: FittedFormula, path: str, target: str, legend: TableLegend, roles: dict[str, str]
+) -> None:
     from fewterms._saving import save_with_notes
 
     used = used_columns(model)
     notes = {
         "target": target,
+        "roles": roles,
         "cells": legend.cells and {name: legend.cells[name] for name in used},
         "units": dict(legend.units),
         "spellings": {
@@ -39,6 +49,7 @@ def load_model(path: str) -> SavedModel:
         isinstance(target, str | None)
         and (cells is None or _is_nested(cells, dict, str))
         and _is_nested(units, dict, str)
+        and _is_nested(notes.get("roles", {}), dict, str)
         and _is_nested(spellings, dict, dict, list, str)
     ):
         raise ValueError(f"{path} is damaged: its notes are not as fewterms writes them.")
@@ -46,7 +57,7 @@ def load_model(path: str) -> SavedModel:
         name: {level: tuple(others) for level, others in levels.items()}
         for name, levels in spellings.items()
     }
-    return SavedModel(model, target, TableLegend(cells, units, spellings))
+    return SavedModel(model, target, TableLegend(cells, units, spellings), notes.get("roles", {}))
 
 
 def _is_nested(value: Any, outer: type, *inner: type) -> bool:
@@ -56,7 +67,7 @@ def _is_nested(value: Any, outer: type, *inner: type) -> bool:
 
 
 def export_formula(
-    model: Any, format: str, legend: TableLegend, label: Any = None, **options: Any
+    model: FittedFormula, format: str, legend: TableLegend, label: Any = None, **options: Any
 ) -> str:
     """LaTeX is for reading, so it has the short form. Excel points at the table's first row.
 
@@ -74,3 +85,20 @@ def export_formula(
     if len(texts) == 1:
         return texts.popitem()[1]
     return "\n\n".join(f"Class {own!r}:\n{text.rstrip()}" for own, text in texts.items())
+
+
+def values_at(model: FittedFormula, new: NewRows) -> Floats:
+    """`[output, row]`. A row with some blanks gets a value too, and one with nothing else none."""
+    X = new.X.reindex(columns=[column.name for column in model.encoding_.columns])
+    is_data = np.array([not any(flag.startswith("not a row") for flag in row) for row in new.flags])
+    is_seen = (
+        new.X.notna().to_numpy(np.bool_)
+        & np.isfinite(new.X.select_dtypes("number").fillna(0))
+        .all(axis=1)
+        .to_numpy(np.bool_)[:, None]
+    )
+    known = is_seen.all(axis=1) | (is_seen.any(axis=1) & is_data & (model._cohort is not None))
+    values = np.full((len(outputs_of(model)), len(X)), np.nan)
+    if known.any():
+        values[:, known] = model._values(X[known])
+    return values

@@ -12,11 +12,11 @@ import fewterms
 from fewterms._cli.answers import find_label
 from fewterms._cli.inputs import load_dataset
 from fewterms._cli.parser import UsageError
-from fewterms._common.limits import MAX_CLASSES
+from fewterms._common.limits import MAX_CLASSES, check_table_size
 from fewterms._common.wording import first_few
 from fewterms._model.likelihoods import LIKELIHOODS, Binomial, Cox, Likelihood, Ordinal
 from fewterms._tables.dataset import Dataset
-from fewterms._tables.names import find_names
+from fewterms._tables.names import find_name, find_names
 from fewterms._validation.procedure import Sample
 
 _CLASS_FAMILIES = (Binomial.name, "multinomial", Ordinal.name)
@@ -65,8 +65,9 @@ def read_outcome(arguments: Namespace) -> Outcome:
     family, named = arguments.family, LIKELIHOODS.get(arguments.family)
     limits = "censored" in named.takes if named else not arguments.exposure
     dataset = load_dataset(arguments, limits=limits and arguments.method != "gpsrm", classes=True)
-    X = dataset.X.set_axis(dataset.rows)  # Notes name a row by its index.
-    sample = Sample(X, dataset.y, dataset.sigma, dataset.groups, dataset.exposure, dataset.censored)
+    if arguments.trials:
+        return _successes(dataset, arguments)
+    sample = _sample(dataset, arguments)
     is_open = family in (None, "auto")
     is_plain = is_open and not (sample.extras or arguments.formula or arguments.method == "gpsrm")
     has_two = is_plain and len(pd.unique(dataset.y)) == 2
@@ -82,6 +83,36 @@ def read_outcome(arguments: Namespace) -> Outcome:
         dataset = replace(dataset, notes=(*_on_codes(dataset), *dataset.notes))
     per = [f" per {column.name}" for column in dataset.columns if column.role == "exposure"]
     return Outcome(dataset, sample, (named and named.gives) or dataset.target + "".join(per))
+
+
+def _sample(dataset: Dataset, arguments: Namespace) -> Sample:
+    X = dataset.X.set_axis(dataset.rows)  # Notes name a row by its index.
+    errors = {
+        find_name(k, X.columns): dataset.carried[v] for k, v in (arguments.sigma_x or {}).items()
+    }
+    extras = dataset.sigma, dataset.groups, dataset.exposure, dataset.censored
+    return Sample(X, dataset.y, *extras, sigma_x=pd.DataFrame(errors) if errors else None)
+
+
+def _successes(dataset: Dataset, arguments: Namespace) -> Outcome:
+    """Each trial becomes a row with a yes or a no."""
+    if arguments.family not in (None, "auto", Binomial.name) or arguments.positive:
+        raise UsageError("--trials is for a count of successes, in the binomial family.")
+    yes, totals = dataset.y, dataset.carried[arguments.trials]
+    if yes.dtype == object or np.any(np.r_[yes, totals] % 1):
+        raise ValueError(f"With --trials, {dataset.target!r} and its totals must be whole numbers.")
+    for at in np.flatnonzero((yes < 0) | (yes > totals))[:1]:
+        raise ValueError(
+            f"Row {dataset.rows[at]} has {yes[at]:g} successes in {totals[at]:g} trials."
+        )
+    check_table_size(int(totals.sum()), dataset.X.shape[1])
+    counts = np.c_[yes, totals - yes].astype(np.int64).ravel()
+    note = f"Each of the {counts.sum():,} trials in the {len(yes):,} rows is counted as a row."
+    dataset = dataset.take(np.arange(len(yes)).repeat(2).repeat(counts))
+    dataset = replace(
+        dataset, y=np.tile([1.0, 0.0], len(yes)).repeat(counts), notes=(note, *dataset.notes)
+    )
+    return Outcome(dataset, _sample(dataset, arguments), f"P({dataset.target})", is_classes=True)
 
 
 def _classes(dataset: Dataset, sample: Sample, arguments: Namespace) -> Outcome:
@@ -103,6 +134,7 @@ def _classes(dataset: Dataset, sample: Sample, arguments: Namespace) -> Outcome:
         labels = _in_order(labels, arguments.order, target)
     if count == 2:
         yes = find_label(arguments.positive, labels) if arguments.positive else labels[1]
+        arguments.positive = str(yes)
         sample = replace(sample, y=(dataset.y == yes).astype(np.float64))
         return Outcome(dataset, sample, f"P({target} = {yes})", is_classes=True)
     numbers = pd.Index(labels).get_indexer(pd.Index(dataset.y)).astype(np.float64)
@@ -139,3 +171,12 @@ def _on_codes(dataset: Dataset) -> list[str]:
         "measurement. If they are codes for classes, use --family multinomial, or --family "
         "ordinal for grades; if they are counts, --family poisson."
     ]
+
+
+def forced_columns(dataset: Dataset, wanted: list[str]) -> list[str] | None:
+    statuses = {column.name: column for column in dataset.columns}
+    names = find_names(wanted, statuses)
+    for name in names:
+        if (column := statuses[name]).role != "input":
+            raise ValueError(f"--always-include names {name!r}, which is {column.description}.")
+    return names or None

@@ -23,18 +23,30 @@ from fewterms._tables.names import find_name, match_name
 from fewterms._tables.table import Table
 
 _FOR_A_SEARCH = ["guesses", "operators", "max_size", "population_size", "generations"]
-_FOR_A_SEARCH += ["n_restarts", "criterion", "fitness", "by", "template"]
+_FOR_A_SEARCH += [
+    "n_restarts",
+    "criterion",
+    "fitness",
+    "by",
+    "template",
+    "always_include",
+    "max_time",
+]
 _FOR_A_FORMULA = ["bounds", "start", "functions", "pool", "monotonic_cst", "target_range"]
-_FOR_A_FORMULA += ["units", "target_units"]
+_FOR_A_FORMULA += ["units", "target_units", "weighting"]
 
 
 def formula_dataset(table: Table, choices: Choices, arguments: Namespace) -> Dataset:
-    """With the formulas' own columns, whatever they look like. No blank in them is filled in."""
+    """With the formulas' own columns, whatever they look like."""
     named, labels = named_columns(_written(arguments.formula, arguments), list(table.columns))
     choices = replace(choices, categorical=(*choices.categorical, *labels))
     if named and not any(formula.strip() in CURVES for formula in arguments.formula):
         choices = replace(choices, only=tuple(named), why_not_only="not in the formula")
-    return _with_labels(table, replace(choices, complete_rows=True), labels)
+    return _with_labels(
+        table,
+        replace(choices, complete_rows=choices.complete_rows or bool(labels) or len(named) < 2),
+        labels,
+    )
 
 
 def partly_known_dataset(table: Table, choices: Choices, arguments: Namespace) -> Dataset:
@@ -48,6 +60,7 @@ def partly_known_dataset(table: Table, choices: Choices, arguments: Namespace) -
         choices,
         categorical=(*choices.categorical, *labels),
         include=(*choices.include, *labels, *named),
+        complete_rows=choices.complete_rows or bool(labels),
     )
     if named:
         choices = replace(choices, only=tuple(named), why_not_only="not in the template")
@@ -56,6 +69,7 @@ def partly_known_dataset(table: Table, choices: Choices, arguments: Namespace) -
 
 def _with_labels(table: Table, choices: Choices, labels: Collection[str]) -> Dataset:
     """A column of `labels` stays an input, even if `--groups` names it."""
+    choices = replace(choices, finds_groups=not labels)
     if not choices.groups or (groups := find_name(choices.groups, table.columns)) not in labels:
         return build_dataset(table, choices)
     dataset = build_dataset(table, replace(choices, groups=None))

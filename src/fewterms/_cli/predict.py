@@ -3,6 +3,7 @@
 import warnings
 from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,16 +12,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fewterms._cli.answers import check_answers, choose
+from fewterms._cli.answers import choose, with_answers
 from fewterms._cli.console import print_data, print_json, warn
 from fewterms._cli.inputs import load_table
-from fewterms._cli.model_file import SavedModel, load_model
+from fewterms._cli.model_file import SavedModel, load_model, values_at
 from fewterms._cli.parser import UsageError
 from fewterms._cli.paths import check_outputs
-from fewterms._common.arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._common.files import write_atomically
 from fewterms._estimators.answers import GivesAnswers
-from fewterms._estimators.fitted import outputs_of, training_ranges, used_columns
+from fewterms._estimators.fitted import FittedFormula, outputs_of, training_ranges, used_columns
 from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._summary.content import counted
 from fewterms._summary.left_out import describe_cells, describe_rows
@@ -30,6 +31,7 @@ from fewterms._tables.names import find_name, match_name
 from fewterms._tables.new_rows import NewRows, in_models_unit, read_new_rows
 from fewterms._tables.roles import unread_cells
 from fewterms._tables.table import Table
+from fewterms._tables.target import find_target, joined
 from fewterms._tables.writing import format_table
 
 _DEFAULT_LEVEL = 0.9
@@ -40,10 +42,11 @@ class Asked(NamedTuple):
     times: list[float] | None
     sigma: Floats | None = None
     exposure: Floats | None = None
+    kind: str = "prediction"
 
 
 def predictions(
-    model: Any, table: pd.DataFrame, values: list[Floats], asked: Asked
+    model: FittedFormula, table: pd.DataFrame, values: Floats, asked: Asked
 ) -> dict[str, NDArray[Any]]:
     """`table` holds the columns that the model uses, and `values` those of its formulas."""
     likelihood, labels = LIKELIHOODS[model.family_], list(outputs_of(model))
@@ -52,7 +55,7 @@ def predictions(
     for name in extras.keys() - set(likelihood.takes):
         raise UsageError(f"--{name} does not apply to a model of the {model.family_} family.")
     X = table.reindex(columns=[column.name for column in model.encoding_.columns])
-    known = table.notna().all(axis=1).to_numpy(np.bool_, copy=True)
+    known = np.isfinite(values.sum(axis=0))
     results: dict[str, NDArray[Any]]
     if len(labels) > 1:
         names = [f"P({label})" for label in labels]
@@ -66,9 +69,12 @@ def predictions(
         names, results = [""], {"prediction": values[0] * sizes}
     if asked.level:
         banded = known & np.all([each > 0 for each in extras.values()], axis=0)
-        options = {name: each[banded] for name, each in extras.items()} | {"level": asked.level}
+        options: dict[str, Any] = {name: each[banded] for name, each in extras.items()}
+        options |= {"level": asked.level, "kind": asked.kind}
         results |= _spread(
-            _ends(names), banded, lambda: model.predict_interval(X[banded], **options)
+            _ends(names),
+            banded,
+            lambda: with_answers(model, "--interval").predict_interval(X[banded], **options),
         )
     if asked.times:
         results |= _survival(model, X[known], known, asked.times, asked.level)
@@ -76,13 +82,9 @@ def predictions(
 
 
 def _survival(
-    model: Any, X: pd.DataFrame, known: Bools, times: list[float], level: float | None
+    model: FittedFormula, X: pd.DataFrame, known: Bools, times: list[float], level: float | None
 ) -> dict[str, Floats]:
-    if (
-        not isinstance(model, GivesAnswers)
-        or model._classes
-        or model._chosen.model.likelihood.cumulative_hazards() is None
-    ):
+    if not isinstance(model, GivesAnswers) or model._likelihood.cumulative_hazards() is None:
         raise UsageError("--times is for a model that was fitted with --event.")
     names = [f"survival at {time:.15g}" for time in times]
     results = _spread(names, known, lambda: [model.predict_survival(X, times)])
@@ -105,12 +107,18 @@ def _spread(names: list[str], known: Bools, compute: Callable[[], Any]) -> dict[
     return dict(zip(names, columns.T, strict=True))
 
 
-def check_inversion_flags(model: Any, arguments: Namespace) -> None:
-    if arguments.invert:
-        check_answers(model, "--invert")
-    for name in ("signal", "column", "within"):
-        if vars(arguments)[name] and not arguments.invert:
-            raise UsageError(f"{arguments.flags[name]} needs --invert.")
+def _check_flags(arguments: Namespace) -> None:
+    """None may be left idle by the others."""
+    given, flags = vars(arguments), arguments.flags
+    for name in ("signal", "column", "within", "samples", "dilution"):
+        if given[name] and not arguments.invert:
+            raise UsageError(f"{flags[name]} needs --invert.")
+    for name in ("times", "band"):
+        if given[name] and arguments.invert:
+            raise UsageError(f"{flags[name]} does not apply with --invert.")
+    for name in ("sigma", "band"):
+        if given[name] and not (arguments.interval or arguments.invert):
+            raise UsageError(f"{flags[name]} needs --interval.")
 
 
 def signal_name(saved: SavedModel, arguments: Namespace) -> str:
@@ -119,11 +127,46 @@ def signal_name(saved: SavedModel, arguments: Namespace) -> str:
     return name
 
 
+def _replicates_as_rows(
+    table: Table, signal: str, arguments: Namespace
+) -> tuple[Table, Ints | None]:
+    """With the signals in one column, and each row's sample if there are replicates."""
+    name, columns = find_target(table, signal, ColumnReader(table))
+    labels = table.rows
+    if arguments.samples:
+        labels = cell_texts(table.columns[find_name(arguments.samples, table.columns)]).astype(
+            object
+        )
+    elif len(columns) == 1:
+        return table, None
+    rows, own = np.tile(np.arange(len(labels)), len(columns)), {each.name for each in columns}
+    others = {key: each.take(rows) for key, each in table.columns.items() if key not in own}
+    stacked = others | {name: replace(joined(name, columns), heading="")}
+    return replace(table, columns=stacked, rows=table.rows[rows]), pd.factorize(labels)[0][rows]
+
+
+def _by_sample(table: Table, new: NewRows, samples: Ints) -> tuple[Table, NewRows]:
+    """A row for each, with all of its flags, and the columns that it has one value in."""
+    firsts, flags = (
+        np.unique(samples, return_index=True)[1],
+        [dict[str, None]() for _ in range(samples.max() + 1)],
+    )
+    for sample, own in zip(samples.tolist(), new.flags, strict=True):
+        flags[sample] |= dict.fromkeys(own)
+    same = {
+        name: each.take(firsts)
+        for name, each in table.columns.items()
+        if (cell_texts(each) == cell_texts(each)[firsts][samples]).all()
+    }
+    new = replace(new, X=new.X.iloc[firsts].reset_index(drop=True), flags=list(map(list, flags)))
+    return replace(table, columns=same, rows=table.rows[firsts]), new
+
+
 def invert_rows(
-    saved: SavedModel, table: Table, bars: Floats | None, arguments: Namespace
-) -> tuple[str, NewRows, dict[str, Floats]]:
+    saved: SavedModel, table: Table, bars: Floats | None, samples: Ints | None, arguments: Namespace
+) -> tuple[str, NewRows, dict[str, NDArray[Any]]]:
     """The column that was solved for, the rows with their flags, and the results."""
-    model, used = saved.model, used_columns(saved.model)
+    model, used = with_answers(saved.model, "--invert"), used_columns(saved.model)
     reader = ColumnReader(table)
     raw = table.columns[find_name(signal_name(saved, arguments), table.columns)]
     signals = in_models_unit(reader, raw, saved.legend.units.get(saved.target or "", ""))
@@ -145,23 +188,44 @@ def invert_rows(
     if bars is not None:
         new.flag(known & ~(bars > 0), "the error bar is not above zero")
         known &= bars > 0
-    results = np.full((3, len(known)), np.nan)
+    numbers = {
+        flag: _numbers(table, vars(arguments)[flag], "") for flag in ("exposure", "dilution")
+    }
+    for flag, each in numbers.items():
+        for row in [] if each is None else np.flatnonzero(known & ~(each > 0))[:1].tolist():
+            raise ValueError(f"--{flag} must be above zero, but is not in row {table.rows[row]}.")
+    sizes, factors = (None if each is None else each[known] for each in numbers.values())
+    units = np.arange(len(known)) if samples is None else samples
+    names = [unknown, "lower", "upper", *(["n", "cv"] if samples is not None else [])]
+    results = np.full((len(names), units.max() + 1), np.nan)
     if known.any():
         with warnings.catch_warnings(action="ignore"):  # A new level has its own flag.
-            values, reasons = model._inverted(
+            values, reasons = model._by_sample(
                 signals.values[known],
                 arguments.interval or _DEFAULT_LEVEL,
                 new.X[known],
                 unknown,
                 None if bars is None else bars[known],
                 arguments.within,
+                None if samples is None else samples[known],
+                factors,
+                sizes,
             )
-        results[:, known] = values.to_numpy().T
-        for row, reason in zip(np.flatnonzero(known), reasons, strict=True):
-            new.flags[row] += [reason] if reason else []
-    for side, ends in zip(("lower", "upper"), results[1:], strict=True):
-        new.flag(np.isinf(ends), f"the curve is too flat here to give {unknown} any {side} limit")
-    return unknown, new, dict(zip((unknown, "lower", "upper"), results, strict=True))
+        found = pd.unique(units[known])
+        results[:, found] = values.to_numpy(np.float64).T
+        for unit, reason in zip(found, reasons, strict=True):
+            if reason:
+                new.flag(units == unit, reason)
+    for side, ends in zip(("lower", "upper"), results[1:3], strict=True):
+        new.flag(
+            np.isinf(ends)[units], f"the curve is too flat here to give {unknown} any {side} limit"
+        )
+    columns: dict[str, NDArray[Any]] = dict(zip(names, results, strict=True))
+    return (
+        unknown,
+        new,
+        columns | ({} if samples is None else {"n": np.nan_to_num(results[3]).astype(int)}),
+    )
 
 
 def run(arguments: Namespace) -> None:
@@ -169,28 +233,34 @@ def run(arguments: Namespace) -> None:
     if arguments.output and Path(arguments.output).suffix.lower() in (".xlsx", ".parquet"):
         raise UsageError("--output writes text: give it a name that ends in .csv or .tsv.")
     saved = load_model(arguments.model)
-    model, target, legend = saved
+    model, target, legend, _ = saved
     choose(model, arguments.choose)
-    check_inversion_flags(model, arguments)
-    if arguments.interval:
-        check_answers(model, "--interval")
+    _check_flags(arguments)
+    if arguments.interval or arguments.invert:
+        with_answers(model, "--invert" if arguments.invert else "--interval")
     used = used_columns(model)
     expected = [signal_name(saved, arguments)] if arguments.invert else used
     table = load_table(arguments, expected, keep_every_row=True)
     bars = partial(_numbers, table, arguments.sigma, legend.units.get(target or "", ""))
     if arguments.invert:
-        unknown, new, results = invert_rows(saved, table, bars(), arguments)
+        table, samples = _replicates_as_rows(table, signal_name(saved, arguments), arguments)
+        bars = partial(_numbers, table, arguments.sigma, legend.units.get(target or "", ""))
+        unknown, new, results = invert_rows(saved, table, bars(), samples, arguments)
+        if samples is not None:
+            table, new = _by_sample(table, new, samples)
         outside = _flag_ranges(model, new)
         record = {"column": unknown, "values": results[unknown]}
     else:
         new = read_new_rows(table, [c for c in model.encoding_.columns if c.name in used], legend)
-        asked = Asked(arguments.interval, arguments.times, bars() if arguments.interval else None)
+        asked = Asked(
+            arguments.interval, arguments.times, bars(), kind=arguments.band or "prediction"
+        )
         if arguments.exposure:
             name = find_name(arguments.exposure, table.columns)
             asked = asked._replace(exposure=_numbers(table, name, legend.units.get(name, "")))
             new.flag(~(pd.Series(asked.exposure) >= 0), f"{name} is not an exposure")
         with warnings.catch_warnings(action="ignore"):  # Each row gets its own flag instead.
-            values = [formula.evaluate(new.X) for formula in outputs_of(model).values()]
+            values = values_at(model, new)
             results = predictions(model, new.X, values, asked)
         outside = _flag_ranges(model, new)
         is_undefined = ~np.isfinite(values).all(axis=0) & new.X.notna().all(axis=1)
@@ -216,7 +286,7 @@ def _numbers(table: Table, name: str | None, unit: str) -> Floats | None:
     return in_models_unit(ColumnReader(table), raw, unit, differences=True).values
 
 
-def _flag_ranges(model: Any, new: NewRows) -> list[bool]:
+def _flag_ranges(model: FittedFormula, new: NewRows) -> list[bool]:
     """Flag the rows that lie outside the training range, and tell which they are."""
     outside = pd.Series(False, new.X.index)
     for name, (low, high) in training_ranges(model).items():

@@ -4,13 +4,10 @@ from argparse import Namespace
 
 import numpy as np
 
-from fewterms._cli.analysis import analyse, deliver
-from fewterms._cli.outcome import Outcome, build_estimator, read_outcome
-from fewterms._cli.paths import check_outputs
+from fewterms._cli.analysis import analyse, check_run, deliver
+from fewterms._cli.outcome import Outcome, build_estimator, forced_columns, read_outcome
 from fewterms._model.likelihoods import Binomial, selection_family
 from fewterms._model.likelihoods.measurements import Gaussian
-from fewterms._tables.dataset import Dataset
-from fewterms._tables.names import find_names
 
 _FEW_VALUES = 4
 
@@ -28,13 +25,13 @@ _SETTINGS += ["keep", "prune_by", "kappa", "member_size", "generations", "subset
 
 
 def run(arguments: Namespace) -> None:
-    check_outputs([arguments.save, arguments.report], [arguments.table])
+    check_run(arguments)
     outcome = read_outcome(arguments)
-    dataset, sample = outcome.dataset, outcome.sample
+    dataset = outcome.dataset
     selector = build_estimator(_METHODS[arguments.method], _SETTINGS, arguments)
-    forced = _forced(dataset, arguments.always_include)
+    forced = forced_columns(dataset, arguments.always_include)
     selector.set_params(family=_family(outcome, arguments.family), always_include=forced)
-    deliver(analyse(selector, dataset, sample, arguments, target=outcome.name), arguments)
+    deliver(analyse(selector, outcome, arguments), arguments)
 
 
 def _family(outcome: Outcome, named: str | None) -> str:
@@ -47,12 +44,3 @@ def _family(outcome: Outcome, named: str | None) -> str:
     family = selection_family(sample.target, sample.extras)
     # Named, it would give the classical errors. Among so many values, no fold has only two.
     return "auto" if family == Gaussian.name and len(np.unique(sample.y)) > _FEW_VALUES else family
-
-
-def _forced(dataset: Dataset, wanted: list[str]) -> list[str] | None:
-    statuses = {column.name: column for column in dataset.columns}
-    names = find_names(wanted, statuses)
-    for name in names:
-        if (column := statuses[name]).role != "input":
-            raise ValueError(f"--always-include names {name!r}, which is {column.description}.")
-    return names or None

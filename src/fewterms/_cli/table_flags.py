@@ -12,13 +12,13 @@ def add_columns(parser: Parser) -> Any:
     parser.usage = "%(prog)s TABLE --target COLUMN [options]"
     parser.add_argument("table", metavar="TABLE", help=TABLE_HELP)
     add = parser.section("columns (COLUMNS is a list such as a,b,c, and can be repeated)")
-    add("--target -t", "COLUMN", "the column to explain")
+    add("--target -t", "COLUMN", "the column to explain; several are stacked", **REPEATED)
     add("--ignore", "COLUMNS", "leave these out", **REPEATED)
     add("--columns", "COLUMNS", "use only these", **REPEATED)
     add("--include", "COLUMNS", "use these, though they look like identifiers", **REPEATED)
     add("--categorical", "COLUMNS", "read these as labels, not numbers", **REPEATED)
     add("--groups", "COLUMN", "rows that belong together: the same batch or patient")
-    add("--complete-rows", None, "drop every row that has a blank, and fill in nothing")
+    add("--complete-rows", None, "drop every row that has a blank, and impute nothing")
     return add
 
 

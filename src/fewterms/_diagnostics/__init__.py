@@ -18,6 +18,8 @@ CHECKS: dict[str, tuple[Weight, Callable[[Case], Iterable[str]]]] = {
     "influence": (Weight.WARNING, rows.one_deciding_row),
     "lack of fit": (Weight.WARNING, rows.replicates_miss_together),
     "few events": (Weight.WARNING, rows.too_few_events),
+    "proportionality": (Weight.WARNING, rows.proportional_effects),
+    "blanks": (Weight.REMARK, rows.imputation),
     "noise": (Weight.REMARK, rows.noise),
     "outliers": (Weight.REMARK, rows.outliers),
     "groups": (Weight.REMARK, rows.groups),

@@ -1,7 +1,7 @@
 """Checks of how a model sits on its rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -10,7 +10,10 @@ import numpy as np
 from fewterms._columns.encoding import Encoding
 from fewterms._common.arrays import Floats, Ints
 from fewterms._common.wording import first_few
+from fewterms._model.assumptions import proportionality
+from fewterms._model.blanks import Blanks
 from fewterms._model.candidate import Candidate
+from fewterms._model.evidence import SIGNIFICANT
 from fewterms._model.fitted import FittedModel
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import (
@@ -21,6 +24,7 @@ from fewterms._model.residuals import (
     run_in_row_order,
 )
 from fewterms._model.units import Units
+from fewterms._posterior.ranking import is_found
 
 _IN_ROW_ORDER = (
     "The residuals run in row order: each row's miss is much like the one before. The formula may "
@@ -56,10 +60,36 @@ class TrainingRows:
     units: Units | None = None
     by: str = ""  # the column that a search was to try constants for
     pool: bool | str = False
+    blanks: Blanks | None = None  # if there were any; `data` is then one imputation
 
     def name_of(self, row: int) -> object:
         position = int(self.positions[row])
         return position if self.index is None else self.index[position]
+
+    @property
+    def for_search(self) -> Observations:
+        return self.data if self.blanks is None else self.blanks.for_search
+
+    def pooled(
+        self, candidates: Sequence[Candidate], searched: int
+    ) -> tuple[list[Candidate], "TrainingRows"]:
+        """Candidates found on `for_search`, over all imputations; and these rows as imputed."""
+        if self.blanks is None:
+            return list(candidates), self
+        blanks, found = self.blanks.following(candidates[0].model), []
+        for each in candidates:
+            model = blanks.pooled(each.model, keeps_constants=each.is_shrunken)
+            estimates = each.estimates and blanks.pooled(each.estimates)
+            with np.errstate(all="ignore"):
+                found.append(
+                    each.with_model(
+                        model,
+                        blanks.tables[-1],
+                        estimates=estimates,
+                        is_found=is_found(estimates or model, searched),
+                    )
+                )
+        return found, replace(self, data=blanks.tables[-1])
 
     @cached_property
     def settings(self) -> Ints:
@@ -156,6 +186,20 @@ def too_few_events(case: Case) -> Iterator[str]:
         yield f"All rows but {exact:g} are censored, which leaves too few to learn much from."
 
 
+def proportional_effects(case: Case) -> Iterator[str]:
+    """The level is shared among the columns, so a model that holds is doubted once in twenty."""
+    model, encoding = case.candidate.estimates or case.model, case.table.encoding
+    tests = proportionality(model, case.data, encoding.sources)
+    for source, p_value in tests.items():
+        if p_value * len(tests) < SIGNIFICANT:
+            ratio = str(model.likelihood.ratio).replace("_", " ")
+            yield (
+                f"The {ratio} of {encoding.columns[source].name} is not constant "
+                f"(p = {p_value:.2g}), as the {model.likelihood.name} family assumes: the formula "
+                "gives its average."
+            )
+
+
 def rare_classes(data: Observations, classes: Sequence[Any]) -> tuple[str, ...]:
     counts = np.bincount(data.y.astype(np.int64), data.weights).tolist()
     rare = [f"{label!r} ({n:g})" for label, n in zip(classes, counts, strict=True) if n < _FEW_ROWS]
@@ -169,6 +213,17 @@ def noise(case: Case) -> Iterator[str]:
     yield from filter(
         None, [case.model.likelihood.describe_noise(), _ALLOWANCES.get(case.model.allows_for)]
     )
+
+
+def imputation(case: Case) -> Iterator[str]:
+    if (blanks := case.table.blanks) is not None:
+        used = blanks.is_blank[:, case.model.tree.used_columns].sum(axis=1) > 0
+        if used.any():
+            yield (
+                f"{used.sum():,} of {len(used):,} rows have a blank in the formula's columns. "
+                f"Those were imputed {len(blanks.tables)} times, with the target among the "
+                "predictors, and the intervals allow for that."
+            )
 
 
 def outliers(case: Case) -> Iterator[str]:

@@ -4,6 +4,7 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy.special import expit, logit, ndtri
 
 from fewterms._columns.encoding import Encoding
 from fewterms._common.arrays import Floats
-from fewterms._common.settings import SettingError, check_number, must_be
+from fewterms._common.settings import SettingError, check_choice, check_number, must_be
 from fewterms._common.wording import first_few
 from fewterms._estimators.checks.inputs import (
     check_exposure,
@@ -27,11 +28,13 @@ from fewterms._expression.parsing import parse, suggestion
 from fewterms._expression.reading import read_inputs
 from fewterms._expression.tree import Tree
 from fewterms._formula import Expression
-from fewterms._model.answers import Curve, Estimate, derived
+from fewterms._model.answers import Curve, DetectionLimits, Estimate, derived, detection_limits
 from fewterms._model.average import Average
 from fewterms._model.candidate import Candidate
+from fewterms._model.contrasts import Contrast, column_contrasts
 from fewterms._model.fitted import FittedModel
 from fewterms._model.groups.layout import member_name
+from fewterms._model.likelihoods.likelihood import Likelihood
 
 
 def constants_table(model: FittedModel, level: float = 0.9) -> pd.DataFrame:
@@ -82,10 +85,21 @@ def warn_of_undefined(values: Floats) -> None:
         )
 
 
+def _joined_bands(draws: Floats, level: float) -> tuple[Floats, Floats]:
+    """From `[draw, end, ...]`: the spread of the bands' middles adds to their own widths."""
+    (lower, upper), middles = draws.mean(axis=0), draws.mean(axis=1)
+    if len(draws) == 1:
+        return lower, upper
+    half = np.hypot((upper - lower) / 2, ndtri((1 + level) / 2) * middles.std(axis=0))
+    middle = (lower + upper) / 2
+    return np.maximum(middle - half, draws[:, 0].min(axis=0)), np.minimum(
+        middle + half, draws[:, 1].max(axis=0)
+    )
+
+
 class GivesAnswers(FittedFormula):
     """None of these needs the training rows, so a saved model gives the same."""
 
-    n_features_in_: int
     _average: Average | None = None
     _classes: tuple[Any, ...] = ()  # by their numbers
 
@@ -98,6 +112,10 @@ class GivesAnswers(FittedFormula):
         return self._chosen.model.likelihood.name
 
     @property
+    def _likelihood(self) -> Likelihood:
+        return self._chosen.model.likelihood
+
+    @property
     def constants_(self) -> pd.DataFrame:
         check_is_fitted(self)
         return constants_table(self._chosen.model)
@@ -105,10 +123,14 @@ class GivesAnswers(FittedFormula):
     def predict(self, X: ArrayLike, exposure: ArrayLike | None = None) -> NDArray[Any]:
         """The formula's value for each row: NaN, with a warning, where it is undefined.
 
+        A row with a blank gets the mean over the values that its other columns make likely.
         For counts it is the rate, unless `exposure` gives each row's time or size.
         """
         table = self._read(X)
-        values, sizes = self._formula.evaluate(table), self._exposure(exposure, len(table))
+        values, sizes = (
+            self._over_blanks(self._formula.evaluate, table),
+            self._exposure(exposure, len(table)),
+        )
         warn_of_undefined(values)
         return values if sizes is None else values * sizes
 
@@ -131,29 +153,44 @@ class GivesAnswers(FittedFormula):
         level: float = 0.9,
         sigma: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
+        *,
+        kind: str = "prediction",
     ) -> tuple[Floats, Floats]:
         """The lower and upper ends of a band that holds a new measurement with this probability.
 
-        `sigma` gives the new rows' error bars. Without it, they follow the training rows' trend.
-        For counts, `exposure` gives their time or size, which is otherwise 1. For two classes the
-        band is that of the second's probability, and for more, each end has a column for each.
+        With `kind="confidence"` it holds the true curve instead. `sigma` gives the new rows' error
+        bars. Without it, they follow the training rows' trend. For counts, `exposure` gives their
+        time or size, which is otherwise 1. For two classes the band is that of the second's
+        probability, and for more, each end has a column for each.
         """
         table = self._read(X)
         check_number("level", level, above=0, most=0.999999)
-        with np.errstate(all="ignore"):
-            if len(self._classes) > 2:
-                chances = self._probabilities(X).clip(0, np.nextafter(1, 0))
-                half = ndtri((1 + level) / 2) * np.sqrt(self._log_variances(table)) / (1 - chances)
-                return expit(logit(chances) - half), expit(logit(chances) + half)
+        check_choice("kind", kind, ("prediction", "confidence"))
+        bars, sizes = check_sigma(sigma, len(table)), None
+        if len(self._classes) <= 2:
             check_taken(self._chosen.model.likelihood, sigma=sigma)
-            bars, sizes = check_sigma(sigma, len(table)), self._exposure(exposure, len(table))
-            average = None if self._classes else self._average
-            return self._with_errors.interval(table, level, bars, sizes, average)
+            sizes = self._exposure(exposure, len(table))
+
+        def ends(rows: Floats) -> Floats:
+            if len(self._classes) > 2:
+                chances = self._chances(rows).T.clip(0, np.nextafter(1, 0))
+                half = ndtri((1 + level) / 2) * np.sqrt(self._log_variances(rows)) / (1 - chances)
+                return expit(logit(chances) + np.array([-half, half]))
+            average, repeats = (
+                None if self._classes else self._average,
+                1.0 if kind == "prediction" else np.inf,
+            )
+            return np.array(self._with_errors.interval(rows, level, bars, sizes, average, repeats))
+
+        with np.errstate(all="ignore"):
+            return _joined_bands(self._draws(ends, table), level)
 
     def predict_survival(self, X: ArrayLike, times: ArrayLike) -> Floats:
         """`[row, time]`: the probability of no event up to each time. It needs `family="cox"`."""
         table = self._read(X)
-        return self._chosen.model.survival(table, _checked_times(times), 0.0)
+        return self._over_blanks(
+            partial(self._chosen.model.survival, times=_checked_times(times), errors=0.0), table
+        )
 
     def predict_survival_interval(
         self, X: ArrayLike, times: ArrayLike, level: float = 0.9
@@ -162,7 +199,11 @@ class GivesAnswers(FittedFormula):
         check_number("level", level, above=0, most=0.999999)
         table, times, model = self._read(X), _checked_times(times), self._with_errors
         errors = model.quantile(level)
-        return model.survival(table, times, errors), model.survival(table, times, -errors)
+        draws = self._draws(
+            lambda rows: np.array([model.survival(rows, times, e) for e in (errors, -errors)]),
+            table,
+        )
+        return _joined_bands(draws, level)
 
     def score(
         self,
@@ -172,15 +213,43 @@ class GivesAnswers(FittedFormula):
         *,
         exposure: ArrayLike | None = None,
         censored: ArrayLike | None = None,
+        trials: ArrayLike | None = None,
     ) -> float:
         """R squared; for counts the deviance explained, and for survival the concordance."""
         likelihood, predictions = self._chosen.model.likelihood, GivesAnswers.predict(self, X)
-        return likelihood.score(
-            predictions,
-            check_scored_rows(
-                likelihood, y, len(predictions), sample_weight, exposure, censored, self._classes
-            ),
+        rows = check_scored_rows(
+            likelihood,
+            y,
+            len(predictions),
+            sample_weight,
+            exposure,
+            censored,
+            self._classes,
+            trials,
         )
+        return likelihood.score(predictions, rows)
+
+    @property
+    def statistics_(self) -> dict[str, float]:
+        """Those of `r_squared`, `sum_of_squares`, `degrees_of_freedom` and `aicc` that apply."""
+        check_is_fitted(self)
+        return dict(self._chosen.statistics)
+
+    @property
+    def contrasts_(self) -> pd.DataFrame:
+        """For each readable change of a column: a difference or a ratio, with its 95% interval."""
+        check_is_fitted(self)
+        if self._cohort is None:
+            raise AttributeError(
+                "This model was saved without what contrasts_ needs. Fit it again."
+            )
+        found = column_contrasts(self._estimates, self.encoding_, self._cohort, self._classes)
+        return pd.DataFrame(found, columns=Contrast._fields)
+
+    @property
+    def _estimates(self) -> FittedModel:
+        """The model of the effects, which are never shrunken."""
+        return self._chosen.estimates or self._chosen.model
 
     @property
     def _with_errors(self) -> FittedModel:
@@ -195,12 +264,12 @@ class GivesAnswers(FittedFormula):
         return check_exposure(exposure, rows)
 
     def _probabilities(self, X: ArrayLike) -> Floats:
-        table = self._read(X)
-        probabilities = np.column_stack(
-            [each.evaluate(table) for each in self._class_formulas(short=False)]
-        )
+        probabilities = self._over_blanks(self._chances, self._read(X)).T
         warn_of_undefined(probabilities.sum(axis=1))
         return probabilities
+
+    def _chances(self, table: Floats) -> Floats:
+        return np.array([each.evaluate(table) for each in self._class_formulas(short=False)])
 
     def _class_formulas(self, *, short: bool) -> tuple[Expression, ...]:
         """In the order of `classes_`."""
@@ -275,6 +344,9 @@ class GivesAnswers(FittedFormula):
         column: str | None = None,
         sigma: ArrayLike | None = None,
         within: tuple[float, float] | None = None,
+        samples: ArrayLike | None = None,
+        dilution: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
     ) -> pd.DataFrame:
         """For each measured signal in `y`, the `value` of a column, with `lower` and `upper`.
 
@@ -282,12 +354,96 @@ class GivesAnswers(FittedFormula):
         is solved for. `sigma` gives the signals' error bars. The value is sought in the training
         range, or `within` two ends. A signal that the curve does not reach there gets NaN, with a
         warning, and a curve that turns there is an error.
+
+        Each value is multiplied by its `dilution`. Signals with one label in `samples` are
+        replicates: they give one row, with their count `n` and their values' `cv`. Counts may
+        have an `exposure`.
         """
-        table, reasons = self._inverted(y, level, X, column, sigma, within)
+        table, reasons = self._by_sample(
+            y, level, X, column, sigma, within, samples, dilution, exposure
+        )
         if failed := np.flatnonzero(reasons != "").tolist():
             message = f"{len(failed):,} signal(s) have no value. In row {failed[0]}, "
             warnings.warn(f"{message}{reasons[failed[0]]}.", RuntimeWarning, stacklevel=2)
         return table
+
+    def detection_limits(self, alpha: float = 0.05) -> DetectionLimits:
+        """Of a calibration curve in one column, for single signals, as DIN 32645 has them."""
+        check_is_fitted(self)
+        check_number("alpha", alpha, above=0, most=0.499)
+        name = self._unknown_column(None, ())
+        place = self.encoding_.names.index(name)
+        curve = Curve(
+            self._with_errors,
+            self._other_columns(None, name, 1)[0],
+            place,
+            0.0,
+            self.data_max_[place],
+        )
+        with np.errstate(all="ignore"):
+            _check_monotone(curve, name)
+            return detection_limits(curve, alpha)
+
+    def _by_sample(
+        self,
+        y: ArrayLike,
+        level: float,
+        X: Any,
+        column: str | None,
+        sigma: ArrayLike | None,
+        within: tuple[float, float] | None,
+        samples: ArrayLike | None,
+        dilution: ArrayLike | None,
+        exposure: ArrayLike | None,
+    ) -> tuple[pd.DataFrame, np.ndarray]:
+        if exposure is not None and samples is not None:
+            raise SettingError(
+                "Add up a sample's counts and its {exposure}, and give no {samples}."
+            )
+        singles, reasons = self._inverted(y, level, X, column, sigma, within, exposure=exposure)
+        factors = check_row_values(1.0 if dilution is None else dilution, len(singles), "dilution")
+        for row in np.flatnonzero(factors <= 0)[:1]:
+            raise SettingError(
+                "{dilution} must be above zero, but is {:g} in row {}.", factors[row], row
+            )
+        if samples is None:
+            return singles.mul(factors, axis=0), reasons
+        if np.shape(samples) != (len(singles),) or pd.isna(np.asarray(samples)).any():
+            raise SettingError(
+                "{samples} needs a label for each of the {:,} signals.", len(singles)
+            )
+        labels, signals = np.asarray(samples), pd.Series(np.asarray(y, np.float64))
+        replicates = signals.groupby([labels, factors])
+        means, reasons = self._inverted(
+            replicates.transform("mean"),
+            level,
+            X,
+            column,
+            sigma,
+            within,
+            replicates.transform("size").to_numpy(),
+        )
+        # A sample's dilutions are weighed by how well each one is read.
+        means = means.mul(factors, axis=0)
+        weights = (means["upper"] - means["lower"]).clip(
+            1e-100, 1e100
+        ) ** -2 / replicates.transform("size")
+        weights /= weights.groupby(labels).transform("sum")
+        value = (weights * means["value"]).groupby(labels, sort=False).sum(min_count=1)
+        gaps = (means[["lower", "upper"]].sub(means["value"], axis=0) ** 2).mul(
+            weights**2 * replicates.transform("size"), axis=0
+        )
+        reaches = gaps.groupby(labels, sort=False).sum() ** 0.5
+        each = pd.Series(singles["value"].to_numpy() * factors).groupby(labels, sort=False)
+        table = {
+            "value": value,
+            "lower": value - reaches["lower"],
+            "upper": value + reaches["upper"],
+            "n": each.size(),
+            "cv": each.std() / each.mean(),
+        }
+        why = pd.Series(reasons).groupby(labels, sort=False).min().to_numpy()
+        return pd.DataFrame(table), why
 
     @np.errstate(all="ignore")
     def _inverted(
@@ -298,6 +454,8 @@ class GivesAnswers(FittedFormula):
         column: str | None,
         sigma: ArrayLike | None,
         within: tuple[float, float] | None,
+        repeats: Floats | float = 1.0,
+        exposure: ArrayLike | None = None,
     ) -> tuple[pd.DataFrame, np.ndarray]:
         """The table, and for each signal without a value the reason."""
         check_is_fitted(self)
@@ -309,15 +467,22 @@ class GivesAnswers(FittedFormula):
         place, bars = self.encoding_.names.index(name), check_sigma(sigma, len(signals))
         low, high = _ends(within) or (self.data_min_[place], self.data_max_[place])
         rows = self._other_columns(X, name, len(signals))
-        cases = np.column_stack([rows, np.zeros(len(rows)) if bars is None else bars])
+        sizes = self._exposure(exposure, len(signals))
+        rows = np.c_[rows, np.ones(len(rows)) if sizes is None else sizes]
+        cases = np.column_stack(
+            [rows, np.full(len(rows), repeats), np.zeros(len(rows)) if bars is None else bars]
+        )
         results, reasons = np.full((3, len(signals)), np.nan), np.full(len(signals), "", object)
         for case, members in zip(*_grouped(cases), strict=True):
-            curve = Curve(self._with_errors, case[:-1], place, low, high)
+            curve = Curve(self._with_errors, case[:-3], place, low, high, case[-3])
             _check_monotone(curve, name)
             values = curve.solve(signals[members])
             found, missed = members[~np.isnan(values)], members[np.isnan(values)]
             values = values[~np.isnan(values)]
-            results[:, found] = values, *curve.ends(signals[found], values, level, case[-1] or None)
+            results[:, found] = (
+                values,
+                *curve.ends(signals[found], values, level, case[-1] or None, case[-2]),
+            )
             reasons[missed] = (
                 f"the signal is outside the curve's range, {curve.values.min():.4g} to "
                 f"{curve.values.max():.4g} for {name} from {low:.4g} to {high:.4g}"

@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn import get_config
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import estimator_html_repr
+from sklearn.utils import Tags, estimator_html_repr
 
 from fewterms._estimators.answers import GivesAnswers
 from fewterms._estimators.fitted import FittedFormula
@@ -19,6 +19,11 @@ class FormulaEstimator(FittedFormula, BaseEstimator):
     @abstractmethod
     def notes_(self) -> tuple[str, ...]:
         """The sentences that a user must see beside the result."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
 
 class ShowsFormula(FormulaEstimator):

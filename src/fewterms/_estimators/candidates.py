@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fewterms._common.arrays import Floats
+from fewterms._common.arrays import Floats, Ints
 from fewterms._common.settings import check_count
 from fewterms._diagnostics import sentences
 from fewterms._estimators.answers import GivesAnswers, constants_table, with_named_constants
@@ -72,10 +72,17 @@ class CandidateEstimator(GivesAnswers):
     def _averaged(self, X: ArrayLike) -> Floats:
         """The average's predictor. A model that was saved without one has only its formula."""
         check_is_fitted(self, "expression_")
-        if self._average is None:
+        if (average := self._average) is None:
             return self._chosen.model.predictor(self._read(X))[0]
-        used = [self.encoding_.names[column] for column in self._average.used_columns]
-        return self._average.moments(check_new_data(self, X, self.encoding_, used=used))[0]
+        used = [self.encoding_.names[column] for column in average.used_columns]
+        table = check_new_data(self, X, self.encoding_, used, has_blanks=self._cohort is not None)
+        return self._over_blanks(lambda rows: average.moments(rows)[0], table, average.used_columns)
+
+    def _read_columns(self) -> Ints:
+        read = [each.model.tree.used_columns for each in self._candidates]
+        return np.unique(
+            np.concatenate(read + ([self._average.used_columns] if self._average else []))
+        )
 
     def _keep(self, candidates: Sequence[Candidate]) -> None:
         self._candidates = tuple(with_named_constants(each, self.encoding_) for each in candidates)
@@ -90,6 +97,7 @@ class CandidateEstimator(GivesAnswers):
             "h": candidate.h,
             "bound": candidate.bound,
             "score": candidate.score,
+            "p_value": candidate.p_value,
             "weight": candidate.weight,
             "shrunken": candidate.is_shrunken,
             "tied": candidate.tied,

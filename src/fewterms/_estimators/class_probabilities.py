@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 
@@ -12,15 +13,15 @@ from fewterms._common.settings import check_count
 from fewterms._common.wording import first_few
 from fewterms._estimators.answers import class_trees
 from fewterms._estimators.candidates import CandidateEstimator
-from fewterms._estimators.checks.inputs import check_new_data
 from fewterms._estimators.fitted import check_is_fitted
 from fewterms._expression.building import joined
 from fewterms._formula import Expression
 from fewterms._model.candidate import Candidate
 from fewterms._model.dichotomies import Dichotomy, answers
 from fewterms._model.likelihoods import Ordinal
+from fewterms._model.likelihoods.likelihood import Likelihood
 
-_SHARED_WITH_PARTS = {"encoding_", "n_features_in_", "feature_names_in_"}
+_SHARED_WITH_PARTS = {"encoding_", "n_features_in_", "feature_names_in_", "_cohort"}
 
 
 class _SplitsError(ValueError, AttributeError):
@@ -77,8 +78,22 @@ class ClassProbabilities(CandidateEstimator):
         return tuple((labels[list(no)], labels[list(yes)]) for no, yes in self._dichotomies)
 
     @property
+    def contrasts_(self) -> pd.DataFrame:
+        """With several splits, those of each, with its place in `splits_` as `split`."""
+        if not self._parts:
+            return super().contrasts_
+        return pd.concat(
+            [each.contrasts_.assign(split=at) for at, each in enumerate(self._parts)],
+            ignore_index=True,
+        )
+
+    @property
     def family_(self) -> str:
         return "multinomial" if self._parts else super().family_
+
+    @property
+    def _likelihood(self) -> Likelihood:
+        return self.splits_[0]._chosen.model.likelihood
 
     @property
     def notes_(self) -> tuple[str, ...]:
@@ -103,6 +118,11 @@ class ClassProbabilities(CandidateEstimator):
         """Of `classes_`."""
         return np.argsort(self._labels)
 
+    def _read_columns(self) -> Ints:
+        if not self._parts:
+            return super()._read_columns()
+        return np.unique(np.concatenate([each._read_columns() for each in self._parts]))
+
     def _new_part(self) -> Self:
         part = type(self)()
         for name, value in vars(self).items():
@@ -123,11 +143,6 @@ class ClassProbabilities(CandidateEstimator):
         self.stopped_ = next((part.stopped_ for part in parts[::-1] if part.stopped_), None)
         self.data_min_, self.data_max_ = parts[0].data_min_, parts[0].data_max_
         return self
-
-    def _read(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self, "expression_")
-        used = {name for each in self.splits_ for name in each.expression_.variables}
-        return check_new_data(self, X, self.encoding_, used=used)
 
     def _class_formulas(self, *, short: bool) -> tuple[Expression, ...]:
         sides = [class_trees(each._chosen, short=short) for each in self.splits_]

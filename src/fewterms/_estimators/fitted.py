@@ -5,6 +5,7 @@ fit. So no such class may import scikit-learn or numba, which would double their
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
 from typing import Any, ClassVar
@@ -14,10 +15,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fewterms._columns.encoding import Encoding
-from fewterms._common.arrays import Floats
+from fewterms._common.arrays import Floats, Ints
 from fewterms._estimators.checks.inputs import check_new_data
 from fewterms._expression.named import Input
 from fewterms._formula import Expression
+from fewterms._model.cohort import Cohort
+from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.likelihoods.measurements import Gaussian
 
 NO_FORMULA_FOUND = "Nothing reliable found: no formula explains the target better than a constant."
@@ -33,7 +36,10 @@ class FittedFormula(ABC):
     encoding_: Encoding
     data_min_: Floats
     data_max_: Floats
+    n_features_in_: int
+    found_: bool
     stopped_: str | None
+    _cohort: Cohort | None = None  # None if it was saved before there was one
 
     _settings_after_fit: ClassVar[tuple[str, ...]] = ()  # those that predictions depend on
 
@@ -47,6 +53,10 @@ class FittedFormula(ABC):
     def _formula(self) -> Expression: ...
 
     @property
+    def _likelihood(self) -> Likelihood:
+        return Gaussian()
+
+    @property
     def _short_formula(self) -> Expression:
         return self._formula
 
@@ -56,16 +66,43 @@ class FittedFormula(ABC):
         return self._short_formula
 
     def _read(self, X: ArrayLike) -> Floats:
+        """Encoded, and with any blanks that it can average over."""
         check_is_fitted(self)
-        return check_new_data(self, X, self.encoding_, used=self._formula.variables)
+        used = [self.encoding_.names[at] for at in inputs_of(self)]
+        return check_new_data(self, X, self.encoding_, used, has_blanks=self._cohort is not None)
+
+    def _over_blanks(
+        self, answer: Callable[[Floats], Floats], table: Floats, read: Ints | None = None
+    ) -> Floats:
+        """`answer[..., row]`, averaged over what the blanks in the columns that it reads may be."""
+        return self._draws(answer, table, read).mean(axis=0)
+
+    def _draws(
+        self, answer: Callable[[Floats], Floats], table: Floats, read: Ints | None = None
+    ) -> Floats:
+        read = np.array(list(inputs_of(self)), np.int64) if read is None else read
+        if self._cohort is None or not np.isnan(table[:, read]).any():
+            return np.asarray(answer(table))[None]
+        return np.array([answer(rows) for rows in self._cohort.completed(table, read)])
+
+    def _values(self, X: ArrayLike) -> Floats:
+        """`[output, row]`."""
+        formulas = self._outputs().values()
+        return self._over_blanks(
+            lambda rows: np.array([each.evaluate(rows) for each in formulas]), self._read(X)
+        )
+
+    def _read_columns(self) -> Ints:
+        """The encoded columns that any of its formulas reads."""
+        return self._formula._tree.used_columns
 
     def _outputs(self, *, short: bool = False) -> dict[Any, Expression]:
         """What it predicts: each class's probability by its label, or one formula under None."""
         return {None: self._short_formula if short else self._formula}
 
     @property
-    def _alternatives(self) -> dict[str, dict[Any, Expression]]:
-        """By name, the outputs of other models that are validated beside the printed one."""
+    def _alternatives(self) -> dict[str, "FittedFormula"]:
+        """By name, other models of the same fit that are validated beside the printed one."""
         return {}
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -74,9 +111,11 @@ class FittedFormula(ABC):
 
 class FittedGPSRM(FittedFormula):
     expression_: Expression
+    formula_: str
+    history_: pd.DataFrame
 
     @property
-    def found_(self) -> bool:
+    def found_(self) -> bool:  # type: ignore[override]
         return bool(self.expression_.variables)
 
     @property
@@ -87,6 +126,10 @@ class FittedGPSRM(FittedFormula):
     @property
     def _formula(self) -> Expression:
         return self.expression_
+
+    def _read_columns(self) -> Ints:
+        formulas = [self.expression_, *self.history_["expression"]]
+        return np.unique(np.concatenate([each._tree.used_columns for each in formulas]))
 
 
 def check_is_fitted(model: FittedFormula, attribute: str = "data_min_") -> None:

@@ -3,23 +3,28 @@
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
+from fewterms._columns.encoding import Encoding
 from fewterms._columns.frames import ordered_categories
+from fewterms._common.arrays import Floats
 from fewterms._common.limits import MAX_FORMULAS
 from fewterms._common.settings import SettingError, check_choice, must_be
 from fewterms._common.wording import first_few
 from fewterms._diagnostics import diagnosed
 from fewterms._diagnostics.formulas import inseparable
+from fewterms._diagnostics.rows import TrainingRows
 from fewterms._estimators.base import Regressor, ShowsFormula
 from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._estimators.checks.formulas import check_start, read_forms
 from fewterms._estimators.checks.inputs import (
     check_observations,
+    check_row_values,
     check_training_data,
     draw_seed,
 )
@@ -32,13 +37,14 @@ from fewterms._estimators.checks.settings import (
 from fewterms._estimators.fitted import guess_text
 from fewterms._expression.own_formulas import named_columns, read_definitions
 from fewterms._formula import Expression
+from fewterms._model.cohort import Cohort
 from fewterms._model.likelihoods import LIKELIHOODS, usual_family
 from fewterms._model.likelihoods.classes import Binomial
 from fewterms._model.likelihoods.measurements import Gaussian
 from fewterms._model.likelihoods.ordinal import Ordinal
 from fewterms._model.residuals import first_found
 from fewterms._posterior.problem import SearchSettings
-from fewterms._search.given import fit_given
+from fewterms._search.given import fit_given, with_errors_in_x
 
 _FAMILIES = ["auto", *(name for name, kind in LIKELIHOODS.items() if kind.has_one_predictor)]
 
@@ -60,6 +66,8 @@ class FormulaRegressor(Regressor, CandidateEstimator, ShowsFormula):
     pool : "auto" or bool
         Whether the groups' constants are draws from one distribution, as in a mixed model. "auto"
         pools only groups that are too small to stand alone.
+    weighting : "1/y", "1/y^2", "1/x", "1/x^2" or None
+        Weights from the measured values, for noise that grows with them.
     monotonic_cst, target_range, units, target_units
         As in `SymbolicRegressor`.
     bounds : dict or None
@@ -102,6 +110,7 @@ class FormulaRegressor(Regressor, CandidateEstimator, ShowsFormula):
         start: Mapping[str, float] | None = None,
         functions: Sequence[str] | Mapping[str, str] | None = None,
         pool: bool | str = "auto",
+        weighting: str | None = None,
         monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
         target_range: tuple[float | None, float | None] | None = None,
         units: Mapping[str, str] | Sequence[str] | None = None,
@@ -114,6 +123,7 @@ class FormulaRegressor(Regressor, CandidateEstimator, ShowsFormula):
         self.start = start
         self.functions = functions
         self.pool = pool
+        self.weighting = weighting
         self.monotonic_cst = monotonic_cst
         self.target_range = target_range
         self.units = units
@@ -129,12 +139,18 @@ class FormulaRegressor(Regressor, CandidateEstimator, ShowsFormula):
         row_groups: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
         censored: ArrayLike | None = None,
+        *,
+        trials: ArrayLike | None = None,
+        sigma_x: Mapping[str, ArrayLike] | None = None,
     ) -> Self:
-        """Fit `y`. A weight is a repeat count; the rest are as in `SymbolicRegressor`."""
+        """Fit `y`. A weight is a repeat count; most others are as in `SymbolicRegressor`.
+
+        `sigma_x` gives columns error bars too. For a line, that is Deming's regression.
+        """
         check_choice("family", self.family, _FAMILIES)
         texts, definitions = _texts(self.formula), read_definitions(self.functions)
         written = [*texts, *(each.body for each in definitions)]
-        family = self.family if self.family != "auto" else usual_family(exposure)
+        family = self.family if self.family != "auto" else usual_family(exposure, trials)
         table = check_training_data(
             self,
             X,
@@ -151,9 +167,11 @@ class FormulaRegressor(Regressor, CandidateEstimator, ShowsFormula):
             exposure,
             censored,
             ordered_categories(y),
+            trials=trials,
+            weighting=self.weighting,
             is_classical=self.family == Gaussian.name,
         )
-        data, likelihood, self._classes, _ = checked
+        data, likelihood, self._classes = checked[:3]
         if family == Binomial.name and self._classes != (0, 1):
             raise SettingError("With {family} {!r}, y must be 0 or 1 in each row.", self.family)
         check_target_size(data.y)
@@ -163,18 +181,33 @@ class FormulaRegressor(Regressor, CandidateEstimator, ShowsFormula):
         shape = read_shape_constraints(given, encoding, data, likelihood)
         settings = SearchSettings(shape=shape, pool=check_pool(self.pool, any(f.by for f in forms)))
         units = read_units(given, encoding, likelihood)
+        rows = replace(checked.named(X, encoding), units=units, pool=self.pool)
+        fitted = partial(
+            fit_given,
+            likelihood=likelihood,
+            encoding=encoding,
+            settings=settings,
+            start=start,
+            seed=seed,
+        )
         found, data = first_found(
-            data,
-            lambda rows: fit_given(forms, rows, likelihood, encoding, settings, start, seed),
-            lambda each: each[0].is_found,
+            rows.for_search, partial(fitted, forms), lambda each: each[0].is_found
         )
+        if sigma_x is not None:
+            errors = _errors_in_x(sigma_x, encoding, len(table.y), rows)
+            by_text = {each.text: each for each in forms}
+            found = [
+                fitted(
+                    [by_text[each.guess]],
+                    with_errors_in_x(each.model.form, data, likelihood, errors),
+                )[0]
+                for each in found
+            ]
+        found, rows = rows.pooled(found, 0) if rows.blanks else (found, replace(rows, data=data))
         self.encoding_, self.stopped_ = encoding, None
-        self.data_min_, self.data_max_ = data.X.min(axis=0), data.X.max(axis=0)
-        self._keep(
-            diagnosed(
-                found, replace(checked.named(X, encoding), data=data, units=units, pool=self.pool)
-            )
-        )
+        self.data_min_, self.data_max_ = rows.data.X.min(axis=0), rows.data.X.max(axis=0)
+        self._keep(diagnosed(found, rows))
+        self._cohort = Cohort.of(rows.data, self._read_columns())
         for note in inseparable(self._candidates[0].model):
             warnings.warn(note, stacklevel=2)
         return self.choose(0)
@@ -215,3 +248,21 @@ def _texts(formula: object) -> list[str]:
         if not isinstance(each, str | Expression):
             raise must_be("formula", "text such as 'a*x/(b + x)'", each)
     return [guess_text(each) for each in listed]
+
+
+def _errors_in_x(
+    given: Mapping[str, ArrayLike], encoding: Encoding, count: int, rows: TrainingRows
+) -> Floats:
+    if rows.data.sigma is None or rows.blanks or not isinstance(given, Mapping):
+        raise SettingError(
+            "{sigma_x} gives errors by a column's name, and needs {sigma} and complete rows."
+        )
+    errors = np.zeros((count, len(encoding.names)))
+    for name, values in given.items():
+        check_choice(
+            "sigma_x", name, [column.name for column in encoding.columns if not column.levels]
+        )
+        errors[:, encoding.names.index(name)] = check_row_values(values, count, "sigma_x")
+    if errors.min() < 0:
+        raise SettingError("{sigma_x} must not be negative.")
+    return errors[rows.positions]

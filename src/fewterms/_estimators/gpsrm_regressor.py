@@ -17,7 +17,7 @@ from fewterms._common.arrays import Floats
 from fewterms._common.settings import check_choice, check_count, check_number
 from fewterms._diagnostics.formulas import on_duplicates
 from fewterms._estimators.base import ShowsFormula
-from fewterms._estimators.checks.inputs import check_training_data, draw_seed
+from fewterms._estimators.checks.inputs import check_observations, check_training_data, draw_seed
 from fewterms._estimators.fitted import NO_FORMULA_FOUND, STOPS, FittedGPSRM
 from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import check_operator_names
@@ -25,6 +25,8 @@ from fewterms._formula import Expression
 from fewterms._kernels.capacity.linear import PARAMETERS
 from fewterms._kernels.generational.variation import Breeding, Primitives
 from fewterms._kernels.trees.operators import CODES, PROTECTED_FORMS
+from fewterms._model.cohort import Cohort
+from fewterms._model.likelihoods.measurements import Gaussian
 from fewterms._published.gpsrm.evolution import Champion, Context, evolve
 from fewterms._published.gpsrm.fitness import FITNESS
 from fewterms._published.gpsrm.population import MOST_LEVELS, Meter, Nursery, TrainingSet, rmse
@@ -204,7 +206,9 @@ class GPSRMRegressor(RegressorMixin, FittedGPSRM, ShowsFormula):
         """Evolve a formula for `y` from the columns of `X`."""
         check_settings(self.get_params())
         clock = Clock(self.max_time)
-        table, target, _, self.encoding_ = check_training_data(self, X, y)
+        checked = check_training_data(self, X, y)
+        rows, self.encoding_ = check_observations(checked, Gaussian.name).data, checked.encoding
+        table, target = rows.X, rows.y
         seed = draw_seed(self.random_state)
         with team(self.n_jobs) as threads:
             meter = Meter(ExperimentDesign(seed), self.reading, self.parameters, threads)
@@ -217,12 +221,12 @@ class GPSRMRegressor(RegressorMixin, FittedGPSRM, ShowsFormula):
             table, self.encoding_, self.expression_._tree.used_columns
         )
         self.data_min_, self.data_max_ = table.min(axis=0), table.max(axis=0)
+        self._cohort = Cohort.of(rows, self._read_columns())
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
         """The formula's value for each row."""
-        table = self._read(X)
-        return self.expression_.evaluate(table)
+        return self._values(X)[0]
 
     @property
     def notes_(self) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """A selector's fitted model as a user gets it: a table of coefficients, and formulas."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, cast
@@ -9,12 +10,12 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from fewterms._columns.encoding import Encoding
-from fewterms._common.arrays import Bools, Floats
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._diagnostics import diagnosed, sentences
 from fewterms._diagnostics.rows import TrainingRows, separating_columns
 from fewterms._estimators.answers import GivesAnswers, with_named_constants
 from fewterms._estimators.checks.inputs import check_taken
-from fewterms._estimators.fitted import check_is_fitted
+from fewterms._estimators.fitted import FittedFormula, check_is_fitted
 from fewterms._formula import Expression
 from fewterms._model.candidate import Candidate
 from fewterms._model.fitted import FittedModel
@@ -134,7 +135,7 @@ class FittedSelector(GivesAnswers):
     forced_: Bools
 
     @property
-    def found_(self) -> bool:
+    def found_(self) -> bool:  # type: ignore[override]
         return bool((self.support_ & ~self.forced_).any())
 
     def predict(self, X: ArrayLike, exposure: ArrayLike | None = None) -> NDArray[Any]:
@@ -153,15 +154,25 @@ class FittedSelector(GivesAnswers):
         *,
         exposure: ArrayLike | None = None,
         censored: ArrayLike | None = None,
+        trials: ArrayLike | None = None,
     ) -> float:
         """As a regressor's or, for classes, the share that is predicted rightly."""
         check_is_fitted(self)
-        if not self._classes:
-            return super().score(X, y, sample_weight, exposure=exposure, censored=censored)
+        if not self._classes or trials is not None:
+            return super().score(
+                X, y, sample_weight, exposure=exposure, censored=censored, trials=trials
+            )
         check_taken(self._chosen.model.likelihood, exposure=exposure, censored=censored)
         return float(
             np.average(self.predict(X) == np.asarray(y), weights=cast(Floats, sample_weight))
         )
+
+    def _read_columns(self) -> Ints:
+        return self.model_._candidate.model.tree.used_columns
+
+    @property
+    def _estimates(self) -> FittedModel:
+        return self.model_._candidate.model
 
     @property
     def _final_model(self) -> RefittedModel:
@@ -190,12 +201,16 @@ class FittedEnsemble(FittedSelector):
 
     _settings_after_fit = ("refit",)
 
+    def _read_columns(self) -> Ints:
+        averaged = self.averaged_model_ or self.model_
+        return np.union1d(super()._read_columns(), averaged._candidate.model.tree.used_columns)
+
     @property
     def _final_model(self) -> RefittedModel:
         return (self.refit == "averaged" and self.averaged_model_) or self.model_
 
     @property
-    def _alternatives(self) -> dict[str, dict[Any, Expression]]:
-        if self._final_model is not self.model_:
-            return {"ordinary": self.model_._outputs}
-        return {"averaged": self.averaged_model_._outputs} if self.averaged_model_ else {}
+    def _alternatives(self) -> dict[str, FittedFormula]:
+        other = copy(self)
+        other.refit = "averaged" if self._final_model is self.model_ else "ordinary"
+        return {other.refit: other} if self.averaged_model_ else {}

@@ -18,10 +18,11 @@ from fewterms._estimators.checks.inputs import check_observations, check_trainin
 from fewterms._estimators.class_probabilities import ClassProbabilities
 from fewterms._estimators.symbolic_search import SymbolicSearch, by_column
 from fewterms._formula import Expression
+from fewterms._model.blanks import Blanks
+from fewterms._model.cohort import Cohort
 from fewterms._model.dichotomies import Dichotomy, choose_dichotomies
 from fewterms._model.likelihoods import Binomial, Ordinal
 from fewterms._model.likelihoods.likelihood import class_numbers
-from fewterms._model.observations import Observations
 from fewterms._posterior.prior import DEFAULT_OPERATORS
 from fewterms._running.progress import Clock
 
@@ -84,6 +85,7 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
         functions: Sequence[str] | Mapping[str, str] | None = None,
         by: str | int | None = None,
         pool: bool | str = "auto",
+        always_include: Sequence[str | int] | None = None,
         monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         n_jobs: int | None = None,
@@ -102,6 +104,7 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
         self.bounds = bounds
         self.by = by
         self.pool = pool
+        self.always_include = always_include
         self.monotonic_cst = monotonic_cst
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -113,10 +116,13 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         row_groups: ArrayLike | None = None,
+        *,
+        trials: ArrayLike | None = None,
     ) -> Self:
         """Find formulas for the classes in `y`. A weight is a repeat count.
 
         Rows with one label in `row_groups`, such as a patient's, share a random intercept.
+        With `trials`, y counts the successes among so many, and the classes are 0 and 1.
         """
         clock, order = self._start(), self._order(y)
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
@@ -124,11 +130,18 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
         table = check_training_data(
             self, X, y, sample_weight, allow_labels=True, groups=partial(by_column, self.by)
         )
-        if order is None:
+        labels: tuple[Any, ...] = (0, 1)
+        if order is None and trials is None:
             _check_labels(table.y)
             numbers, labels = class_numbers(table.y, table.weights)
             table = table._replace(y=numbers)
-        checked = check_observations(table, Ordinal.name, row_groups=row_groups, order=order or ())
+        checked = check_observations(
+            table,
+            (Ordinal if trials is None else Binomial).name,
+            row_groups=row_groups,
+            order=order or (),
+            trials=trials,
+        )
         labels, data = labels if order is None else checked.classes, checked.data
         self.encoding_, self._class_notes = table.encoding, rare_classes(data, labels)
         self._name_classes(labels, is_ordered=order is not None)
@@ -138,7 +151,7 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
         if len(labels) == 2:
             self._dichotomies, self._parts = (Dichotomy((0,), (1,)),), ()
             return self._search(rows, [Binomial()], clock)
-        return self._split(data)
+        return self._split(rows)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:  # type: ignore[override]
         """Each row's most probable class."""
@@ -161,7 +174,8 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
         self._average_baseline = Ordinal().fitted_to(average.moments(data.X)[0], data).baseline
         return self
 
-    def _split(self, data: Observations) -> Self:
+    def _split(self, table: TrainingRows) -> Self:
+        data = table.data
         for name in ("guesses", "monotonic_cst"):
             if self.get_params()[name] is not None:
                 raise SettingError("{" + name + "} is for two classes, or for ordered ones.")
@@ -176,8 +190,18 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
             pairs = 1 if any(each.found_ for each in parts) else math.comb(len(self.classes_), 2)
             own = dichotomy.rows(data)
             rows = TrainingRows(own, self.encoding_, np.arange(len(own.y)))
+            if blanks := table.blanks:
+                is_blank = dichotomy.rows(replace(data, X=blanks.is_blank.astype(np.float64))).X > 0
+                rows = replace(
+                    rows,
+                    blanks=Blanks(
+                        is_blank, blanks.sources, list(map(dichotomy.rows, blanks.tables))
+                    ),
+                )
             parts.append(part._search(rows, [Binomial()], clock, comparisons=pairs))
         self._parts = tuple(parts)
+        for each in (self, *parts):
+            each._cohort = Cohort.of(data, self._read_columns())
         return self._join()
 
 

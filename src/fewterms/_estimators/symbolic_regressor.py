@@ -28,8 +28,8 @@ class SymbolicRegressor(Regressor, SymbolicSearch):
     ----------
     family : str
         How the target scatters around the formula. "auto" chooses among "gaussian", "lognormal"
-        (relative errors) and "student" (a few wild rows). "poisson" and "negative_binomial" are
-        for counts, and "cox" for survival.
+        (relative errors), "combined" (a constant and a relative part) and "student" (a few wild
+        rows). "poisson" and "negative_binomial" are for counts, and "cox" for survival.
     operators : list of str
         From: add sub mul div square cube sqrt pow neg abs exp expneg log sin cos tanh max min atan
         asin acos erf. Any term or argument may be multiplied by a constant, whatever the list has.
@@ -53,6 +53,10 @@ class SymbolicRegressor(Regressor, SymbolicSearch):
         evidence decides which of its constants differ: see `groups_`.
     pool : "auto" or bool
         With `by`, as in `FormulaRegressor`.
+    always_include : list or None
+        Columns that every formula holds, each in a straight term of its own, unshrunken.
+    weighting : "1/y", "1/y^2", "1/x", "1/x^2" or None
+        Weights from the measured values, for noise that grows with them.
     template : str or None
         A formula with unknown functions for the search to find, such as "f(T)*s/(s + g(i))".
     monotonic_cst : dict or list of int
@@ -126,6 +130,8 @@ class SymbolicRegressor(Regressor, SymbolicSearch):
         functions: Sequence[str] | Mapping[str, str] | None = None,
         by: str | int | None = None,
         pool: bool | str = "auto",
+        weighting: str | None = None,
+        always_include: Sequence[str | int] | None = None,
         template: str | None = None,
         monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
         target_range: tuple[float | None, float | None] | None = None,
@@ -148,6 +154,8 @@ class SymbolicRegressor(Regressor, SymbolicSearch):
         self.functions = functions
         self.by = by
         self.pool = pool
+        self.weighting = weighting
+        self.always_include = always_include
         self.template = template
         self.monotonic_cst = monotonic_cst
         self.target_range = target_range
@@ -166,20 +174,31 @@ class SymbolicRegressor(Regressor, SymbolicSearch):
         row_groups: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
         censored: ArrayLike | None = None,
+        *,
+        trials: ArrayLike | None = None,
     ) -> Self:
         """Find a formula for `y`. A weight is a repeat count; `sigma` holds the error bars of y.
 
         Rows with one label in `row_groups`, such as a patient's, share a random intercept.
         `exposure` is the time or size over which each count was taken: the formula is then a rate.
         `censored` is 0 for an exact value, 1 if the true one is above it, and -1 if below.
+        With `trials`, y counts the successes among so many, and the formula is their probability.
         """
         clock = self._start()
         check_regression_family(self.family)
         table = check_training_data(self, X, y, sample_weight, groups=partial(by_column, self.by))
-        family = usual_family(exposure) if self.family == "auto" else self.family
+        family = usual_family(exposure, trials) if self.family == "auto" else self.family
         is_classical = self.family == Gaussian.name
         checked = check_observations(
-            table, family, sigma, row_groups, exposure, censored, is_classical=is_classical
+            table,
+            family,
+            sigma,
+            row_groups,
+            exposure,
+            censored,
+            trials=trials,
+            weighting=self.weighting,
+            is_classical=is_classical,
         )
         check_target_size(checked.data.y)
         self.encoding_, self._row_count = table.encoding, len(table.y)

@@ -26,6 +26,8 @@ from fewterms._estimators.checks.settings import (
     search_settings,
 )
 from fewterms._formula import Expression
+from fewterms._model.candidate import Candidate
+from fewterms._model.cohort import Cohort
 from fewterms._model.groups.layout import Grouping
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
@@ -65,6 +67,7 @@ class SymbolicSearch(CandidateEstimator, ShowsFormula):
                 f"sample_weight counts rows, but adds up to only {data.count:.3g}. Scale it to "
                 "the number of rows, or pass error bars as sigma."
             )
+        data = table.for_search
         request = Request.of(self.get_params(), self.encoding_, data, likelihoods)
         settings, grouping = request.settings._replace(comparisons=comparisons), request.grouping
         if (
@@ -81,15 +84,34 @@ class SymbolicSearch(CandidateEstimator, ShowsFormula):
         (found, self._average), data = first_found(
             data, search, lambda each: each.candidates[0].is_found or clock.must_stop()
         )
-        self.stopped_ = clock.stopped
-        self.data_min_, self.data_max_ = data.X.min(axis=0), data.X.max(axis=0)
-        by = grouping.column if grouping else ""
-        self._keep(
-            diagnosed(
-                found, replace(table, data=data, units=settings.units, by=by, pool=settings.pool)
-            )
+        if table.blanks is None:
+            table = replace(table, data=data)
+        found, table = table.pooled(
+            _without_idle_labels(found, self.encoding_), len(self.encoding_.columns)
         )
+        if not found[0].is_found and table.blanks and not settings.forced:
+            found.sort(key=lambda each: len(each.model.tree.used_columns) > 0)
+        self.stopped_, by = clock.stopped, grouping.column if grouping else ""
+        self.data_min_, self.data_max_ = table.data.X.min(axis=0), table.data.X.max(axis=0)
+        self._keep(
+            diagnosed(found, replace(table, units=settings.units, by=by, pool=settings.pool))
+        )
+        self._cohort = Cohort.of(table.data, CandidateEstimator._read_columns(self))
         return self.choose(0)
+
+
+def _without_idle_labels(found: list[Candidate], encoding: Encoding) -> list[Candidate]:
+    """Labels may be names, so a formula that lost is not kept if it alone would hold some."""
+    is_label = np.array([bool(column.levels) for column in encoding.columns])
+    is_label[encoding.sources[found[0].model.tree.used_columns]] = False
+    return [
+        each
+        for each in found
+        if each.guess
+        or each.weight
+        or each.objection
+        or not is_label[encoding.sources[each.model.tree.used_columns]].any()
+    ]
 
 
 class Request(NamedTuple):
@@ -124,7 +146,17 @@ class Request(NamedTuple):
             _check_groups(data, grouping, given["criterion"], written)
         units = read_units(given, encoding, likelihoods[0])
         pool = check_pool(given["pool"], bool(grouping))
-        settings = search_settings(given)._replace(shape=shape, units=units, pool=pool)
+        wanted = column_positions(
+            given["always_include"], [column.name for column in encoding.columns], "always_include"
+        )
+        if len(wanted) and (frame or grouping or shape):
+            raise SettingError(
+                "{always_include} is for a free search: not with {by}, {template} or constraints."
+            )
+        forced = tuple(np.flatnonzero(np.isin(encoding.sources, wanted)).tolist())
+        settings = search_settings(given)._replace(
+            shape=shape, units=units, pool=pool, forced=forced
+        )
         return cls(settings, in_range(likelihoods, shape, data), guesses, frame, grouping, encoding)
 
     def ranking(self, data: Observations, seed: int, clock: Clock) -> Ranking:

@@ -29,7 +29,7 @@ from fewterms._expression.parsing import (
 )
 from fewterms._expression.tokens import Token, quote, quote_columns, tokenize
 from fewterms._expression.tree import Tree
-from fewterms._kernels.trees.operators import CONSTANT, OPERATORS, VARIABLE
+from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, OPERATORS, VARIABLE
 
 CURVES = {
     "line": ("intercept, slope", "intercept + slope*x"),
@@ -43,9 +43,13 @@ CURVES = {
     "substrate_inhibition": ("vmax, km, ki", "vmax*x/(km + x + x^2/ki)"),
     "hill": ("vmax, k_half, n", "vmax*x^n/(k_half^n + x^n)"),
     "logistic4": ("final, initial, ec50, hill", "final + (initial - final)/(1 + (x/ec50)^hill)"),
+    "logistic4_log": (
+        "final, initial, log_ec50, hill",
+        "final + (initial - final)/(1 + 10^(hill*(x - log_ec50)))",
+    ),
     "logistic5": (
         "final, initial, middle, hill, asymmetry",
-        "final + (initial - final)/(1 + (x/middle)^hill)^asymmetry",
+        "final + (initial - final)/(1 + (x/middle)^abs(hill))^asymmetry",
     ),
     "boltzmann": (
         "initial, final, middle, width",
@@ -206,6 +210,17 @@ class OwnParser(FormulaParser):
                 f"the column {name!r} holds labels, or tells groups apart, so it is no number. "
                 f"For a constant in each group, write a[{quote(name)}].",
             )
+        owner = self._reader.labelled.get(name.partition("=")[0])
+        if owner and name not in self._columns and name == f"{owner.name}={owner.levels[0]}":
+            self._nodes.append(
+                WrittenNode(NUMBER, 1.0)
+            )  # The reference level is none of the others.
+            for other in owner.encoded_names:
+                self._nodes += [
+                    WrittenNode(VARIABLE + self._columns[other]),
+                    WrittenNode(CODES["sub"]),
+                ]
+            return self._nodes.pop()
         node = super()._name(token)
         if self._tokens[-1][:2] != ("other", "["):
             return node

@@ -23,6 +23,7 @@ _HALVINGS = 48
 _ROUNDING = 1e-12  # of the curve's size
 
 _STEP = 1e-4  # of a column's scale, for differences
+_QUANTIFIED = 3
 _FINEST_SCALE = 1e-6  # of its range
 
 
@@ -93,9 +94,10 @@ class Curve:
     column: int
     low: float
     high: float
+    exposure: float = 1.0
 
     def at(self, x: Floats) -> Floats:
-        return self.model.predict(self._rows(x))
+        return self.exposure * self.model.predict(self._rows(x))
 
     @cached_property
     def grid(self) -> Floats:
@@ -130,7 +132,12 @@ class Curve:
         return np.where(is_reached, found, np.nan)
 
     def ends(
-        self, signals: Floats, values: Floats, level: float, sigma: float | None
+        self,
+        signals: Floats,
+        values: Floats,
+        level: float,
+        sigma: float | None,
+        repeats: float = 1.0,
     ) -> list[Floats]:
         """Around each value, the stretch whose prediction band holds the signal (Fieller).
 
@@ -139,7 +146,9 @@ class Curve:
 
         def holds(x: Floats, signals: Floats) -> Bools:
             bars = None if sigma is None else np.full(len(x), sigma)
-            lower, upper = self.model.interval(self._rows(x), level, bars)
+            lower, upper = self.model.interval(
+                self._rows(x), level, bars, np.full(len(x), self.exposure), repeats=repeats
+            )
             return (lower <= signals) & (signals <= upper)
 
         beyond = np.linspace(0, self.high - self.low, _GRID)
@@ -173,6 +182,28 @@ def _bisect(holds: Callable[[Floats], Bools], inside: Floats, outside: Floats) -
         is_inside = holds(middle)
         inside, outside = np.where(is_inside, middle, inside), np.where(is_inside, outside, middle)
     return inside
+
+
+class DetectionLimits(NamedTuple):
+    decision: float  # a blank reads above this with the probability alpha
+    detection: float  # and a sample of this much reads below that as rarely
+    quantification: float  # where the two-sided interval is a third of the value to each side
+
+
+def detection_limits(curve: Curve, alpha: float) -> DetectionLimits:
+    """The curve begins at zero."""
+    blank = curve.values[:1]
+    ends = curve.model.interval(curve._rows(curve.grid[:1]), 1 - 2 * alpha, None)
+    critical = ends[int(curve.direction > 0)] - blank
+    decision, detection = curve.solve(blank + critical * [1, 2]).tolist()
+
+    def is_vague(x: Floats) -> Bools:
+        half = np.ptp(curve.model.interval(curve._rows(x), 1 - alpha, None), axis=0) / 2
+        return ~(_QUANTIFIED * half < np.abs(curve.at(x * (1 + _STEP)) - curve.at(x)) / _STEP)
+
+    first = int(is_vague(curve.grid).argmin())
+    found = _bisect(is_vague, curve.grid[[first - 1]], curve.grid[[first]])[0] if first else np.nan
+    return DetectionLimits(decision, detection, float(found))
 
 
 class Extreme(NamedTuple):

@@ -1,6 +1,6 @@
 """A fitted model as `candidates_` lists it, with what the training rows say about it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any, NamedTuple, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 from fewterms._common.arrays import Floats, Ints
 from fewterms._model.fitted import FittedModel
 from fewterms._model.form import rounded
+from fewterms._model.mixed import with_groups
 from fewterms._model.observations import Observations
 
 _SHORT_FORM_SHARE_OF_NOISE = 0.05
@@ -51,6 +52,9 @@ class Candidate:
     weight: float = 0.0  # in the average
     is_shrunken: bool = False
     outliers: tuple[int, ...] = ()  # the rows that the likelihood discounts as wild
+    estimates: FittedModel | None = None  # of a shrunken formula's effects, without the shrinkage
+    statistics: dict[str, float] = field(default_factory=dict)
+    p_value: float = np.nan  # against the best simpler rival that is nested in it
     has_pole: bool = False  # it breaks the box rule; not saved, as its notes tell of it
 
     @classmethod
@@ -83,13 +87,14 @@ class Candidate:
             error=float(np.sqrt(data.weights @ misses**2 / data.count)),
             noise=float(np.sqrt(tame @ misses**2 / freedom)),
             reduced_chi_square=None
-            if bars is None
+            if bars is None or data.has_relative_sigma
             else float(tame @ (misses / bars) ** 2 / freedom),
             short_parameters=short.parameters,
             importances=np.zeros(len(model.form.tree.used_columns))
             if points is None
             else _importances(model, points, sources),
             outliers=tuple(np.flatnonzero(is_wild).tolist()),
+            statistics=_statistics(model, eta, misses, data),
             **standing,
         )
 
@@ -100,7 +105,22 @@ class Candidate:
         return replace(self, notes=(*self.notes, *notes))
 
     def with_columns(self, columns: Ints) -> Self:
-        return replace(self, model=self.model.with_columns(columns))
+        estimates = self.estimates and self.estimates.with_columns(columns)
+        return replace(self, model=self.model.with_columns(columns), estimates=estimates)
+
+    def with_model(self, model: FittedModel, data: Observations, **changes: Any) -> Self:
+        """The same formula with other constants, and all that follows from them."""
+        new = self.of(model, data, None, origin=self.origin, is_found=self.is_found)
+        names = (
+            "model",
+            "error",
+            "noise",
+            "reduced_chi_square",
+            "short_parameters",
+            "outliers",
+            "statistics",
+        )
+        return replace(self, **{name: vars(new)[name] for name in names}, **changes)
 
 
 def typical_points(data: Observations, sources: Ints, seed: int) -> Floats:
@@ -108,6 +128,34 @@ def typical_points(data: Observations, sources: Ints, seed: int) -> Floats:
     rng, size = np.random.default_rng(seed), (_TYPICAL_POINTS, sources.max() + 1)
     rows = rng.choice(len(data.y), size, p=data.weights / data.count)
     return np.take_along_axis(data.X, rows[:, sources], axis=0)
+
+
+def _statistics(
+    model: FittedModel, eta: Floats, misses: Floats, data: Observations
+) -> dict[str, float]:
+    """For least squares, AICc is n*log(SS/n) and its penalty, with the noise as a parameter."""
+    likelihood, rows = with_groups(model.likelihood, data), data.count
+    is_pooled = any(each.is_pooled for each in model.spreads)
+    freedom = (
+        model.freedom if is_pooled else rows - model.covariance_root.shape[1] + len(model.spreads)
+    )
+    count = rows - freedom + likelihood.has_scale + (likelihood is not model.likelihood)
+    deviance, found = (
+        2 * likelihood.fitted_to(eta, data).loss(eta, data),
+        {"degrees_of_freedom": float(freedom)},
+    )
+    if likelihood.has_scale:
+        weights = data.weights / (1.0 if data.sigma is None else data.sigma**2)
+        squares, total = (
+            weights @ misses**2,
+            weights @ (data.y - data.relative_weights @ data.y) ** 2,
+        )
+        found |= {"r_squared": float(1 - squares / total), "sum_of_squares": float(squares)}
+        deviance = (
+            float(rows * np.log(squares / rows)) if likelihood.is_least_squares(data) else deviance
+        )
+    spare = rows - count - 1
+    return found | {"aicc": float(deviance + 2 * count * rows / spare) if spare > 0 else np.nan}
 
 
 def _importances(model: FittedModel, points: Floats, sources: Ints | None) -> Floats:

@@ -48,13 +48,14 @@ class FittedModel:
 
     def quantile(self, level: float, gradient: Floats | None = None) -> float:
         """The same for a combination of the parameters, or for one to which all add alike."""
+        return float(t_quantiles(np.array(self.freedom_of(gradient)), level))
+
+    def freedom_of(self, gradient: Floats | None) -> float:
         if self.freedoms is None:
-            return float(t_quantiles(np.array(self._usual_freedom), level))
+            return self._usual_freedom
         parts = np.ones(len(self.freedoms)) if gradient is None else gradient * self.standard_errors
         shares = (parts / np.abs(parts).max(initial=1e-300)) ** 2 + 1e-300
-        return float(
-            t_quantiles(np.array(1 / np.average(1 / self.freedoms, weights=shares)), level)
-        )
+        return float(1 / np.average(1 / self.freedoms, weights=shares))
 
     @property
     def _usual_freedom(self) -> float:
@@ -120,19 +121,27 @@ class FittedModel:
         sigma: Floats | None,
         exposure: Floats | None = None,
         average: Average | None = None,
+        repeats: float = 1.0,
     ) -> tuple[Floats, Floats]:
-        """With the `average` of rival formulas, the band allows for doubt about the form."""
+        """For the mean of so many new rows or, if they are infinite, for the curve itself.
+
+        With the `average` of rival formulas, the band allows for doubt about the form.
+        """
         eta, variance = self.predictor(X)
         likelihood = self.likelihood
         if self.freedoms is not None:
             variance *= (
                 self.quantile(level) / t_quantiles(np.array(self._usual_freedom), level)
             ) ** 2
-        if likelihood.has_intercept and not likelihood.has_classes:  # The band is for a new row.
-            variance += self.between
         if average is not None:
             variance = variance + average.disagreement(X, eta, self.tree.used_columns)
         eta = eta if exposure is None else eta + np.log(exposure)
+        if repeats == np.inf:
+            half = t_quantiles(np.array(self._usual_freedom), level) * np.sqrt(variance)
+            return likelihood.mean(eta - half), likelihood.mean(eta + half)
+        if likelihood.predicts_target:
+            variance += self.between
+        likelihood = likelihood if repeats == 1 else likelihood.scattered(np.array(1 / repeats))
         if self.scatter is not None:
             likelihood = likelihood.scattered(self.scatter.variances(X, likelihood.mean(eta)))
         return likelihood.interval(eta, variance, level, self.freedom, sigma)

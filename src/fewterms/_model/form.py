@@ -149,6 +149,13 @@ def linear_parameters(form: Form) -> Bools:
     return is_linear
 
 
+def with_fixed_terms(tree: Tree) -> Tree:
+    """With its terms' coefficients as its only constants: bends and the like become numbers."""
+    codes = tree.codes.copy()
+    codes[tree.constant_nodes[~linear_parameters(Form(tree))]] = NUMBER
+    return Tree(codes, tree.values)
+
+
 class FormOnRows:
     """A form's predictor on a table, for one set of parameters after another."""
 

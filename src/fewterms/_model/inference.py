@@ -12,8 +12,17 @@ from fewterms._expression.values import numpy_values
 from fewterms._model.curvature import Curvature, standard_errors
 from fewterms._model.evidence import SIGNIFICANT, Evidence
 from fewterms._model.fitted import FittedModel
-from fewterms._model.fitting import FINAL, NO_STEPS, QUICK, Linear, Predictor, calibrated, minimise
-from fewterms._model.form import Form, FormOnRows, anchored, linear_parameters
+from fewterms._model.fitting import (
+    FINAL,
+    NO_STEPS,
+    QUICK,
+    ROUGH,
+    Linear,
+    Predictor,
+    calibrated,
+    minimise,
+)
+from fewterms._model.form import Form, FormOnRows, anchored, linear_parameters, with_fixed_terms
 from fewterms._model.groups.layout import GroupSummary
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.mixed import RandomIntercept, with_groups
@@ -144,6 +153,24 @@ def from_draws(
     return FittedModel(
         form, family, root, max(data.count - rank, 1.0), traced, between=likelihood.between
     )
+
+
+def refitted_linearly(form: Form, data: Observations, likelihood: Likelihood) -> Floats:
+    """The most likely coefficients of a formula's terms, whose own constants stay as they are."""
+    predictor = replace(form, tree=form.predictor_tree(likelihood), is_mean=False)
+    is_linear, (eta, slopes) = linear_parameters(predictor), form.linearised(data.X, likelihood)
+    terms, parameters = slopes[:, is_linear], form.parameters
+    rows = Linear(terms, eta - terms @ parameters[is_linear])
+    parameters[is_linear] = minimise(
+        rows, parameters[is_linear], data, with_groups(likelihood, data), ROUGH
+    ).parameters
+    return parameters
+
+
+def unshrunken(model: FittedModel, data: Observations) -> FittedModel:
+    """With the most likely coefficients of its terms."""
+    form = Form(with_fixed_terms(model.form.predictor_tree(model.likelihood)))
+    return fit(form, data, model.likelihood, traces=False)
 
 
 def _on_rows(form: Form, X: Floats, likelihood: Likelihood) -> Predictor:

@@ -65,6 +65,7 @@ class Observations:
     row_groups: Ints | None = None
     tolerance: float = 0.0  # a smaller error counts as none
     is_classical: bool = False  # the user vouches for independent rows of equal variance
+    has_relative_sigma: bool = False  # it says how the noise varies, but not how large it is
     compares_groups: bool = False  # a group's rows are replicates, which show nothing within it
 
     @cached_property

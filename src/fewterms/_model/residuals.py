@@ -48,7 +48,7 @@ def replicates(X: Floats) -> Ints:
 def is_designed(X: Floats) -> bool:
     """Whether several columns are each set to a few levels, as for a response surface."""
     levels = np.count_nonzero(np.diff(np.sort(X[:_CHECKED_ROWS], axis=0), axis=0), axis=0) + 1
-    return np.count_nonzero(levels > 2) >= 2 and levels.max() <= _MOST_LEVELS
+    return bool(np.count_nonzero(levels > 2) >= 2 and levels.max() <= _MOST_LEVELS)
 
 
 def pearson_residuals(quadratic: Quadratic, data: Observations) -> Floats:
@@ -81,7 +81,8 @@ def counted_once(
 ) -> Observations:
     """With replicates discounted by their residuals from `eta`, or else from a linear model."""
     settings = replicates(data.X)
-    if data.row_groups is not None or (count := settings.max() + 1) == len(settings):
+    count = settings.max() + 1
+    if data.row_groups is not None or count >= data.weights[: len(settings)].sum() - 1e-9:
         return data
     if eta is None:
         columns = data.X[:, : data.X.shape[1] * (2 * data.X.shape[1] < count)]

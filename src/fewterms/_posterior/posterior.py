@@ -115,7 +115,7 @@ class Posterior:
 
     @cached_property
     def _rival(self) -> float:
-        explained = 1 - min(self.formulas[self._evidences.argmax()].loss, 1.0)
+        explained = 1 - min(self.formulas[int(self._evidences.argmax())].loss, 1.0)
         return self._reference_evidence - _ALLOWANCE * explained**_PRECISION
 
     @cached_property

@@ -33,6 +33,7 @@ class SearchSettings(NamedTuple):
     shape: ShapeConstraints | None = None
     units: Units | None = None
     pool: bool | str = "auto"  # of constants that differ between groups
+    forced: tuple[int, ...] = ()  # encoded columns that every formula holds
     comparisons: int = 1  # this search is the most promising of so many
 
     def with_columns(self, columns: Ints) -> "SearchSettings":

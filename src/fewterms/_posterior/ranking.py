@@ -6,10 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
+from fewterms._expression.building import applied, column, joined, number, substituted
+from fewterms._expression.simplify import simplify
 from fewterms._model.average import Average
 from fewterms._model.candidate import Candidate, typical_points
 from fewterms._model.evidence import SIGNIFICANT, TIED
 from fewterms._model.fitted import FittedModel
+from fewterms._model.form import Form, with_fixed_terms
+from fewterms._model.inference import refitted_linearly, unshrunken
 from fewterms._model.observations import Observations
 from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.criteria import CRITERIA, bound_factors, by_evidence
@@ -59,6 +63,9 @@ def rank(
         scores = _eligible_only(formulas, criterion(formulas, problem.data.count))
     listed, average = _listed(formulas, scores), posterior.average()
     weights = dict(zip(members, posterior.weights.tolist(), strict=False))
+    if scorer.settings.forced:
+        for at in listed:
+            formulas[at] = _with_forced(formulas[at], scorer)
     candidates = as_candidates(
         [formulas[at] for at in listed], scores[listed], data, sources, weights
     )
@@ -67,6 +74,30 @@ def rank(
     if shape is not None:
         average = shape.confined(average, formulas[listed[0]].predictor, problem.likelihood)
     return Ranking(candidates, average)
+
+
+def _with_forced(judged: Assessment, scorer: Scorer) -> Assessment:
+    """With each forced column in a straight term of its own, and nowhere else; and unshrunken."""
+    if judged.proposal.guess:
+        return judged
+    problem, forced, operators = scorer.problem, scorer.settings.forced, scorer.settings.operators
+    X, middle = problem.data.X, problem.data.median_row
+    parts = [number(middle[at]) if at in forced else column(at) for at in range(X.shape[1])]
+    rest = with_fixed_terms(judged.predictor) if judged.proposal.is_shrunken else judged.predictor
+    if np.isin(rest.used_columns, forced).any():
+        rest = simplify(substituted(rest, parts), operators)
+    terms = [
+        applied("mul", number(0.0, free=True), column(at)) for at in forced if np.ptp(X[:, at])
+    ]
+    form = Form(joined("add", [rest, *terms]))
+    slopes = form.linearised(X, problem.likelihood)[1]
+    if not np.any((np.ptp(slopes, axis=0) == 0) & (slopes[0] != 0)):
+        form = Form(applied("add", form.tree, number(0.0, free=True)))
+    form = form.with_parameters(refitted_linearly(form, problem.data, problem.likelihood))
+    proposal = judged.proposal._replace(
+        form=form, is_shrunken=False, code_length=judged.code_length
+    )
+    return scorer.assess(proposal)
 
 
 def as_candidates(
@@ -101,6 +132,7 @@ def as_candidates(
             guess=proposal.guess,
             objection=each.objection,
             is_shrunken=proposal.is_shrunken,
+            estimates=unshrunken(model, data) if proposal.is_shrunken else None,
             has_pole=each.has_pole,
             h=each.h,
             score=float(scores[at]),

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from fewterms._common.arrays import Floats, Ints
 from fewterms._common.settings import check_choice
 from fewterms._estimators.checks.inputs import check_row_values
-from fewterms._estimators.fitted import formula_of, used_columns
+from fewterms._estimators.fitted import FittedFormula, formula_of, used_columns
 from fewterms._model.measures import pooled_shares
 from fewterms._report.axes import (
     AS_TEXT,
@@ -58,7 +58,7 @@ class Curves(NamedTuple):
     series: list[Series]
 
 
-def find_curves(model: Any, table: Any) -> Curves:
+def find_curves(model: FittedFormula, table: Any) -> Curves:
     """Along the column of numbers with most values, if the formula's others take only a few."""
     columns, frame = model.encoding_.columns, pd.DataFrame(table)
     used = set(used_columns(model)) or {column.name for column in columns}
@@ -85,7 +85,7 @@ def find_curves(model: Any, table: Any) -> Curves:
     return Curves(places[along], [Series(_name(others.iloc[rows[0]]), rows) for rows in members])
 
 
-def position(model: Any, table: Any, name: str) -> int:
+def position(model: FittedFormula, table: Any, name: str) -> int:
     if isinstance(table, pd.DataFrame) and name in table:
         return list(table).index(name)
     return [column.name for column in model.encoding_.columns].index(name)
@@ -137,7 +137,7 @@ class _Line(NamedTuple):
 
 
 def plot_fit(
-    model: Any,
+    model: FittedFormula,
     X: ArrayLike,
     y: ArrayLike,
     *,
@@ -146,8 +146,9 @@ def plot_fit(
     ax: Axes | None = None,
     exposure: ArrayLike | None = None,
     censored: ArrayLike | None = None,
+    kind: str = "prediction",
 ) -> Axes:
-    """The data and the model's formula, with its prediction band where it has one.
+    """The data and the model's formula, with its prediction or confidence band where it has one.
 
     A formula of one column is drawn as a curve, and so is each group or level of its other
     columns, if they have few. Any other is drawn as observed against predicted.
@@ -167,8 +168,8 @@ def plot_fit(
     colours = _colours(len(points.series))
     for number, (line, curve) in enumerate(zip(lines, curves, strict=True)):
         if reporter.has_band and exposure is None and len(lines) <= _MOST_BANDS:
-            lower, upper = model.predict_interval(line.table, level=level, sigma=line.sigma)
-            band = f"{100 * level:g}% prediction band" if len(lines) == 1 else None
+            lower, upper = reporter.model.predict_interval(line.table, level, line.sigma, kind=kind)
+            band = f"{100 * level:g}% {kind} band" if len(lines) == 1 else None
             shade = {"color": colours[number], "alpha": 0.16, "linewidth": 0, "label": band}
             ax.fill_between(line.along, lower, upper, **shade)
         width = 1.5 if len(lines) <= _MOST_NAMED else 0.8
@@ -188,7 +189,7 @@ def plot_fit(
 
 
 def plot_residuals(
-    model: Any,
+    model: FittedFormula,
     X: ArrayLike,
     y: ArrayLike,
     *,
@@ -331,7 +332,7 @@ def draw_rows(
 
 
 def plot_effect(
-    model: Any, X: ArrayLike, y: ArrayLike, column: str, *, ax: Axes | None = None
+    model: FittedFormula, X: ArrayLike, y: ArrayLike, column: str, *, ax: Axes | None = None
 ) -> Axes:
     """The formula along one column, with the others at their median or commonest label.
 
@@ -365,7 +366,7 @@ def plot_effect(
     return ax
 
 
-def _typical(model: Any, table: Any) -> Any:
+def _typical(model: FittedFormula, table: Any) -> Any:
     """One row. A median is a value that occurs, so a 0/1 column stays 0 or 1."""
     typical, frame = take(table, np.zeros(1, dtype=np.int64)), pd.DataFrame(table)
     for column in {source.column for source in formula_of(model)._named.inputs.values()}:

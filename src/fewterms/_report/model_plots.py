@@ -1,7 +1,5 @@
 """Plots of importances, coefficients, calibration, survival, and error against size."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -10,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from fewterms._common.settings import check_count
 from fewterms._estimators.checks.inputs import check_row_values
-from fewterms._estimators.fitted import formula_of
+from fewterms._estimators.fitted import FittedFormula, formula_of
 from fewterms._model.likelihoods import Cox
 from fewterms._model.measures import kaplan_meier, pools
 from fewterms._model.observations import Observations
@@ -36,7 +34,7 @@ _CURVE_POINTS = 100
 _MOST_ROWS = 20_000
 
 
-def plot_importances(model: Any, *, top: int = 20, ax: Axes | None = None) -> Axes:
+def plot_importances(model: FittedFormula, *, top: int = 20, ax: Axes | None = None) -> Axes:
     """The `top` most important columns of a selector or a `SymbolicRegressor`."""
     check_count("top", top)
     shown = reporter_for(model).ranking().head(top)
@@ -53,7 +51,7 @@ def plot_importances(model: Any, *, top: int = 20, ax: Axes | None = None) -> Ax
     return ax
 
 
-def plot_coefficients(model: Any, *, top: int = 20, ax: Axes | None = None) -> Axes:
+def plot_coefficients(model: FittedFormula, *, top: int = 20, ax: Axes | None = None) -> Axes:
     """The terms of a selector's refitted model, with their 95% intervals.
 
     They are odds or rate ratios where the family has them. Otherwise each is the change in the
@@ -109,7 +107,7 @@ def plot_calibration(pools: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_survival(
-    model: Any,
+    model: FittedFormula,
     X: ArrayLike,
     y: ArrayLike,
     *,
@@ -120,7 +118,7 @@ def plot_survival(
 
     The baseline under the model's curves is estimated from these rows.
     """
-    if not issubclass(reporter_for(model).likelihood, Cox):
+    if not reporter_for(model).likelihood.cumulative_hazards():
         raise TypeError(f"This plot needs a model of the cox family, not {model.family_}.")
     eta = np.log(formula_of(model).evaluate(X))
     times = check_row_values(y, len(eta), "y")
@@ -142,7 +140,7 @@ def plot_survival(
     return ax
 
 
-def plot_tradeoff(model: Any, *, ax: Axes | None = None) -> Axes:
+def plot_tradeoff(model: FittedFormula, *, ax: Axes | None = None) -> Axes:
     """A regressor's training error and its bound against size, for each candidate or generation.
 
     The lines join the formulas that no smaller one beats on error.
@@ -155,7 +153,7 @@ def plot_tradeoff(model: Any, *, ax: Axes | None = None) -> Axes:
         if np.isfinite(formulas[column]).any():
             ax.plot(formulas["size"], formulas[column], ".", color=colour, alpha=0.4)
             ax.plot(front["size"], front[column], ".-", color=colour, label=name)
-    ax.axvline(model.expression_.size, color=GREY, linestyle="--", zorder=0, label="chosen")
+    ax.axvline(formula_of(model).size, color=GREY, linestyle="--", zorder=0, label="chosen")
     errors = formulas[["error", "bound"]].to_numpy(float).ravel()
     ax.set_yscale(scale_for(errors, decades=1))
     if ax.get_yscale() == "log":

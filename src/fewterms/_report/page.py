@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 
 import matplotlib.style
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -40,6 +41,7 @@ _PLOTS: dict[str, Callable[..., object]] = {
 }
 _STYLE = {
     "svg.fonttype": "none",  # The browser has fonts for every script that a name may be in.
+    "pdf.fonttype": 42,
     "svg.hashsalt": "fewterms",
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -75,12 +77,29 @@ def _typeset(value: Equation | Expression | Figures | str) -> str:
     return value.typeset if isinstance(value, Figures) else value
 
 
+def save_figure(account: Account, path: str, level: float, kind: str) -> None:
+    """The fit, in the format that the name ends in. Text stays text in PDF and SVG."""
+    plots = [
+        plot for section in account.sections if section.title == "Fit" for plot in section.plots
+    ]
+    plot = (plots or [plot for section in account.sections for plot in section.plots])[0]
+    if plot.function == plot_fit.__name__:
+        plot = plot._replace(arguments={**plot.arguments, "level": level, "kind": kind})
+    Path(path).write_bytes(drawn(plot, Path(path).suffix[1:].lower()))
+
+
 def _picture(plot: Plot) -> str:
     """An address that holds the plot itself, as SVG."""
-    svg = io.BytesIO()
+    return "data:image/svg+xml;base64," + base64.b64encode(drawn(plot, "svg")).decode()
+
+
+def drawn(plot: Plot, format: str) -> bytes:
+    picture = io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(4.9, plot.height), layout="constrained")
         _PLOTS[plot.function](**plot.arguments, ax=figure.add_subplot())
-        figure.savefig(svg, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+        figure.savefig(
+            picture, format=format, dpi=300, metadata={"Date": None} if format == "svg" else None
+        )
+    return picture.getvalue()

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from fewterms._common.arrays import Floats
 from fewterms._formula import Expression
 from fewterms._model.average import Average
 from fewterms._model.candidate import Candidate, Note, Weight
+from fewterms._model.cohort import LANDMARKS, Cohort
 from fewterms._model.fitted import FittedModel
 from fewterms._model.form import Form
 from fewterms._model.groups.layout import GroupSummary, Spread
@@ -147,32 +149,31 @@ def _likelihood(name: str, parameters: dict[str, Any]) -> Likelihood:
         refuse("has family parameters of different lengths")
 
 
-def _write(candidate: Candidate) -> dict[str, Any]:
-    model = candidate.model
-    return {
+def _write_model(model: FittedModel) -> dict[str, Any]:
+    return vars(model) | {
         "formula": model.form,
         "gives": "mean" if model.form.is_mean else "predictor",
         "family": model.likelihood.name,
         "family_parameters": asdict(model.likelihood),
         "bounds": model.form.bounds or {},
-        **{key: vars(model)[key] for key in _MODEL},
-        **{key: vars(candidate)[_ATTRIBUTES.get(key, key)] for key in _STANDING},
     }
 
 
-def _read(saved: dict[str, Any]) -> Candidate:
+def _write(candidate: Candidate) -> dict[str, Any]:
+    return _write_model(candidate.model) | {
+        key: vars(candidate)[_ATTRIBUTES.get(key, key)] for key in _STANDING
+    }
+
+
+def _read_model(saved: dict[str, Any]) -> FittedModel:
     form = replace(
         saved["formula"], is_mean=saved["gives"] == "mean", bounds=saved["bounds"] or None
     )
     check_against(form, saved["profile"], groups := saved["groups"])
     saved["groups"] = groups and groups._replace(form=replace(groups.form, is_mean=form.is_mean))
-    by_constant = (
-        saved[key] for key in ("short_constants", "covariance_root", "units", "freedoms")
-    )
+    by_constant = (saved[key] for key in ("covariance_root", "units", "freedoms"))
     if any(each is not None and len(each) != form.count for each in by_constant):
         refuse("has figures that do not match its constants")
-    if len(saved["importances"]) != len(form.tree.used_columns):
-        refuse("has importances that do not match its columns")
     if saved["scatter"] is not None and saved["scatter"].column not in (
         -1,
         *form.tree.used_columns,
@@ -181,7 +182,15 @@ def _read(saved: dict[str, Any]) -> Candidate:
     likelihood = _likelihood(saved["family"], saved["family_parameters"])
     if not likelihood.can_read(form.tree):
         refuse("has a formula that does not match its family")
-    model = FittedModel(form, likelihood, **{key: saved[key] for key in _MODEL})
+    return FittedModel(form, likelihood, **{key: saved[key] for key in _MODEL})
+
+
+def _read(saved: dict[str, Any]) -> Candidate:
+    model = _read_model(saved)
+    if len(saved["short_constants"]) != model.form.count:
+        refuse("has figures that do not match its constants")
+    if len(saved["importances"]) != len(model.form.tree.used_columns):
+        refuse("has importances that do not match its columns")
     return Candidate(model, **{_ATTRIBUTES.get(key, key): saved[key] for key in _STANDING})
 
 
@@ -196,7 +205,18 @@ _MODEL: dict[str, Kind] = {
     "allows_for": TEXT,
     "separation": Nullable(_SEPARATION),
 }
+_FITTED: dict[str, Kind] = {
+    "formula": _Form(),
+    "gives": OneOf("mean", "predictor"),
+    "family": OneOf(*LIKELIHOODS),
+    "family_parameters": DictOf(_NumberOrNumbers()),
+    "bounds": DictOf(ListOf(NUMBER)),
+    **_MODEL,
+}
 _STANDING: dict[str, Kind] = {
+    "estimates": Nullable(Codec(_FITTED, _write_model, _read_model)),
+    "statistics": DictOf(NUMBER),
+    "nested_p_value": NUMBER,
     **dict.fromkeys(("short_constants", "importances"), array_of(FINITE)),
     **dict.fromkeys(("origin", "guess", "objection"), TEXT),
     "notes": ListOf(_NOTE),
@@ -207,22 +227,11 @@ _STANDING: dict[str, Kind] = {
 }
 _ATTRIBUTES = {
     "short_constants": "short_parameters",
+    "nested_p_value": "p_value",
     "found": "is_found",
     "shrunken": "is_shrunken",
 }
-CANDIDATE = Codec(
-    {
-        "formula": _Form(),
-        "gives": OneOf("mean", "predictor"),
-        "family": OneOf(*LIKELIHOODS),
-        "family_parameters": DictOf(_NumberOrNumbers()),
-        "bounds": DictOf(ListOf(NUMBER)),
-        **_MODEL,
-        **_STANDING,
-    },
-    _write,
-    _read,
-)
+CANDIDATE = Codec(_FITTED | _STANDING, _write, _read)
 
 
 def _smooth(saved: dict[str, Any]) -> Smooth:
@@ -279,4 +288,30 @@ AVERAGE = Codec(
         "references": average.references,
     },
     _average,
+)
+
+
+def _cohort(columns: tuple[int, ...], *figures: Floats) -> Cohort:
+    landmarks, means, deviations, correlations = figures
+    count = len(columns)
+    is_whole = landmarks.shape == (len(LANDMARKS), count) and len(means) == len(deviations) == count
+    if (
+        not is_whole
+        or correlations.shape not in ((count, count), (0, 0))
+        or list(columns) != sorted(set(columns))
+        or not np.all(np.abs(correlations) < 2)
+    ):
+        refuse("has figures that do not match its inputs")
+    return Cohort(np.array(columns, np.int64), *figures)
+
+
+COHORT = Nullable(
+    _record(
+        _cohort,
+        inputs=ListOf(_INPUT),
+        quantiles=_MATRIX,
+        means=array_of(FINITE),
+        deviations=array_of(FINITE),
+        correlations=_MATRIX,
+    )
 )

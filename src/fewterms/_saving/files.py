@@ -3,16 +3,18 @@
 import json
 import os
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 import numpy as np
 
 import fewterms
+from fewterms._columns.encoding import Column, Encoding
 from fewterms._common.files import write_atomically
 from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._estimators.class_probabilities import ClassProbabilities
-from fewterms._estimators.fitted import FittedGPSRM, check_is_fitted
+from fewterms._estimators.fitted import FittedFormula, FittedGPSRM, check_is_fitted
 from fewterms._estimators.refitted import FittedEnsemble, FittedSelector
+from fewterms._saving.candidates import COHORT
 from fewterms._saving.formulas import COLUMNS
 from fewterms._saving.kinds import (
     FLAG,
@@ -30,10 +32,13 @@ from fewterms._saving.migrations import current_version, migrated
 from fewterms._saving.parameters import PARAMETERS
 from fewterms._saving.schemas import SCHEMAS
 
+if TYPE_CHECKING:  # It would import scikit-learn.
+    from fewterms._estimators.base import FormulaEstimator
+
 _FORMAT = "fewterms model"
 _FIELDS = (
     *("format", "version", "written_by", "estimator", "notes"),
-    *("parameters", "columns", "named_columns", "fitted"),
+    *("parameters", "columns", "named_columns", "cohort", "fitted"),
 )
 # The base class that predicts for each estimator. The other selectors have FittedSelector.
 _FITTED_PARTS = {
@@ -49,7 +54,7 @@ MAX_BYTES = 100_000_000
 Location = str | os.PathLike[str]
 
 
-def to_document(model: Any, notes: dict[str, Any]) -> dict[str, Any]:
+def to_document(model: FittedFormula, notes: dict[str, Any]) -> dict[str, Any]:
     name = type(model).__name__
     if name not in SCHEMAS or type(model) is not getattr(fewterms, name):
         raise TypeError(
@@ -63,11 +68,25 @@ def to_document(model: Any, notes: dict[str, Any]) -> dict[str, Any]:
         "written_by": fewterms.__version__,
         "estimator": name,
         "notes": notes,
-        "parameters": PARAMETERS.write(model.get_params(deep=False)),
-        "columns": COLUMNS.write(model.encoding_),
+        "parameters": PARAMETERS.write(cast("FormulaEstimator", model).get_params(deep=False)),
+        "columns": COLUMNS.write(_without_idle_labels(model)),
         "named_columns": "feature_names_in_" in vars(model),
+        "cohort": COHORT.write(model._cohort),
         "fitted": SCHEMAS[name].write(model),
     }
+
+
+def _without_idle_labels(model: FittedFormula) -> Encoding:
+    """A column that no formula reads has numbers for its labels, which may be people's names."""
+    read = set(model.encoding_.sources[model._read_columns()].tolist())
+    return Encoding(
+        tuple(
+            column
+            if at in read
+            else Column(column.name, tuple(f"#{k}" for k in range(len(column.levels))))
+            for at, column in enumerate(model.encoding_.columns)
+        )
+    )
 
 
 def from_document(document: Any, can_fit: bool = True) -> tuple[Any, dict[str, Any]]:
@@ -89,8 +108,11 @@ def from_document(document: Any, can_fit: bool = True) -> tuple[Any, dict[str, A
     model.n_features_in_ = len(names)
     if read("named_columns", FLAG) or not can_fit:  # The commands find columns by name.
         model.feature_names_in_ = np.array(names, dtype=object)
+    model._cohort = cohort = read("cohort", COHORT)
     vars(model).update(read("fitted", SCHEMAS[name]))
     SCHEMAS[name].complete(model)
+    if cohort is not None and not np.isin(model._read_columns(), cohort.columns).all():
+        refuse("has a cohort that lacks some of its formulas' inputs")
     return model, read("notes", OBJECT)
 
 
@@ -110,7 +132,7 @@ def _fitted_part(name: str, parameters: dict[str, Any]) -> Any:
     return model
 
 
-def save(model: Any, path: Location) -> None:
+def save(model: FittedFormula, path: Location) -> None:
     """Write a fitted fewterms estimator to a JSON file.
 
     An existing file is replaced in one step, so a crash or a full disk cannot damage it.
@@ -126,7 +148,7 @@ def load(path: Location) -> Any:
     return load_with_notes(path)[0]
 
 
-def save_with_notes(model: Any, path: Location, notes: dict[str, Any]) -> None:
+def save_with_notes(model: FittedFormula, path: Location, notes: dict[str, Any]) -> None:
     """`notes` is plain JSON that the command line keeps beside the model."""
     text = _lines(to_document(model, notes), levels=2) + "\n"
     try:

@@ -7,6 +7,8 @@ import numpy as np
 
 from fewterms._common.limits import MAX_CLASSES, MAX_ROWS
 from fewterms._estimators.candidates import CandidateEstimator
+from fewterms._estimators.class_probabilities import ClassProbabilities
+from fewterms._estimators.fitted import FittedGPSRM
 from fewterms._estimators.refitted import RefittedModel
 from fewterms._model.candidate import Candidate
 from fewterms._model.dichotomies import Dichotomy, are_nested
@@ -85,7 +87,7 @@ class ClassifierSchema:
         _check(saved)
         return {"_saved": saved}
 
-    def complete(self, model: Any) -> None:
+    def complete(self, model: ClassProbabilities) -> None:
         saved = vars(model).pop("_saved")
         model._name_classes(saved["classes"], is_ordered=saved["ordered"])
         model._dichotomies, model._class_notes = saved["splits"], saved["notes"]
@@ -148,7 +150,7 @@ def _numbers(*names: str) -> dict[str, Kind]:
     return dict.fromkeys(names, NUMBER)
 
 
-def _complete_candidates(model: Any) -> None:
+def _complete_candidates(model: CandidateEstimator) -> None:
     if len(model._candidates) * len(model.data_min_) > _MAX_CANDIDATES_TIMES_INPUTS:
         refuse("has absurdly many candidates")
     model._keep(model._candidates)
@@ -169,14 +171,15 @@ _SEARCH = _CANDIDATES._replace(
 )
 
 
-def _complete_regressor(model: Any) -> None:
+def _complete_regressor(model: CandidateEstimator) -> None:
     rows = (row for each in model._candidates for row in each.outliers)
-    if not 0 <= model._row_count <= MAX_ROWS or any(not 0 <= r < model._row_count for r in rows):
+    count = vars(model)["_row_count"]
+    if not 0 <= count <= MAX_ROWS or any(not 0 <= row < count for row in rows):
         refuse("has outliers that are not among its rows")
     _complete_candidates(model)
 
 
-def _complete_gpsrm(model: Any) -> None:
+def _complete_gpsrm(model: FittedGPSRM) -> None:
     model.formula_ = str(model.expression_)
 
 

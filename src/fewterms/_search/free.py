@@ -58,11 +58,14 @@ def find_formulas(
 ) -> Ranking:
     """The candidates under the most probable of the likelihoods, of which the first is plainest."""
     rows, data = data, for_evidence(data, likelihoods[0])
-    columns, chances = _steered(data, likelihoods[0], guesses, select)
+    columns, chances = _steered(data, likelihoods[0], guesses, settings.forced, select)
     shape, settings = settings.shape, settings._replace(shape=None)
     varying = int(np.count_nonzero(np.ptp(data.X, axis=0)))
     places, data = np.searchsorted(columns, np.arange(data.X.shape[1])), data.with_columns(columns)
-    settings = settings._replace(units=settings.units and settings.units.with_columns(columns))
+    settings = settings._replace(
+        units=settings.units and settings.units.with_columns(columns),
+        forced=tuple(places[list(settings.forced)].tolist()),
+    )
     contest = FamilyContest(data, likelihoods, Domain.of(data.X, seed), varying, settings)
     is_settled = not varying or (
         len(likelihoods) == 1 and contest.plain.likelihood.is_least_squares(data)
@@ -155,11 +158,15 @@ def _finished(
 
 
 def _steered(
-    data: Observations, likelihood: Likelihood, guesses: Sequence[Proposal], select: Selector
+    data: Observations,
+    likelihood: Likelihood,
+    guesses: Sequence[Proposal],
+    forced: Sequence[int],
+    select: Selector,
 ) -> tuple[Ints, Floats]:
     working = likelihood.working(np.full(len(data.y), likelihood.constant(data)), data)
     required = [column for guess in guesses for column in guess.form.tree.used_columns]
-    return screen_columns(working, np.array(required, np.int64), select)
+    return screen_columns(working, np.array([*required, *forced], np.int64), select)
 
 
 class _Pilot(NamedTuple):

@@ -1,6 +1,7 @@
 """The user's own formulas: each one fitted from scratch, and all ranked."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -8,16 +9,22 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._columns.encoding import Encoding
+from fewterms._common.arrays import Floats
 from fewterms._common.settings import SettingError
 from fewterms._common.wording import first_few
+from fewterms._expression.evaluation import evaluate
+from fewterms._expression.values import numpy_slopes
+from fewterms._kernels.trees.operators import VARIABLE
 from fewterms._model.candidate import Candidate, Note, Weight
-from fewterms._model.evidence import TIED
+from fewterms._model.evidence import TIED, Evidence
 from fewterms._model.fitted import FittedModel
+from fewterms._model.fitting import polish
 from fewterms._model.form import Form
 from fewterms._model.groups.layout import GroupedForm, Grouping
 from fewterms._model.groups.starting import fit_groups
 from fewterms._model.inference import fit
 from fewterms._model.likelihoods.likelihood import Likelihood
+from fewterms._model.likelihoods.measurements import Gaussian
 from fewterms._model.observations import Observations
 from fewterms._model.origins import solve_anywhere
 from fewterms._model.profiles import LEVELS
@@ -30,6 +37,8 @@ from fewterms._posterior.problem import FORMULA_ORIGIN, Problem, Proposal, Searc
 from fewterms._posterior.ranking import as_candidates
 from fewterms._posterior.scorer import Scorer, repaired
 
+_NESTED = 1e-6  # of its rival's squared error, which leaves room for a constant at infinity
+_MOST_PROJECTIONS = 200
 POOR_START = "Without your starting values, this formula finds constants that fit clearly better."
 
 _CONSTRAINED = Note(
@@ -91,7 +100,73 @@ def fit_given(
     candidates = as_candidates(
         [formulas[at] for at in order], scores[order], data, encoding.sources, {}
     )
-    return [each.noted(*notes[at]) for each, at in zip(candidates, order, strict=True)]
+    ranked = [formulas[at] for at in order]
+    return [
+        replace(
+            each.noted(*notes[at]), p_value=_against_nested(formulas[at], each, ranked, candidates)
+        )
+        for each, at in zip(candidates, order, strict=True)
+    ]
+
+
+def _against_nested(
+    own: Assessment, candidate: Candidate, rivals: Sequence[Assessment], fitted: Sequence[Candidate]
+) -> float:
+    """The F test, or the likelihood ratio's, against the fullest rival whose curve it can take."""
+    model, data = candidate.model, own.problem.data
+    simpler = [pair for pair in zip(rivals, fitted, strict=True) if pair[0].effects < own.effects]
+    for rival, other in sorted(simpler, key=lambda pair: -pair[0].effects):
+        curve = Observations(data.X, other.model.predict(data.X), data.weights)
+        form = replace(model.form, tree=model.tree, is_mean=True)
+        errors = (
+            curve.mean_squared_error(evaluate(each.tree, data.X))
+            for each in _nearest(form, curve, model.groups is None)
+        )
+        if any(error < _NESTED * other.error**2 for error in errors):
+            gain = (
+                (own.gain - rival.gain) * own.problem.dispersion / model.likelihood.overdispersion
+            )
+            left = candidate.statistics["degrees_of_freedom"]
+            return Evidence(model.likelihood, data.count).p_value(
+                gain, own.effects - rival.effects, left
+            )
+    return np.nan
+
+
+def _nearest(form: Form, curve: Observations, is_small: bool) -> Iterator[Form]:
+    yield polish(form, curve, Gaussian())[0]
+    if is_small:
+        yield solve(form, curve, Gaussian(), 0).form
+
+
+def with_errors_in_x(
+    form: Form, data: Observations, likelihood: Likelihood, errors: Floats
+) -> Observations:
+    """Rows whose least squares are the orthogonal distances' (Britt and Luecke, 1973).
+
+    Each is moved to the nearest point of the curve, with the error bar that its columns add.
+    """
+    assert data.sigma is not None
+    X, rows, reads = data.X, data, np.flatnonzero(form.tree.codes >= VARIABLE)
+    owners = np.eye(X.shape[1])[form.tree.codes[reads] - VARIABLE]
+    for _ in range(_MOST_PROJECTIONS):
+        values, slopes = numpy_slopes(form.tree, X, reads)
+        slopes = np.nan_to_num(slopes, posinf=0.0, neginf=0.0) @ owners
+        y, variances = (
+            data.y - np.sum(slopes * (data.X - X), axis=1),
+            data.sigma**2 + np.sum((slopes * errors) ** 2, axis=1),
+        )
+        nearest = data.X + slopes * errors**2 * ((y - values) / variances)[:, None]
+        rows = replace(
+            data,
+            X=nearest,
+            y=data.y - np.sum(slopes * (data.X - nearest), axis=1),
+            sigma=np.sqrt(variances),
+        )
+        before, form, X = form.parameters, polish(form, rows, likelihood)[0], nearest
+        if np.allclose(form.parameters, before, rtol=1e-9, atol=0):
+            break
+    return rows
 
 
 class _Fitter(NamedTuple):
@@ -148,6 +223,7 @@ class _Fitter(NamedTuple):
     def _from_start(self, own: OwnForm) -> tuple[Solutions, list[Note]]:
         """A start is obeyed, even where it leads to a worse fit than none would; a note says so."""
         data, likelihood = self.data, self.likelihood
+        _check_doses(own, data)
         best, origins = solve_anywhere(own.form, data, likelihood, self.seed)
         if self.start.keys() & set(own.form.parameter_names):
             started = solve(own.form, data, likelihood, self.seed, self.start)
@@ -188,3 +264,14 @@ def _on_other_solutions(model: FittedModel, runners_up: Iterable[FittedModel]) -
             )
             return [Note("other solution", Weight.WARNING, text)]
     return []
+
+
+def _check_doses(own: OwnForm, data: Observations) -> None:
+    if (
+        re.match(r"\s*logistic4\s*(\(|$)", own.text)
+        and data.X[:, own.form.tree.used_columns].min() < 0
+    ):
+        raise ValueError(
+            "logistic4 takes doses, which are never negative. For their logarithms, use "
+            "logistic4_log."
+        )

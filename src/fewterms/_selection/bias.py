@@ -70,7 +70,7 @@ def confounders(
         inverse = np.linalg.pinv(np.c_[treated, tried[:, added]])[: len(forced)]
         return inverse @ residuals, np.sum(inverse**2, axis=1)
 
-    (full, variances), kept = estimates(pool.tolist()), []
+    (full, variances), kept = estimates(pool.tolist()), list[int]()
 
     def gap(added: list[int]) -> float:
         own, spread = estimates(added)

@@ -54,6 +54,7 @@ def refit(
             f"The model also adjusts for {listed}, which would otherwise confound a forced column."
         )
         notes.append(Note("confounders", Weight.ANSWER, text))
+    [found], _ = rows.pooled([found], len(names))
     model = after_selection(found.model, terms, selected, encoding.sources, rows.data.count)
     return Refit(replace(found, model=model).noted(*notes), terms)
 

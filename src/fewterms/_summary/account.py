@@ -9,7 +9,9 @@ import pandas as pd
 
 from fewterms._columns.encoding import NEW_GROUP
 from fewterms._common.wording import first_few
+from fewterms._estimators.base import FormulaEstimator
 from fewterms._estimators.fitted import (
+    FittedFormula,
     formula_of,
     inputs_of,
     outputs_of,
@@ -19,11 +21,12 @@ from fewterms._estimators.fitted import (
 )
 from fewterms._export import FORMATS
 from fewterms._formula import Expression
+from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._summary.content import Account, Section, counted, resolving
-from fewterms._summary.held_out import Analysis, held_out_error, held_out_findings
-from fewterms._summary.left_out import LISTED, describe_cells, describe_columns, describe_rows
+from fewterms._summary.held_out import Analysis, held_out_error, held_out_findings, stability
+from fewterms._summary.left_out import describe_cells, describe_columns, describe_rows
 from fewterms._summary.reporters import reporter_for
-from fewterms._tables.table import RowsLeftOut
+from fewterms._validation.folds import cross_validate
 
 _FORMAT_TITLES = {
     name.lower(): name for name in ("LaTeX", "SQL", "SQLite", "PostgreSQL", "MySQL", "DuckDB")
@@ -35,12 +38,13 @@ def build_account(analysis: Analysis, export: Callable[[str], str]) -> Account:
     model, dataset = analysis.fitted.model, analysis.dataset
     own = reporter_for(model).account(analysis)
     findings = [*own.notes, *model.notes_, *_footing(analysis)]
-    notes = [*model.notes_, *dataset.notes, *analysis.warnings, *_on_blanks(analysis)]
-    rows, cells = _rows_left_out(analysis), dataset.unread_cells
+    notes = [*model.notes_, *dataset.notes, *analysis.warnings]
+    rows, cells = dataset.rows_left_out, dataset.unread_cells
     left_out = [*describe_columns(dataset.columns), *describe_rows(rows), *describe_cells(cells)]
     columns = pd.DataFrame(dataset.columns).rename(columns={"name": "column", "reason": "detail"})
     sections = [
         held_out_error(analysis),
+        stability(analysis),
         *own.sections,
         _valid_range(model),
         _exports(export, own.short if len(outputs_of(model)) == 1 else None),
@@ -65,32 +69,7 @@ def _footing(analysis: Analysis) -> list[str]:
     return [usage]
 
 
-def _on_blanks(analysis: Analysis) -> list[str]:
-    filled = analysis.fitted.filled
-    if not filled:
-        return []
-    complete = int(analysis.dataset.X.notna().all(axis=1).sum())
-    in_model = [name for name in used_columns(analysis.fitted.model) if name in filled]
-    outcome = "The formula's own columns hold no filled-in value."
-    if in_model:
-        listed = first_few([f"{name!r} ({filled[name]})" for name in in_model], LISTED)
-        outcome = f"The formula rests partly on filled-in values, in {listed}."
-    return [
-        f"Only {complete:,} of {len(analysis.dataset.X):,} rows are complete, so "
-        f"{counted(sum(filled.values()), 'blank')} in {counted(len(filled), 'column')} took the "
-        f"column's median or commonest label. {outcome} --complete-rows fills in nothing."
-    ]
-
-
-def _rows_left_out(analysis: Analysis) -> list[RowsLeftOut]:
-    dataset, kept = analysis.dataset, analysis.fitted.kept
-    if kept.all():
-        return list(dataset.rows_left_out)
-    reason = f"a blank in {first_few(list(map(repr, analysis.fitted.dropped_for)))}"
-    return [*dataset.rows_left_out, RowsLeftOut(reason, tuple(dataset.rows[~kept].tolist()))]
-
-
-def _valid_range(model: Any) -> Section:
+def _valid_range(model: FittedFormula) -> Section:
     inputs = inputs_of(model).values()
     categories = dict.fromkeys(source.column for source in inputs if source.level is not None)
     rows = [
@@ -132,9 +111,39 @@ def _record(analysis: Analysis) -> dict[str, Any]:
         "validation": result and {**asdict(result), "verdict": result.verdict},
         "not_validated": analysis.not_validated or None,
         "columns": [column._asdict() for column in analysis.dataset.columns],
-        "rows_left_out": [asdict(rows) for rows in _rows_left_out(analysis)],
+        "rows_left_out": [asdict(rows) for rows in analysis.dataset.rows_left_out],
         "unread_cells": [cell._asdict() for cell in analysis.dataset.unread_cells],
-        "filled_blanks": analysis.fitted.filled,
+        "filled_blanks": analysis.dataset.X.isna().sum().loc[lambda count: count > 0].to_dict(),
         "stopped": stop,
         "repeatable": stop is None,
     }
+
+
+def validate(
+    analysis: Analysis,
+    estimator: FormulaEstimator,
+    folds: int | None,
+    seed: int,
+    *,
+    verbose: bool = False,
+) -> None:
+    """Whatever goes wrong here, the finished fit is still reported."""
+    fitted = analysis.fitted
+    is_wild = np.isin(np.arange(len(fitted.sample.y)), reporter_for(fitted.model).wild_rows())
+    likelihood = LIKELIHOODS[fitted.model._likelihood.name]()
+    try:
+        analysis.validation = cross_validate(
+            estimator,
+            fitted.sample,
+            folds=folds,
+            seed=seed,
+            likelihood=likelihood,
+            whole=fitted,
+            is_wild=is_wild,
+            verbose=verbose,
+        )
+        analysis.not_validated = ""
+    except KeyboardInterrupt:
+        analysis.not_validated, analysis.interrupted = "It was interrupted.", True
+    except (ValueError, OSError) as error:
+        analysis.not_validated = str(error)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from fewterms._columns.encoding import NEW_GROUP, Encoding
 from fewterms._common.arrays import Floats, Ints
+from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._model.answers import Extreme, inner_extremes, most_telling
 from fewterms._summary.content import Section, figures, resolving
 
@@ -21,7 +22,7 @@ class Advice(NamedTuple):
     record: Any
 
 
-def optimum(model: Any, X: pd.DataFrame, level: float) -> Advice:
+def optimum(model: CandidateEstimator, X: pd.DataFrame, level: float) -> Advice:
     """Labels are at their reference, and groups at their mean."""
     fitted, encoding = model._chosen.model, model.encoding_
     used, box = fitted.tree.used_columns, np.array([model.data_min_, model.data_max_])
@@ -37,10 +38,10 @@ def optimum(model: Any, X: pd.DataFrame, level: float) -> Advice:
     )
 
 
-def next_measurement(model: Any, X: pd.DataFrame) -> Advice:
+def next_measurement(model: CandidateEstimator, X: pd.DataFrame) -> Advice:
     tied = [each.model for each in model._candidates if each.tied and not each.objection]
     tied, encoding = tied[:_MOST_RIVALS], model.encoding_
-    if len(tied) < 2 or tied[0].likelihood.has_classes or not tied[0].likelihood.has_intercept:
+    if len(tied) < 2 or not tied[0].likelihood.predicts_target:
         return Advice(Section("Next measurement"), None)
     point, predictions, scatter = most_telling(tied, _points(model, X), _BAND)
     gap = float(np.ptp(predictions))
@@ -59,7 +60,7 @@ def next_measurement(model: Any, X: pd.DataFrame) -> Advice:
     return Advice(Section("Next measurement", [sentence]), record)
 
 
-def _points(model: Any, X: pd.DataFrame) -> Floats:
+def _points(model: CandidateEstimator, X: pd.DataFrame) -> Floats:
     """Training rows, and points anywhere in the ranges. Labels and 0/1 columns keep theirs."""
     rng, encoding = np.random.default_rng(0), model.encoding_
     rows = encoding.encode(X.iloc[:: -(-len(X) // _TRAINING_POINTS)])
@@ -87,7 +88,7 @@ def _named(point: Floats, encoding: Encoding, used: Ints) -> dict[str, float | s
     return place
 
 
-def _figures(value: float | str, model: Any, name: str) -> str:
+def _figures(value: float | str, model: CandidateEstimator, name: str) -> str:
     if isinstance(value, str):
         return value
     place = model.encoding_.names.index(name)
@@ -95,7 +96,7 @@ def _figures(value: float | str, model: Any, name: str) -> str:
     return resolving(value, width / 10, 3, zeros=False).text
 
 
-def _on_extreme(extreme: dict[str, Any], model: Any, level: float) -> str:
+def _on_extreme(extreme: dict[str, Any], model: CandidateEstimator, level: float) -> str:
     parts = []
     for name, value in extreme["at"].items():
         if name in extreme["intervals"]:

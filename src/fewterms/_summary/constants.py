@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewterms._estimators.answers import constants_table, with_names
+from fewterms._estimators.answers import GivesAnswers, constants_table, with_names
+from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._expression.tokens import quote
 from fewterms._model.answers import Estimate
 from fewterms._model.candidate import Candidate
@@ -18,7 +19,7 @@ _CONVENTIONAL_P = 0.05
 
 
 def constants_section(
-    title: str, target: str, model: Any, candidate: Candidate, level: float
+    title: str, target: str, model: CandidateEstimator, candidate: Candidate, level: float
 ) -> Section:
     """Those of single groups have a section of their own."""
     table = constants_table(candidate.model, level)
@@ -33,7 +34,7 @@ def constants_section(
     return Section(title, [sentence], _written(table.rename(index=means), level), equation)
 
 
-def group_sections(model: Any, level: float) -> Iterator[Section]:
+def group_sections(model: CandidateEstimator, level: float) -> Iterator[Section]:
     """For each column of groups, a row for each label."""
     spreads, table = model._chosen.model.spreads, constants_table(model._chosen.model, level)
     for column in model.encoding_.columns:
@@ -48,7 +49,9 @@ def group_sections(model: Any, level: float) -> Iterator[Section]:
             yield Section(f"Constants for each {column.name}", sentences, pd.DataFrame(cells))
 
 
-def derived_quantities(model: Any, quantities: Sequence[str], level: float) -> dict[str, Estimate]:
+def derived_quantities(
+    model: GivesAnswers, quantities: Sequence[str], level: float
+) -> dict[str, Estimate]:
     """Each is "formula" or "name = formula". One in `k[Subject]` is given for every group."""
     estimates = {}
     for quantity in quantities:

@@ -2,27 +2,23 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, ndtri
 
 from fewterms._columns.encoding import Column, Encoding
 from fewterms._common.arrays import Floats
+from fewterms._estimators.answers import GivesAnswers
 from fewterms._model.fitted import FittedModel
-from fewterms._model.form import FormOnRows
-from fewterms._model.likelihoods import Cox, Likelihood, Ordinal
+from fewterms._model.likelihoods import Likelihood
 from fewterms._summary.content import Figures, Section, figures, resolving, round_grid
 from fewterms._validation.procedure import Sample
 
 _MOST_ROWS = 2000
 _ROUNDING = 1e-8  # as a share of the predictor's range
-_CANCELLED = 1e-4  # as a share of a sum's parts
-# One unit is a natural step for a column whose values span this much.
-_NATURAL_SPANS = (1, 30)
-_LOW_AND_HIGH = (0.1, 0.9)
 
 _MOST_POINTS = 100  # that one column can give, as on a nomogram
 _STEPS_OF_A_COLUMN, _STEPS_OF_THE_TOTAL = 8, 20
@@ -64,13 +60,6 @@ class Effects(NamedTuple):
         """`FittedModel.linear` of the reference row, with these values in one column."""
         return self.model.linear(self._rows(position, values))
 
-    def is_arbitrary(self, position: int, pair: Floats) -> bool:
-        """Whether constants that fit the rows just as well give this change another effect."""
-        model = self.model
-        slopes = FormOnRows(model.form, self._rows(position, pair), model.likelihood).at()[1]
-        parts = (slopes[1] - slopes[0])[:, None] * model.flat_directions
-        return bool((np.abs(parts.sum(axis=0)) > _CANCELLED * np.abs(parts).sum(axis=0)).any())
-
     def is_separate(self, position: int) -> bool:
         """Whether the column's effect is the same whatever the others hold."""
         rows, own = self.X[:: -(-len(self.X) // _MOST_ROWS)], self.encoding.sources == position
@@ -80,73 +69,46 @@ class Effects(NamedTuple):
         alone = self.at(position, rows[:, own])[0] - self.typical
         return bool(np.abs(eta - without - alone).max() <= _ROUNDING * np.ptp(eta))
 
-    def is_straight(self, position: int) -> bool:
-        values = self.values(position)
-        eta = self.at(position, np.linspace(values.min(), values.max(), 50)[:, None])[0]
-        return bool(np.abs(np.diff(eta, 2)).max() <= _ROUNDING * np.ptp(eta))
-
     def _rows(self, position: int, values: Floats) -> Floats:
         rows = np.tile(self.reference, (len(values), 1))
         rows[:, self.encoding.sources == position] = values
         return rows
 
 
-def ratios(effects: Effects) -> list[dict[str, Any]]:
-    """For each column, the ratio for one or more readable changes, with its 95% interval."""
-    found = []
-    for position in effects.used:
-        is_separate = effects.is_separate(position)
-        for change, pair in _changes(effects, position).items():
-            eta, directions = effects.at(position, pair)
-            half = ndtri(0.975) * np.linalg.norm(directions[1] - directions[0])
-            half = np.inf if effects.is_arbitrary(position, pair) else half
-            ratio, lower, upper = np.exp(eta[1] - eta[0] + np.array([0, -half, half])).tolist()
-            if ratio != 1 or half:  # The formula may not tell a level from the reference.
-                name = effects.encoding.columns[position].name
-                figures = {"ratio": ratio, "lower": lower, "upper": upper}
-                found.append({"column": name, "change": change, **figures, "alone": is_separate})
-    return found
-
-
-def ratio_section(name: str, rows: list[dict[str, Any]]) -> Section:
-    def written(row: dict[str, Any], key: str) -> Figures:
-        return resolving(row[key], min(row["upper"] - row["lower"], row[key]), 3)
-
-    table = {
-        "column": [row["column"] for row in rows],
-        "change": [row["change"] for row in rows],
-        name: [written(row, "ratio") for row in rows],
-        "95% interval": [Figures(f"{written(r, 'lower')} to {written(r, 'upper')}") for r in rows],
+def contrast_section(model: GivesAnswers, sample: Sample) -> tuple[Section, list[dict[str, Any]]]:
+    """And its rows. A column is `alone` if its effect is the same whatever the others hold."""
+    table, effects = model.contrasts_, Effects.of(model._estimates, model.encoding_, sample)
+    name = (effects.model.likelihood.ratio or "difference").replace("_", " ")
+    positions = {column.name: at for at, column in enumerate(model.encoding_.columns)}
+    is_alone = {
+        each: len(model._classes) > 2 or effects.is_separate(positions[each])
+        for each in table["column"]
     }
-    sentences = ["A ratio of 1 means no effect. The intervals assume that this is the right form."]
-    if joint := dict.fromkeys(row["column"] for row in rows if not row["alone"]):
+    rows = [
+        {str(k): v for k, v in row.items()} | {"alone": is_alone[row["column"]]}
+        for row in table.to_dict("records")
+    ]
+
+    def written(row: dict[str, Any], key: str) -> Figures:
+        return resolving(row[key], min(row["upper"] - row["lower"], abs(row[key])), 3)
+
+    cells = {
+        name: [written(row, "value") for row in rows],
+        "95% interval": [Figures(f"{written(r, 'lower')} to {written(r, 'upper')}") for r in rows],
+        "p": [Figures("<0.0001" if p < 1e-4 else f"{p:.2g}") for p in table["p_value"]],
+    }
+    sentences = ["The intervals assume that this is the right form."]
+    if effects.model is not model._chosen.model:
+        sentences.append("Unlike the formula's constants, these effects are not shrunken.")
+    if joint := [each for each, alone in is_alone.items() if not alone]:
         sentences.append(
             f"The effects of {', '.join(joint)} depend on one another. Each is given with the "
             "other columns at their medians."
         )
-    return Section(f"{name.capitalize()}s", sentences, pd.DataFrame(table))
-
-
-def _changes(effects: Effects, position: int) -> dict[str, Floats]:
-    """Each change in words, with the values before and after it."""
-    column = effects.encoding.columns[position]
-    if column.levels:
-        levels, (first, *others) = effects.levels(column), column.levels
-        return {f"{name} against {first}": levels[[0, k]] for k, name in enumerate(others, 1)}
-    values = effects.values(position)[:, 0]
-    low, high = values.min(), values.max()
-    if len(np.unique(values)) == 2:
-        return {f"{high:.10g} against {low:.10g}": np.c_[[low, high]]}
-    if effects.is_straight(position):
-        is_natural = _NATURAL_SPANS[0] <= high - low < _NATURAL_SPANS[1]
-        step = 1.0 if is_natural else 10 ** np.floor(np.log10((high - low) / 3))
-        return {f"{step:g} more": np.c_[[low, low + step]]}
-    middle = np.quantile(values, 0.5, method="inverted_cdf")
-    ends = np.quantile(values, _LOW_AND_HIGH, method="inverted_cdf")
-    ends = np.where(ends == middle, [low, high], ends)
-    return {
-        f"{end:.10g} against {middle:.10g}": np.c_[[middle, end]] for end in ends if end != middle
-    }
+    title = f"{name.capitalize()}s"
+    return Section(
+        title, sentences, table[["column", "change"]].assign(**cells)
+    ) if rows else Section(title), rows
 
 
 class Points(NamedTuple):
@@ -219,52 +181,39 @@ def _refined(grid: Floats, values: Floats, curve: Callable[[Floats], Floats]) ->
 
 
 @np.errstate(all="ignore")
-def on_outcome(
-    model: FittedModel, encoding: Encoding, sample: Sample
-) -> tuple[list[Section], dict[str, Any]]:
+def on_outcome(estimator: GivesAnswers, sample: Sample) -> tuple[list[Section], dict[str, Any]]:
     """Sections, and the keys that they add to the record."""
-    likelihood = model.likelihood
-    if not likelihood.ratio:
-        return [], {}
-    effects = Effects.of(model, encoding, sample)
-    rows, table = ratios(effects), points(effects, partial(_meanings, likelihood, sample))
-    baseline = _baseline(likelihood, sample)
-    sections = [ratio_section(likelihood.ratio.replace("_", " "), rows)] if rows else []
-    record = {"ratios": rows, "points": table and table._asdict()}
-    if baseline is not None:
+    model, (section, rows) = estimator._chosen.model, contrast_section(estimator, sample)
+    if not (likelihood := model.likelihood).ratio:
+        return [replace(section, page_only=True)], {"contrasts": rows}
+    effects = Effects.of(model, estimator.encoding_, sample)
+    meanings = partial(
+        likelihood.meanings,
+        classes=sample.classes,
+        horizon=sample.horizon,
+        is_rate=sample.exposure is not None,
+    )
+    table, sections = points(effects, meanings), [section]
+    ratios = [row | {"ratio": row["value"]} for row in rows]
+    record = {"contrasts": rows, "ratios": ratios, "points": table and table._asdict()}
+    if (baseline := _baseline(likelihood, sample)) is not None:
         record["baseline"] = baseline.to_dict("records")
-        sections.append(_baseline_section(baseline, is_survival=isinstance(likelihood, Cox)))
+        sections.append(_baseline_section(baseline))
     return sections + (table.sections() if table else []), record
-
-
-def _meanings(likelihood: Likelihood, sample: Sample, eta: Floats) -> dict[str, Floats]:
-    if isinstance(likelihood, Ordinal):
-        chances = zip(sample.classes, likelihood.probabilities(eta).T, strict=True)
-        return {f"P({label})": each for label, each in chances}
-    if isinstance(likelihood, Cox):
-        survival = likelihood.survival(eta, np.array([sample.horizon]))[:, 0]
-        return {likelihood.gives: np.exp(eta), f"survival at {sample.horizon:g}": survival}
-    count = "expected count" if sample.exposure is None else "rate"
-    return {"probability" if likelihood.is_binary else count: likelihood.mean(eta)}
 
 
 def _baseline(likelihood: Likelihood, sample: Sample) -> pd.DataFrame | None:
     """Of a row for which the formula gives 1."""
-    if isinstance(likelihood, Cox):
-        times = round_grid(0, likelihood.longest_time, _TIMES)[1:]
-        at_risk = (sample.y >= times[:, None]).sum(axis=1)
-        survival = likelihood.survival(np.zeros(1), times)[0]
-        return pd.DataFrame({"time": times, "survival": survival, "rows at risk": at_risk})
-    if isinstance(likelihood, Ordinal):
-        logs = np.array(likelihood.baseline)
-        table = {"a class above": sample.classes[:-1], "odds": np.exp(logs)}
-        return pd.DataFrame(table | {"probability": expit(logs)})
-    return None
+    times = round_grid(0, float(sample.y.max()), _TIMES)[1:]
+    table = pd.DataFrame(likelihood.baseline_table(times, sample.classes))
+    if "time" in table:
+        table["rows at risk"] = (sample.y >= times[:, None]).sum(axis=1)
+    return None if table.empty else table
 
 
-def _baseline_section(baseline: pd.DataFrame, *, is_survival: bool) -> Section:
+def _baseline_section(baseline: pd.DataFrame) -> Section:
     rule = "multiply these odds by the formula."
-    if is_survival:
+    if "time" in baseline:
         baseline = baseline.assign(time=[Figures(f"{time:.6g}") for time in baseline["time"]])
         rule = "raise the survival to the power of the formula, or use 'fewterms predict --times'."
     sentence = f"For a row where the formula gives 1. For any other, {rule}"

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from fewterms._common.wording import first_few
+from fewterms._estimators.formula_regressor import FormulaRegressor
 from fewterms._model.answers import Estimate
 from fewterms._model.likelihoods import Cox
 from fewterms._summary.content import Figures, Plot, Section, counted, figures
@@ -12,6 +14,7 @@ from fewterms._validation.procedure import Fitted
 from fewterms._validation.scores import MEDIAN_MISS, Validation
 
 _TITLE = "Held-out error"
+_MOST_COUNTED = 12
 
 
 @dataclass
@@ -47,6 +50,25 @@ def held_out_error(analysis: Analysis) -> Section:
     elif "RMSE in error bars" in result.other_errors:
         sentences.insert(1, "The verdict goes by the RMSE in error bars, which is near 1 at best.")
     return Section(_TITLE, sentences, _table(result), plots=_plots(result))
+
+
+def stability(analysis: Analysis) -> Section:
+    """A formula that was given has its columns in every fold, and needs none."""
+    result = analysis.validation
+    if (
+        result is None
+        or not result.column_counts
+        or isinstance(analysis.fitted.model, FormulaRegressor)
+    ):
+        return Section("Stability")
+    counts = [f"{name} in {count}" for name, count in result.column_counts.items()]
+    sentences = [f"Of {result.folds} folds, the formula used {first_few(counts, _MOST_COUNTED)}."]
+    if result.prediction_spread is not None:
+        sentences.append(
+            f"Between folds, a prediction moves by {result.prediction_spread:.0%} of the "
+            "predictions' spread."
+        )
+    return Section("Stability", sentences)
 
 
 def held_out_findings(result: Validation) -> list[str]:

@@ -12,7 +12,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from fewterms._expression.tokens import printable
-from fewterms._summary.content import Account, filled_columns
+from fewterms._summary.content import Account, Section, filled_columns
 
 _INDENT = "  "
 _ROUNDED = "The constants are rounded; --export text prints them in full."
@@ -24,8 +24,13 @@ def as_text(account: Account) -> str:
     right, equations = account.formula.right, (*account.other_formulas, account.formula)
     formulas = [printable(f"{each.left} = {each.right}") for each in equations]
     rounding = [_ROUNDED] if str(right) != account.record["formula"] else []
-    blocks = [_block(account.title, formulas, [*account.notes, *rounding])]
-    for section in account.sections:
+    first = _block(account.title, formulas, [*account.notes, *rounding])
+    return f"{first}\n\n{sections_as_text(account.sections)}"
+
+
+def sections_as_text(sections: Iterable[Section]) -> str:
+    blocks = []
+    for section in sections:
         lines = [] if section.page_only or section.table is None else _table_lines(section.table)
         if lines or (section.sentences and not section.page_only):
             blocks.append(_block(section.title, lines, section.sentences))

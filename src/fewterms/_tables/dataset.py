@@ -50,6 +50,14 @@ class Dataset:
     censored: Ints | None = None  # 0 for an exact y, 1 if the true one is above it, -1 if below.
     spellings: Spellings = field(default_factory=dict)  # By column, what was read as each level.
 
+    carried: dict[str, Floats] = field(default_factory=dict)  # By the names in `Choices.carried`.
+
+    def take(self, rows: Ints) -> "Dataset":
+        names = ("y", "sigma", "groups", "rows", "exposure", "censored")
+        taken = {name: vars(self)[name][rows] for name in names if vars(self)[name] is not None}
+        carried = {name: values[rows] for name, values in self.carried.items()}
+        return replace(self, X=self.X.iloc[rows].reset_index(drop=True), carried=carried, **taken)
+
     @property
     def groups_name(self) -> str | None:
         return next((column.name for column in self.columns if column.role == "groups"), None)
@@ -86,7 +94,9 @@ class _Builder:
         groups = self._take(choices.groups, "groups")
         exposure = self._take(choices.exposure, "exposure")
         event = self._take(choices.event, "event")
-        inputs = self._take_inputs(groups)
+        carried = {name: self._take(name, "carried") for name in choices.carried}
+        groups = groups or self._take(self._repeated_subjects(), "groups")
+        inputs = self._take_inputs(groups) if choices.has_inputs else []
         X = pd.DataFrame({column.name: column.values for column in inputs}, self.kept.nonzero()[0])
         if choices.complete_rows:
             incomplete = X.isna().any(axis=1).reindex(range(len(self.kept)), fill_value=False)
@@ -114,12 +124,13 @@ class _Builder:
             groups=None if groups is None else pd.factorize(groups.values[rows])[0],
             rows=table.rows[rows],
             cells={column.name: table.address(column.name, column.factor) for column in inputs},
-            columns=tuple(self.statuses[name] for name in table.columns),
+            columns=tuple(self.statuses[name] for name in table.columns if name in self.statuses),
             rows_left_out=(*table.rows_left_out, *self.rows_left_out),
             unread_cells=tuple(self.unread_cells),
             notes=(*self._what_may_matter(), *self.notes),
             exposure=None if exposure is None else exposure.values[rows],
             censored=censored if censored.any() else None,
+            carried={name: column.values[rows] for name, column in carried.items() if column},
             spellings={column.name: column.spellings for column in inputs if column.spellings},
         )
 
@@ -164,15 +175,28 @@ class _Builder:
         self._require(column, role)
         return column
 
+    def _repeated_subjects(self) -> str | None:
+        """The column that plainly identifies subjects with several rows, unless it has a use."""
+        names, choices = self._table.columns, self._choices
+        taken = find_names(
+            (*choices.only, *choices.include, *choices.categorical, *choices.ignore), names
+        )
+        for name, raw in names.items() if choices.finds_groups else ():
+            if name not in taken and name not in self.statuses and roles.may_identify(name):
+                found = self._reader.as_found(raw)
+                if not found.blank[self.kept].any() and (
+                    note := roles.repeated_identifier(found, raw, self.kept)
+                ):
+                    self.notes.append(note)
+                    return name
+        return None
+
     def _take_inputs(self, groups: TypedColumn | None) -> list[TypedColumn]:
         names, choices = self._table.columns, self._choices
         only, ignore = (set(find_names(given, names)) for given in (choices.only, choices.ignore))
         asked_for = only | set(find_names(choices.include, names))
         columns = []
         for name in [name for name in names if name not in self.statuses]:
-            if not (choices.groups or name in asked_for) and roles.may_identify(name):
-                found = self._reader.as_found(raw := names[name])
-                self.notes += filter(None, [roles.repeated_identifier(found, raw, self.kept)])
             if name in ignore:
                 self._refuse(name, "named in --ignore")
             elif only and name not in asked_for:

@@ -12,7 +12,9 @@ from fewterms._tables.columns import TypedColumn, cell_texts
 from fewterms._tables.spelling import last_digit
 from fewterms._tables.table import RawColumn
 
-Role = Literal["target", "input", "error bars", "groups", "exposure", "event", "left out"]
+Role = Literal[
+    "target", "input", "error bars", "groups", "exposure", "event", "carried", "left out"
+]
 
 DATES, IDENTIFIER = "dates or times", "an identifier"
 HARMLESS = ("no values", "constant", "an identifier or free text")  # No model could miss these.
@@ -147,8 +149,7 @@ def repeated_identifier(column: TypedColumn, raw: RawColumn, kept: Bools) -> str
         return None
     return (
         f"{column.name!r} looks like an identifier, and its {len(counts):,} values repeat over "
-        f"{len(values):,} rows. If rows that share one are alike, pass --groups with that column: "
-        "without it, the errors and intervals are too small."
+        f"{len(values):,} rows, so it is used as --groups. --ignore takes the rows as independent."
     )
 
 

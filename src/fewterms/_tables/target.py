@@ -7,6 +7,7 @@ import numpy as np
 
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._common.wording import first_few
+from fewterms._tables.choices import Choices
 from fewterms._tables.columns import ColumnReader, TypedColumn, cell_texts
 from fewterms._tables.names import find_name, fold, match_name
 from fewterms._tables.roles import ERROR_WORDS
@@ -25,6 +26,7 @@ _COUNTERS = (
     ["i", "ii", "iii", "iv", "v", "vi"],
 )
 
+_STACKED, _DATASET = "value", "dataset"
 _YES = {"1", "true", "t", "yes", "y"}
 _NO = {"0", "false", "f", "no", "n"}
 _HAPPENED = {"dead", "died", "death", "deceased", "event", "failed", "failure", "relapse"}
@@ -225,3 +227,28 @@ def _event_among(found: list[str], name: str) -> str:
         f"The event column {name!r} holds {first_few(list(map(repr, found)), 4)}. Say which value "
         "means that the event happened, with --event-label."
     )
+
+
+def stacked_targets(table: Table, choices: Choices) -> tuple[Table, Choices]:
+    """Data sets that stand side by side, as one target and a column `dataset` of their names."""
+    reader, height = ColumnReader(table), len(table.rows)
+    found = [find_target(table, wanted, reader) for wanted in choices.target.split(",")]
+    parts = [(name, column) for name, columns in found for column in columns]
+    taken = {column.name for _, column in parts}
+    if len(taken) < len(parts):
+        raise ValueError("--target names one column twice.")
+    if clash := {_STACKED, _DATASET} & (table.columns.keys() - taken):
+        raise ValueError(
+            f"Stacking the targets makes a column {clash.pop()!r}, which the table has."
+        )
+    if len(units := {column.unit for _, column in parts} - {""}) > 1:
+        raise ValueError(f"The targets to stack have different units: {first_few(sorted(units))}.")
+    rows = np.tile(np.arange(height), len(parts))
+    columns = {name: each.take(rows) for name, each in table.columns.items() if name not in taken}
+    labels = np.array([name for name, _ in parts], dtype=TEXT).repeat(height)
+    columns[_STACKED] = replace(joined(_STACKED, [column for _, column in parts]), heading="")
+    columns[_DATASET] = RawColumn(
+        _DATASET, parts[0][1].position, labels, np.zeros(len(rows), np.bool_)
+    )
+    whole = replace(table, columns=columns, rows=table.rows[rows])
+    return whole.take(cell_texts(columns[_STACKED]) != ""), replace(choices, target=_STACKED)

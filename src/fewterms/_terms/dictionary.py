@@ -119,6 +119,7 @@ def _curves(at: int, x: Floats) -> list[Shape]:
         for knot in np.unique(x[(_KNOTS * len(x)).astype(np.int64)]).tolist()
         if x[0] < knot < x[-1]
     ]
+    found: list[tuple[ShapeKind, tuple[float, ...]]]
     found = [(kind, (knot,)) for knot in knots for kind in (ABOVE, BELOW, SQUARE)]
     found += [(SQUARE, (float(end),)) for end in (0.0, x[0], x[-1])]
     found += [(STEP, ends) for ends in combinations(knots[::2], 2)]

@@ -1,6 +1,7 @@
 """Cross-validation of a whole search or selection, beside the mean and a linear model."""
 
 import warnings
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,19 +14,14 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, Str
 
 from fewterms._columns.encoding import learn_encoding
 from fewterms._common.arrays import Bools, Floats, Ints
-from fewterms._estimators.fitted import formula_of, outputs_of, stopped, used_columns
-from fewterms._formula import Expression
+from fewterms._estimators.answers import GivesAnswers
+from fewterms._estimators.base import FormulaEstimator
+from fewterms._estimators.fitted import FittedFormula, outputs_of, stopped, used_columns
 from fewterms._model.fitting import NormalPrior, fit_linear
-from fewterms._model.likelihoods import Cox, Likelihood, Ordinal
+from fewterms._model.likelihoods import Likelihood, Ordinal
 from fewterms._model.residuals import FEWEST_DISTINCT_ROWS, is_designed
 from fewterms._running.progress import progress_bar
-from fewterms._validation.procedure import (
-    FEWEST_UNITS,
-    Fitted,
-    Sample,
-    fit_around_blanks,
-    typical_values,
-)
+from fewterms._validation.procedure import FEWEST_UNITS, Fitted, Sample, typical_values
 from fewterms._validation.scores import HeldOut, Validation, score
 
 DEFAULT_FOLDS = 5
@@ -84,7 +80,7 @@ def _standardised(train: Sample, test: Sample) -> tuple[Floats, Floats]:
 
 
 def cross_validate(
-    estimator: Any,
+    estimator: FormulaEstimator,
     sample: Sample,
     *,
     folds: int | None,
@@ -119,12 +115,11 @@ def cross_validate(
         score(grouped, results, likelihood, has_outliers=bool(is_wild.any())),
         alternatives=alternatives,
         repeats_kept_together=grouped is not sample,
+        **_stability(results),
     )
     if whole is None:
         return validation
-    seen = _evaluate(outputs_of(whole.model), whole.sample.X, sample.classes)
-    values = np.full((len(sample.y), *seen.shape[1:]), np.nan)
-    values[whole.kept] = seen
+    values = predictions_of(whole.model, sample)
     refits = [fold._replace(model=values[fold.rows], risks=None) for fold in results]
     return replace(validation, training_error=score(grouped, refits, likelihood).error)
 
@@ -174,42 +169,61 @@ def split(sample: Sample, folds: int, seed: int, *, binary: bool) -> list[Ints]:
 
 
 def _predict_held_out(
-    estimator: Any,
+    estimator: FormulaEstimator,
     sample: Sample,
     tests: list[Ints],
     likelihood: Likelihood,
     is_wild: Bools,
     fold: int,
 ) -> HeldOut:
-    others = np.setdiff1d(np.arange(len(sample.y)), tests[fold])
-    rows, train = tests[fold], sample.take(others[~is_wild[others]])
+    others, rows = np.setdiff1d(np.arange(len(sample.y)), tests[fold]), tests[fold]
+    train, test = sample.take(others[~is_wild[others]]), sample.take(rows)
     # A fold is one task: on a cluster's worker it must not send out tasks of its own.
     with parallel_config(backend="threading"), warnings.catch_warnings(action="ignore"):
-        fitted = fit_around_blanks(estimator, sample.take(others))
-        model = fitted.model
+        model = Fitted.of(estimator, sample.take(others)).model
         if stopped(model) == "interrupt":
             raise KeyboardInterrupt
-        if len(np.unique(fitted.sample.y)) < len(sample.classes):
+        if len(np.unique(sample.y[others])) < len(sample.classes):
             raise ValueError("A fold would leave no row of one class to fit on.")
-        rows = rows[sample.X.iloc[rows][used_columns(model)].notna().all(axis=1).to_numpy(bool)]
-        mean = mean_predictions(train, len(rows), likelihood)
-        if not len(rows):
-            return HeldOut(rows, mean, mean, mean, None, dict.fromkeys(model._alternatives, mean))
-        test = sample.take(rows)
-        linear = linear_predictions(train, test, likelihood)
-        values, risks = _evaluate(outputs_of(model), test.X, sample.classes), None
-        if isinstance(likelihood, Cox):
-            seen = np.log(formula_of(model).evaluate(fitted.sample.X))
-            cox = likelihood.calibrated(seen, fitted.sample.observations(seen[:, None]), 1.0)
-            risks = 1 - cox.survival(np.log(values), np.array([sample.horizon]))[:, 0]
-        # An alternative may read more columns, and must be scored on the same rows.
-        filled = test.X.fillna(typical_values(train.X, test.X.columns[test.X.isna().any()]))
-        others = model._alternatives.items()
-        alternatives = {name: _evaluate(each, filled, sample.classes) for name, each in others}
-        return HeldOut(rows, values, linear, mean, risks, alternatives)
+        everywhere, risks = predictions_of(model, sample), None
+        if isinstance(model, GivesAnswers) and (
+            hazards := model._chosen.model.likelihood.cumulative_hazards()
+        ):
+            risks = 1 - model.predict_survival(test.X, [min(sample.horizon, hazards[0][-1])])[:, 0]
+        alternatives = {
+            name: predictions_of(each, test) for name, each in model._alternatives.items()
+        }
+        baselines = (
+            linear_predictions(train, test, likelihood),
+            mean_predictions(train, len(rows), likelihood),
+        )
+        return HeldOut(
+            rows,
+            everywhere[rows],
+            *baselines,
+            risks,
+            alternatives,
+            tuple(used_columns(model)),
+            everywhere,
+        )
 
 
-def _evaluate(outputs: dict[Any, Expression], X: pd.DataFrame, classes: tuple[Any, ...]) -> Floats:
-    if not classes:
-        return outputs[None].evaluate(X)
-    return np.column_stack([outputs[label].evaluate(X) for label in classes])
+def predictions_of(model: FittedFormula, sample: Sample) -> Floats:
+    """`[row]`, or `[row, class]` in the order of the sample's classes."""
+    values = dict(zip(outputs_of(model), model._values(sample.X), strict=True))
+    return (
+        np.column_stack([values[label] for label in sample.classes])
+        if sample.classes
+        else values[None]
+    )
+
+
+def _stability(folds: list[HeldOut]) -> dict[str, Any]:
+    """How often each column was used, and how far a row's prediction moves between the folds."""
+    counts = Counter(name for fold in folds for name in fold.columns)
+    values = np.array([fold.everywhere for fold in folds])
+    values = values[:, np.isfinite(values).reshape(len(folds), len(values[0]), -1).all(axis=(0, 2))]
+    values = values / np.abs(values).max(initial=1e-300)
+    spread = np.sqrt(values.mean(axis=0).var(axis=0).mean()) if values.size else 0.0
+    moves = float(np.sqrt(values.var(axis=0, ddof=1).mean()) / spread) if spread > 1e-12 else None
+    return {"column_counts": dict(counts.most_common()), "prediction_spread": moves}

@@ -1,13 +1,8 @@
-"""The rows that are validated, and the fit to a table with blanks, groups or censored values.
-
-Dropping every row that has a blank can cost most of a wide table, and filling blanks in would put
-invented numbers into the model. So blanks are filled only to find out which columns matter. Rows
-with a blank in one of those are then dropped, and the fit is repeated.
-"""
+"""The rows that are validated, and the fit to them."""
 
 from dataclasses import dataclass, replace
-from itertools import chain
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,16 +11,12 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from fewterms._common.arrays import Bools, Floats, Ints
-from fewterms._diagnostics.formulas import near_duplicates
-from fewterms._estimators.fitted import stopped, used_columns
+from fewterms._estimators.base import FormulaEstimator
+from fewterms._estimators.fitted import used_columns
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import discounted
 
 FEWEST_UNITS = 3  # Rows, or groups of rows, that a model can be fitted on.
-
-_MOST_PASSES = 3
-_AFFORDABLE_LOSS = 0.1  # Up to this share of the rows, dropping them all is simpler.
-_GREATEST_LOSS = 0.5
 
 
 @dataclass(frozen=True)
@@ -42,11 +33,13 @@ class Sample:
     exposure: Floats | None = None
     censored: Ints | None = None
     classes: tuple[Any, ...] = ()
+    sigma_x: pd.DataFrame | None = None  # the error bars of some of its columns
 
     def take(self, rows: Ints | Bools) -> "Sample":
         names = ("y", "sigma", "groups", "exposure", "censored")
         taken = {name: vars(self)[name][rows] for name in names if vars(self)[name] is not None}
-        return replace(self, X=self.X.iloc[rows], **taken)
+        errors = None if self.sigma_x is None else self.sigma_x.iloc[rows]
+        return replace(self, X=self.X.iloc[rows], sigma_x=errors, **taken)
 
     def observations(self, X: Floats, y: Floats | None = None) -> Observations:
         y = self.y if y is None else y
@@ -96,57 +89,33 @@ def typical_values(X: pd.DataFrame, names: pd.Index) -> dict[str, object]:
 
 @dataclass(frozen=True)
 class Fitted:
-    model: Any
-    kept: Bools  # The rows of the given sample that the model was fitted on.
-    sample: Sample  # Those rows, as the model saw them.
-    filled: dict[str, int]  # How many blanks were filled in each column.
-    dropped_for: tuple[str, ...]  # The columns whose blanks cost the other rows.
+    model: FormulaEstimator
+    sample: Sample
+
+    @classmethod
+    def of(cls, estimator: FormulaEstimator, sample: Sample) -> Self:
+        """A copy of the estimator is fitted."""
+        # A Categorical tells an ordinal model the order of the classes.
+        y = (
+            pd.Categorical(sample.target, sample.classes, ordered=True)
+            if sample.classes
+            else sample.y
+        )
+        return cls(clone(estimator).fit(sample.X, y, **_fit_arguments(estimator, sample)), sample)
+
+    @cached_property
+    def shown(self) -> Sample:
+        """For plots: the rows that are whole in the formula's columns. No other column is blank."""
+        X = self.sample.X
+        is_whole = X[used_columns(self.model)].notna().all(axis=1).to_numpy(np.bool_)
+        filled = replace(self.sample, X=X.fillna(typical_values(X, X.columns[X.isna().any()])))
+        return filled.take(is_whole) if FEWEST_UNITS <= is_whole.sum() < len(X) else filled
 
 
-def fit_around_blanks(estimator: Any, sample: Sample) -> Fitted:
-    """Fit a copy of the estimator. The passes share its time limit."""
-    blank = sample.X.isna()
-    if blank.any(axis=1).mean() <= _AFFORDABLE_LOSS:
-        return _fit(estimator, sample, tuple(blank.columns[blank.any()]))
-    if seconds := estimator.get_params().get("max_time"):
-        estimator = clone(estimator).set_params(max_time=seconds / _MOST_PASSES)
-    fitted = _fit(estimator, sample, ())
-    for _ in range(_MOST_PASSES - 1):
-        # A spare sensor that kept its filled-in values would lose to the one that was picked first.
-        used = used_columns(fitted.model)
-        contenders = dict.fromkeys([*used, *_duplicates(sample.X, used)])
-        tainted = [name for name in contenders if name in fitted.filled]
-        drop_for = (*fitted.dropped_for, *tainted)
-        too_costly = blank[list(drop_for)].any(axis=1).mean() > _GREATEST_LOSS
-        if not tainted or too_costly or stopped(fitted.model) == "interrupt":
-            break
-        fitted = _fit(estimator, sample, drop_for)
-    return fitted
-
-
-def _duplicates(X: pd.DataFrame, names: list[str]) -> list[str]:
-    numbers = X.select_dtypes("number")
-    alike = near_duplicates(
-        numbers.to_numpy(np.float64), np.flatnonzero(numbers.columns.isin(names))
-    )
-    return numbers.columns[list(chain(*alike.values()))].tolist()
-
-
-def _fit(estimator: Any, sample: Sample, drop_for: tuple[str, ...]) -> Fitted:
-    kept = sample.X[list(drop_for)].notna().all(axis=1).to_numpy(np.bool_)
-    sample = sample if kept.all() else sample.take(kept)
-    blanks: pd.Series = sample.X.isna().sum()
-    blanks = blanks[blanks > 0]
-    if len(blanks):
-        sample = replace(sample, X=sample.X.fillna(typical_values(sample.X, blanks.index)))
-    # A Categorical tells an ordinal model the order of the classes.
-    y = pd.Categorical(sample.target, sample.classes, ordered=True) if sample.classes else sample.y
-    model = clone(estimator).fit(sample.X, y, **_fit_arguments(estimator, sample))
-    return Fitted(model, kept, sample, blanks.to_dict(), drop_for)
-
-
-def _fit_arguments(estimator: Any, sample: Sample) -> dict[str, Any]:
+def _fit_arguments(estimator: FormulaEstimator, sample: Sample) -> dict[str, Any]:
     arguments = sample.extras
+    if sample.sigma_x is not None:
+        arguments["sigma_x"] = sample.sigma_x.to_dict("list")
     if sample.groups is None:
         return arguments
     groups, ones = pd.factorize(sample.groups)[0], np.ones(len(sample.y))

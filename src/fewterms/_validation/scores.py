@@ -120,12 +120,14 @@ class HeldOut(NamedTuple):
     mean: Floats
     risks: Floats | None = None  # the model's, of an event by the sample's horizon
     alternatives: Mapping[str, Floats] = {}  # of the same fit's other models, by name
+    columns: tuple[str, ...] = ()  # that its formula reads
+    everywhere: Floats | None = None  # its predictions for all rows
 
 
 @dataclass(frozen=True)
 class Validation:
     folds: int
-    rows: int  # Those that were scored: a row with a blank in the model's columns cannot be.
+    rows: int
     undefined: int  # Rows for which the formula had no value, and was scored as the mean.
     metric: str
     error: float
@@ -152,6 +154,8 @@ class Validation:
     other_errors: dict[str, list[float]] = field(default_factory=dict)
     training_error: float | None = None  # The metric for the final model, on the same rows.
     repeats_kept_together: bool = False
+    column_counts: dict[str, int] = field(default_factory=dict)  # The folds that used each.
+    prediction_spread: float | None = None  # Between folds, over that between rows.
 
     @property
     def is_far_above_training(self) -> bool:
@@ -180,8 +184,6 @@ def score(
     sample: Sample, folds: list[HeldOut], likelihood: Likelihood, *, has_outliers: bool = False
 ) -> Validation:
     rows = np.concatenate([fold.rows for fold in folds])
-    if not len(rows):
-        raise ValueError("Every held-out row has a blank in a column that the model uses.")
     predictions = np.concatenate([[f.model, f.linear, f.mean] for f in folds], axis=1)
     undefined = ~np.isfinite(predictions[0]).reshape(len(rows), -1).all(axis=1)
     predictions[0, undefined] = predictions[2, undefined]

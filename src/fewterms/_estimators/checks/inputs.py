@@ -3,6 +3,7 @@
 scikit-learn is imported on first use: a DataFrame of the training columns is read without it.
 """
 
+import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
@@ -11,20 +12,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from fewterms._columns.encoding import Column, Encoding, learn_encoding
+from fewterms._columns.encoding import NEW_GROUP, Column, Encoding, learn_encoding
 from fewterms._columns.frames import plain_table, unmasked
 from fewterms._common.arrays import Floats, Ints
 from fewterms._common.limits import check_table_size
-from fewterms._common.settings import SettingError
+from fewterms._common.settings import SettingError, check_choice
 from fewterms._diagnostics.rows import TrainingRows
+from fewterms._model.blanks import Blanks
 from fewterms._model.likelihoods import LIKELIHOODS, Likelihood, read_target
+from fewterms._model.likelihoods.classes import Binomial
 from fewterms._model.observations import Observations
 
 _FEWEST_GROUPS = 3
 
 
 class TrainingData(NamedTuple):
-    """Finite, C-ordered and writable, as kernels need. `X` may be the user's own array."""
+    """Finite or blank, C-ordered and writable. `X` may be the user's own array."""
 
     X: Floats
     y: NDArray[Any]
@@ -33,7 +36,7 @@ class TrainingData(NamedTuple):
 
 
 def check_training_data(
-    estimator: Any,
+    estimator: object,
     X: ArrayLike,
     y: ArrayLike | None,
     sample_weight: ArrayLike | None = None,
@@ -63,7 +66,9 @@ def check_training_data(
         numbered = (f"x{position}" for position in range(matrix.shape[1]))
         names = getattr(estimator, "feature_names_in_", numbered)
         encoding = Encoding(tuple(Column(str(name)) for name in names))
-    _check_finite_matrix(matrix, encoding)
+    _check_finite_matrix(matrix, encoding, has_blanks=True)
+    for source in encoding.sources[np.isnan(matrix).all(axis=0)][:1]:
+        raise ValueError(f"Column {encoding.columns[source].name!r} is all blank. Drop it.")
     target = _check_target(y, len(matrix), allow_labels)
     weights = _check_weights(sample_weight, len(matrix))
     rows = np.count_nonzero(weights)
@@ -76,10 +81,12 @@ def check_training_data(
 
 
 def check_new_data(
-    estimator: Any,
+    estimator: object,
     X: ArrayLike,
     encoding: Encoding,
     used: Collection[str] | None = None,
+    *,
+    has_blanks: bool = False,
 ) -> Floats:
     """Check and encode the argument of `predict`.
 
@@ -100,12 +107,16 @@ def check_new_data(
         elif names is None:
             _check_numbered_columns(X, encoding)
         matrix = encoding.encode(X, None if used is None else pd.Index(encoding.names).isin(used))
-    _check_finite_matrix(matrix, encoding)
+    _check_finite_matrix(matrix, encoding, has_blanks=has_blanks)
     return matrix
 
 
 def check_row_values(values: ArrayLike, rows: int, name: str) -> Floats:
     """A copy of `values` as one finite number for each row. A single number stands for all rows."""
+    if np.asarray(values).dtype.kind in "mM":
+        raise ValueError(
+            f"{name} holds times. Give numbers in one unit, as by dividing by pd.Timedelta(days=1)."
+        )
     try:
         numbers = np.array(np.asarray(unmasked(values)), dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -127,7 +138,7 @@ def draw_seed(random_state: int | np.random.RandomState | np.random.Generator | 
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def _validated(estimator: Any, X: Any, **options: Any) -> Any:
+def _validated(estimator: object, X: Any, **options: Any) -> Any:
     from sklearn.utils.validation import validate_data
 
     return validate_data(estimator, X, **options)
@@ -155,7 +166,7 @@ def _check_numbered_columns(frame: pd.DataFrame, encoding: Encoding) -> None:
         raise ValueError("The columns must be in the same order as they were in fit.")
 
 
-def _numeric_matrix(estimator: Any, X: ArrayLike, *, reset: bool) -> Floats:
+def _numeric_matrix(estimator: object, X: ArrayLike, *, reset: bool) -> Floats:
     matrix = _validated(
         estimator, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False
     )
@@ -169,10 +180,13 @@ def _check_finite(values: Floats, name: str) -> None:
         raise ValueError(f"{name} contains {what} in row {bad[0]}. Fill it in or drop the row.")
 
 
-def _check_finite_matrix(matrix: Floats, encoding: Encoding) -> None:
-    for position in np.flatnonzero(~np.isfinite(matrix).all(axis=0))[:1]:
+def _check_finite_matrix(matrix: Floats, encoding: Encoding, *, has_blanks: bool) -> None:
+    is_wrong = np.isinf(matrix) if has_blanks else ~np.isfinite(matrix)
+    for position in np.flatnonzero(is_wrong.any(axis=0))[:1]:
         column = encoding.columns[encoding.sources[position]]
-        _check_finite(matrix[:, position], f"Column {column.name!r}")
+        _check_finite(
+            np.where(is_wrong[:, position], matrix[:, position], 0), f"Column {column.name!r}"
+        )
 
 
 def _check_target(y: ArrayLike, rows: int, allow_labels: bool) -> NDArray[Any]:
@@ -205,10 +219,11 @@ class CheckedObservations(NamedTuple):
     likelihood: Likelihood
     classes: tuple[Any, ...]  # the labels of 0, 1 and so on, if the likelihood has classes
     rows: Ints  # where each of its rows stood in the user's table
+    blanks: Blanks | None = None  # if there are any, `data` is one imputation
 
     def named(self, X: ArrayLike, encoding: Encoding) -> TrainingRows:
         index = cast(Sequence[object], X.index) if isinstance(X, pd.DataFrame) else None
-        return TrainingRows(self.data, encoding, self.rows, index, self.classes)
+        return TrainingRows(self.data, encoding, self.rows, index, self.classes, blanks=self.blanks)
 
 
 def check_observations(
@@ -220,13 +235,24 @@ def check_observations(
     censored: ArrayLike | None = None,
     order: Sequence[Any] = (),
     *,
+    trials: ArrayLike | None = None,
+    weighting: str | None = None,
     is_classical: bool = False,
 ) -> CheckedObservations:
     """`table` comes from `check_training_data`. With "auto", `y` alone decides the family.
 
     `order` lists ordered classes from the lowest: see `ordered_categories`.
     """
+    rows = np.arange(len(table.y))
+    if trials is not None:
+        if family != Binomial.name:
+            raise SettingError("{trials} does not apply to {family} {!r}.", family)
+        groups = _check_row_groups(row_groups, len(rows))
+        table, rows = _as_yes_and_no(table, trials), rows.repeat(2)
+        row_groups = None if groups is None else groups[rows]
     y, likelihood, classes = read_target(table.y, table.weights, family, order)
+    if weighting is not None:
+        sigma = _weighted(weighting, table, y, sigma, likelihood)
     check_taken(likelihood, sigma=sigma, exposure=exposure, censored=censored)
     data = Observations(
         table.X,
@@ -237,8 +263,17 @@ def check_observations(
         censored=_check_censored(censored, table.weights),
         row_groups=_check_row_groups(row_groups, len(y)),
         is_classical=is_classical,
+        has_relative_sigma=weighting is not None,
     )
     counts = table.weights > 0
+    has_groups = any(column.levels[:1] == (NEW_GROUP,) for column in table.encoding.columns)
+    if has_groups and (is_blank := np.isnan(data.X).any(axis=1) & counts).any():
+        warnings.warn(
+            f"{is_blank.sum():,} row(s) with a blank were left out: groups' constants need whole "
+            "rows.",
+            stacklevel=3,
+        )
+        counts &= ~is_blank
     if data.exposure is not None:
         for row in np.flatnonzero(counts & (data.exposure == 0) & (y > 0))[:1]:
             raise SettingError("{exposure} is 0 in row {}, whose count is {:g}.", row, y[row])
@@ -246,7 +281,59 @@ def check_observations(
     data = data if counts.all() else data.take(counts)
     data = replace(data, row_groups=_renumbered(data.row_groups))
     likelihood.check(data)
-    return CheckedObservations(data, likelihood, classes, np.flatnonzero(counts))
+    if not np.isnan(data.X).any():
+        return CheckedObservations(data, likelihood, classes, rows[counts])
+    blanks = Blanks.of(data, likelihood, table.encoding.sources)
+    return CheckedObservations(blanks.tables[0], likelihood, classes, rows[counts], blanks)
+
+
+def check_trials(y: ArrayLike, trials: ArrayLike, rows: int) -> tuple[Floats, Floats]:
+    """The successes and the totals."""
+    yes, totals = check_row_values(y, rows, "y"), check_row_values(trials, rows, "trials")
+    for row in np.flatnonzero((yes < 0) | (yes > totals))[:1]:
+        raise SettingError(
+            "Row {} has {:g} successes, but {trials} is {:g}.", row, yes[row], totals[row]
+        )
+    if np.any(yes % 1) and yes.max() <= 1 < totals.max():
+        raise SettingError("With {trials}, y counts the successes, but it holds shares.")
+    return yes, totals
+
+
+def _as_yes_and_no(table: TrainingData, trials: ArrayLike) -> TrainingData:
+    """Each row as two, weighted by its failures and by its successes."""
+    yes, totals = check_trials(table.y, trials, len(table.y))
+    weights = (np.c_[totals - yes, yes] * table.weights[:, None]).ravel()
+    return table._replace(X=table.X.repeat(2, axis=0), y=np.tile([0, 1], len(yes)), weights=weights)
+
+
+def _weighted(
+    weighting: str, table: TrainingData, y: Floats, sigma: object, likelihood: Likelihood
+) -> Floats:
+    """Error bars in proportion, from the measured values."""
+    check_choice("weighting", weighting, ("1/y", "1/y^2", "1/x", "1/x^2"))
+    if sigma is not None or "sigma" not in likelihood.takes:
+        raise SettingError("{weighting} is for measurements without {sigma}.")
+    numeric = [
+        at
+        for at, source in enumerate(table.encoding.sources)
+        if not table.encoding.columns[source].levels
+    ]
+    if "x" in weighting and len(numeric) != 1:
+        raise SettingError(
+            "{weighting} {!r} needs one column of numbers, and there are {}.",
+            weighting,
+            len(numeric),
+        )
+    values = np.abs(y if "y" in weighting else table.X[:, numeric[0]])
+    for row in np.flatnonzero(~(values > 0) & (table.weights > 0))[:1]:
+        raise SettingError(
+            "{weighting} {!r} would divide by {:g} in row {}. Leave such rows out, or use "
+            "{family} 'combined'.",
+            weighting,
+            values[row],
+            row,
+        )
+    return np.where(values > 0, values, 1.0) ** (1.0 if "^" in weighting else 0.5)
 
 
 def check_scored_rows(
@@ -257,9 +344,19 @@ def check_scored_rows(
     exposure: ArrayLike | None,
     censored: ArrayLike | None,
     classes: tuple[Any, ...],
+    trials: ArrayLike | None = None,
 ) -> Observations:
     """The arguments of `score`. Classes get the numbers that they had in training."""
     check_taken(likelihood, exposure=exposure, censored=censored)
+    if trials is not None:  # Each row is a share, and counts as often as its trials.
+        if likelihood.name != Binomial.name:
+            raise SettingError("{trials} does not apply to {family} {!r}.", likelihood.name)
+        yes, totals = check_trials(y, trials, rows)
+        return Observations(
+            np.empty((rows, 0)),
+            yes / totals.clip(1e-300),
+            totals * _check_weights(sample_weight, rows),
+        )
     target, weights = _check_target(y, rows, bool(classes)), _check_weights(sample_weight, rows)
     if classes and ((target := pd.Index(classes).get_indexer(pd.Index(target)) * 1.0) < 0).any():
         raise ValueError(

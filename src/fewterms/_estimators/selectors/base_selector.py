@@ -27,6 +27,7 @@ from fewterms._estimators.checks.inputs import (
 from fewterms._estimators.checks.settings import column_positions, column_terms
 from fewterms._estimators.refitted import FittedSelector, RefittedModel
 from fewterms._estimators.selectors.frame_transform import TransformsFrames
+from fewterms._model.cohort import Cohort
 from fewterms._model.likelihoods import (
     LIKELIHOODS,
     Gaussian,
@@ -163,13 +164,14 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
         censored: ArrayLike | None = None,
         *,
         sigma: ArrayLike | None = None,
+        trials: ArrayLike | None = None,
     ) -> Self:
         """Rank and select the columns, and refit a model on those selected.
 
         A weight is a repeat count. `row_groups` labels rows that are not independent, such as one
         subject's visits; each group gets a random intercept. `exposure` is the time or size over
         which a count was taken. `censored` is 1 where the true value is above `y`, and -1 below.
-        `sigma` holds the error bars of y.
+        `sigma` holds the error bars of y. With `trials`, y counts the successes among so many.
         """
         self._check_parameters()
         given = {
@@ -177,6 +179,7 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
             "row_groups": row_groups,
             "exposure": exposure,
             "censored": censored,
+            "trials": trials,
         }
         task, runner = check_task(self, X, y, sample_weight, **given), self._runner()
 
@@ -246,7 +249,7 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
         )
 
     def _fit_rows(self, task: Task, runner: Runner) -> Self:
-        data, likelihood = task.rows.data, task.likelihood
+        data, likelihood = task.rows.for_search, task.likelihood
         telling = (for_evidence if self._models_row_groups else as_independent)(data, likelihood)
         self._fit(task, rows := counted_once(telling, likelihood), runner)
         # An effect can hide how alike the rows of a group are, or pass for replicates' likeness.
@@ -294,7 +297,8 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
         self.ranking_ = 1 + ranks
         self.forced_ = np.isin(task.terms, task.forced)
         self.constant_ = np.bincount(sources, varying) == 0
-        self.data_min_, self.data_max_ = column_ranges(rows.X, rows.weights)
+        self.data_min_, self.data_max_ = column_ranges(task.rows.data.X, task.rows.data.weights)
+        self._cohort = Cohort.of(task.rows.data, self._read_columns())
 
     def _refit(self, task: Task, votes: Votes, selected: Selected, varying: Bools) -> Refit:
         return refit(selected, [], task.rows, task.likelihood)
@@ -305,7 +309,7 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
         importances, chosen = np.zeros(len(sizes)), np.zeros(len(sizes), dtype=bool)
         votes, sets = Votes(design.labels[:0], importances[:0], [], {}, nothing=1.0), []
         if design.is_searchable:
-            design, groups = allow_for_dispersion(design, runner), task.rows.data.row_groups
+            design, groups = allow_for_dispersion(design, runner), task.rows.for_search.row_groups
             votes = self._vote(design, np.arange(len(rows.y)) if groups is None else groups, runner)
             importances[votes.labels] = votes.importances
             sets = find_interchangeable(design, importances)

@@ -1,7 +1,7 @@
 """Times to an event, some of them censored: Cox's proportional hazards, with Efron's ties."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -150,6 +150,17 @@ class Cox(Proportional):
 
     def cumulative_hazards(self) -> tuple[Floats, Floats]:
         return np.r_[self.times, self.longest_time], np.exp([*self.baseline, self.baseline[-1]])
+
+    def meanings(
+        self, eta: Floats, classes: tuple[Any, ...], horizon: float, is_rate: bool
+    ) -> dict[str, Floats]:
+        return {
+            self.gives: np.exp(eta),
+            f"survival at {horizon:g}": self.survival(eta, np.array([horizon]))[:, 0],
+        }
+
+    def baseline_table(self, times: Floats, classes: tuple[Any, ...]) -> dict[str, Any]:
+        return {"time": times, "survival": self.survival(np.zeros(1), times)[0]}
 
     def steps_at(self, times: Floats) -> Ints:
         """The baseline's step in force at each time, or -1 before the first event."""

@@ -72,6 +72,11 @@ class Likelihood(ABC):
     ) -> tuple[Floats, Floats]:
         """The ends of a band for new rows, whose predictors have this variance."""
 
+    @property
+    def predicts_target(self) -> bool:
+        """Whether the formula's value can be set beside the target's: it is no chance or ratio."""
+        return self.has_intercept and not self.has_classes
+
     def is_least_squares(self, data: Observations) -> bool:
         """Whether the most likely predictor for these rows is the least-squares fit to `y`."""
         return False
@@ -239,6 +244,20 @@ class Likelihood(ABC):
     def cumulative_hazards(self) -> tuple[Floats, Floats] | None:
         """For times to an event: the baseline's times, the last the end of the follow-up."""
         return None
+
+    def meanings(
+        self, eta: Floats, classes: tuple[Any, ...], horizon: float, is_rate: bool
+    ) -> dict[str, Floats]:
+        """What these predictors mean to a user, by name."""
+        return {
+            "probability" if self.is_binary else "rate" if is_rate else "expected count": self.mean(
+                eta
+            )
+        }
+
+    def baseline_table(self, times: Floats, classes: tuple[Any, ...]) -> dict[str, Any]:
+        """What a predictor of zero means, if the formula gives only a ratio."""
+        return {}
 
     def for_classes(self, count: int) -> Self:
         """For a target with so many."""

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self, cast
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import betaln, ndtri, stdtrit
@@ -34,7 +34,7 @@ class Gaussian(Likelihood):
 
     name = "gaussian"
     describes = "numbers"
-    takes = ("sigma", "censored")
+    takes: ClassVar[tuple[str, ...]] = ("sigma", "censored")
     has_scale = True
 
     scale: float = 1.0  # the standard deviation of a row of average precision
@@ -91,9 +91,11 @@ class Gaussian(Likelihood):
         scale = self.fitted_to(eta, rows).scale * math.sqrt(data.count / freedom)
         if data.sigma is None:
             return type(self)(scale, noise_floor=scale)
-        factor = max(1.0, scale / data.typical_sigma)
+        factor = max(0.0 if data.has_relative_sigma else 1.0, scale / data.typical_sigma)
         floor, share = noise_parts(eta, factor * data.sigma)
-        return type(self)(factor * data.typical_sigma, factor, floor, share)
+        return type(self)(
+            factor * data.typical_sigma, 1.0 if data.has_relative_sigma else factor, floor, share
+        )
 
     def interval(
         self, eta: Floats, variance: Floats, level: float, freedom: float, sigma: Floats | None
@@ -107,7 +109,8 @@ class Gaussian(Likelihood):
         return float(stdtrit(freedom, probability))
 
     def scattered(self, variances: Floats) -> Self:
-        return replace(self, noise_floor=cast(float, self.noise_floor * np.sqrt(variances)))
+        parts = ("sigma_factor", "noise_floor", "noise_share")
+        return replace(self, **{name: vars(self)[name] * np.sqrt(variances) for name in parts})
 
     def steady_weights(self, data: Observations) -> Floats | None:
         is_normal = self.has_fixed_weights(data)

@@ -168,6 +168,18 @@ class Ordinal(Proportional):
     def telling_rows(self, data: Observations) -> Floats:
         return data.weights * np.array([data.y > 0, data.y < data.y.max()])
 
+    def meanings(
+        self, eta: Floats, classes: tuple[Any, ...], horizon: float, is_rate: bool
+    ) -> dict[str, Floats]:
+        return {
+            f"P({label})": each
+            for label, each in zip(classes, self.probabilities(eta).T, strict=True)
+        }
+
+    def baseline_table(self, times: Floats, classes: tuple[Any, ...]) -> dict[str, Any]:
+        logs = np.array(self.baseline)
+        return {"a class above": classes[:-1], "odds": np.exp(logs), "probability": expit(logs)}
+
     def probabilities(self, eta: Floats) -> Floats:
         """`[row, class]`."""
         higher = expit(eta[:, None] + self.baseline)

@@ -4,6 +4,7 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from fewterms._estimators.fitted import FittedFormula
 from fewterms._estimators.formula_regressor import FormulaRegressor
 from fewterms._estimators.gpsrm_regressor import GPSRMRegressor
 from fewterms._estimators.selectors.base_selector import BaseSelector
@@ -24,7 +25,7 @@ from fewterms._summary.reporters.selector import (
     StabilityReporter,
 )
 
-_REPORTERS: dict[type, type[Reporter]] = {
+_REPORTERS: dict[type, type[Reporter[Any]]] = {
     SymbolicRegressor: SymbolicReporter,
     FormulaRegressor: FormulaReporter,
     SymbolicClassifier: ClassifierReporter,
@@ -35,7 +36,7 @@ _REPORTERS: dict[type, type[Reporter]] = {
 }
 
 
-def reporter_for(model: Any) -> Reporter:
+def reporter_for(model: FittedFormula) -> Reporter[Any]:
     check_is_fitted(model)
     for kind in type(model).__mro__:
         if kind in _REPORTERS:

@@ -1,18 +1,21 @@
 """What is said about a formula, found or given, and the candidates that it beat."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from fewterms._common.arrays import Floats
 from fewterms._estimators.answers import constants_table, with_names
+from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._estimators.fitted import outputs_of, rounded, training_ranges, used_columns
+from fewterms._estimators.formula_regressor import FormulaRegressor
+from fewterms._estimators.gpsrm_regressor import GPSRMRegressor
+from fewterms._estimators.symbolic_classifier import SymbolicClassifier
 from fewterms._expression.tokens import printable
 from fewterms._formula import Expression
 from fewterms._model.fitted import FittedModel
-from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._summary.advice import next_measurement, optimum
 from fewterms._summary.constants import constants_section, derived_section, group_sections
 from fewterms._summary.content import Account, Equation, Figures, Plot, Section, figures
@@ -24,9 +27,13 @@ from fewterms._validation.procedure import Sample
 _MOST_EFFECTS = 6
 _ALTERNATIVES, _SHORT_FORMULA = 5, 15
 _FIELDS = ["formula", "size", "error", "h", "bound", "score", "tied", "chosen", "origin", "guess"]
+_FIELDS += ["p_value"]
 
 
-class SymbolicReporter(Reporter):
+C = TypeVar("C", bound=CandidateEstimator)
+
+
+class SymbolicReporter(Reporter[C]):
     has_band = True
 
     def account(self, analysis: Analysis) -> Account:
@@ -40,18 +47,16 @@ class SymbolicReporter(Reporter):
 
     def _with_classes(self, account: Account, analysis: Analysis) -> Account:
         formulas = {str(label): str(each) for label, each in outputs_of(self.model).items()}
-        classes = {"classes": analysis.fitted.sample.classes, "formulas": formulas}
+        classes = {"classes": analysis.fitted.shown.classes, "formulas": formulas}
         return replace(account, record=account.record | classes)
 
     def _of_formula(self, analysis: Analysis) -> Account:
         model, target = self.model, analysis.target
         chosen = model.candidates_[model.candidates_["chosen"]].iloc[0]
-        level, X = analysis.level, analysis.fitted.sample.X
+        level, X = analysis.level, analysis.fitted.shown.X
         guessed = [each for each in model._candidates if each.guess]
         best, telling = optimum(model, X, level), next_measurement(model, X)
-        outcome, outcome_record = on_outcome(
-            model._chosen.model, model.encoding_, analysis.fitted.sample
-        )
+        outcome, outcome_record = on_outcome(model, analysis.fitted.shown)
         sections = [
             constants_section("Constants", target, model, model._chosen, level),
             *group_sections(model, level),
@@ -65,7 +70,7 @@ class SymbolicReporter(Reporter):
                 for c in guessed
                 if c is not model._chosen
             ),
-            self._fit(analysis, self._measures(analysis.fitted.sample, chosen["error"])),
+            self._fit(analysis, self._measures(analysis.fitted.shown, chosen["error"])),
             self._effects(analysis),
             self._shares(),
             self._alternatives(),
@@ -81,6 +86,7 @@ class SymbolicReporter(Reporter):
             "derived": {name: each._asdict() for name, each in analysis.derived.items()},
             "optimum": best.record,
             "next_measurement": telling.record,
+            "statistics": model.statistics_,
             "noise": model.noise_,
             "reduced_chi_square": model.reduced_chi_square_,
             "importances": {column.name: share for column, share in shares},
@@ -116,7 +122,7 @@ class SymbolicReporter(Reporter):
         )
 
     def _measures(self, sample: Sample, error: float) -> list[str]:
-        if self.likelihood.has_classes or not self.likelihood.has_intercept:
+        if not self.likelihood.predicts_target:
             return []
         lower, upper = self.model.predict_interval(sample.X, 0.9, sample.sigma, sample.exposure)
         middle = self.model.predict(sample.X, sample.exposure)
@@ -127,16 +133,23 @@ class SymbolicReporter(Reporter):
             f"Training error (RMSE): {error:.4g}",
             "90% prediction band: " + (f"+/- {span}" if is_even else f"{span} wide"),
         ]
+        if isinstance(self, FormulaReporter) and "r_squared" in (
+            statistics := self.model.statistics_
+        ):
+            sentences.append(
+                "R squared {r_squared:.4f}; sum of squares {sum_of_squares:.5g} on "
+                "{degrees_of_freedom:.4g} degrees of freedom; AICc {aicc:.1f}".format(**statistics)
+            )
         if (chi_square := self.model.reduced_chi_square_) is not None:
             advice = "near 1 if the formula and the error bars are right"
             sentences.append(f"Reduced chi-square: {chi_square:.3g} ({advice})")
         return sentences
 
     def _effects(self, analysis: Analysis) -> Section:
-        sample = analysis.fitted.sample
+        sample = analysis.fitted.shown
         used = used_columns(self.model)
         likelihood = self.model._chosen.model.likelihood
-        if len(used) < 2 or likelihood.has_classes or not likelihood.has_intercept:
+        if len(used) < 2 or not likelihood.predicts_target:
             return Section("Effects")
         y = sample.y if sample.exposure is None else sample.y / sample.exposure
         rows = {"model": self.model, "X": sample.X, "y": pd.Series(y, name=analysis.target)}
@@ -184,7 +197,7 @@ class SymbolicReporter(Reporter):
         return Section("Alternatives", [sentence], table, plots=[self._tradeoff()])
 
 
-class FormulaReporter(SymbolicReporter):
+class FormulaReporter(SymbolicReporter[FormulaRegressor]):
     rival = "formula"
 
     def _alternatives(self) -> Section:
@@ -200,20 +213,21 @@ class FormulaReporter(SymbolicReporter):
             "constants": [_count(each.model) for each in self.model._candidates],
             "error": [figures(error, 3) for error in rows["error"]],
             "probability": [Figures(f"{share:.2f}") for share in odds / odds.sum()],
+            "AICc": [Figures(f"{each.statistics['aicc']:.1f}") for each in self.model._candidates],
+            "p": ["" if np.isnan(p) else Figures(f"{p:.2g}") for p in rows["p_value"]],
             "formula": rows["guess"],
         }
         sentence = (
             "Best first. The probabilities weigh the fit against the number of constants, "
             "and assume that one of these is right. --choose takes a row's number."
         )
+        if rows["p_value"].notna().any():
+            sentence += " p is that of the test against the simpler formula that is nested in it."
         return Section("Comparison", [sentence], pd.DataFrame(table))
 
 
-class ClassifierReporter(SymbolicReporter):
+class ClassifierReporter(SymbolicReporter[SymbolicClassifier]):
     has_band = False
-
-    def __init__(self, model: Any) -> None:
-        self.model, self.likelihood = model, LIKELIHOODS[model.splits_[0].family_]
 
     def account(self, analysis: Analysis) -> Account:
         if len(self.model.splits_) == 1:
@@ -271,7 +285,7 @@ class ClassifierReporter(SymbolicReporter):
 
     def _of_split(self, analysis: Analysis, place: int) -> Account:
         part, (no, yes) = self.model.splits_[place], self.model.split_classes_[place]
-        whole = analysis.fitted.sample
+        whole = analysis.fitted.shown
         rows = whole.take(np.isin(whole.target, [*no, *yes]))
         sample = Sample(rows.X, np.isin(rows.target, yes).astype(np.float64), groups=rows.groups)
         fitted = replace(analysis.fitted, model=part, sample=sample)
@@ -299,9 +313,9 @@ def _either(labels: Any) -> str:
     return " or ".join(map(str, labels))
 
 
-class GPSRMReporter(Reporter):
+class GPSRMReporter(Reporter[GPSRMRegressor]):
     def account(self, analysis: Analysis) -> Account:
-        model, sample = self.model, analysis.fitted.sample
+        model, sample = self.model, analysis.fitted.shown
         bound = f"{model.bound_:.4g}" if np.isfinite(model.bound_) else "none, as rows are too few"
         fit = [
             f"Training error (RMSE): {model.error_:.4g}",

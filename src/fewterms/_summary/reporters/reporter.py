@@ -2,15 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from fewterms._common.arrays import Floats
-from fewterms._estimators.fitted import formula_of, training_ranges, used_columns
+from fewterms._estimators.fitted import FittedFormula, formula_of, training_ranges, used_columns
 from fewterms._formula import Expression
-from fewterms._model.likelihoods import LIKELIHOODS, Cox
 from fewterms._summary.content import Account, Figures, Plot, Section, figures
 from fewterms._summary.held_out import Analysis
 
@@ -18,12 +17,15 @@ RUNNERS_UP = 8  # Formulas or columns that are listed after the chosen ones.
 _MOST_BARS = 20
 
 
-class Reporter(ABC):
+M = TypeVar("M", bound=FittedFormula)
+
+
+class Reporter(ABC, Generic[M]):
     has_band = False  # Whether the model has `predict_interval`.
     rival = "guess"  # What a formula of the user's own is called.
 
-    def __init__(self, model: Any) -> None:
-        self.model, self.likelihood = model, LIKELIHOODS[model.family_]
+    def __init__(self, model: M) -> None:
+        self.model, self.likelihood = model, model._likelihood
 
     @abstractmethod
     def account(self, analysis: Analysis) -> Account:
@@ -61,11 +63,11 @@ class Reporter(ABC):
         return TypeError(f"This plot needs {what}, not a {type(self.model).__name__}.")
 
     def _fit(self, analysis: Analysis, sentences: Sequence[str] = ()) -> Section:
-        sample, classes = analysis.fitted.sample, self.classes()
+        sample, classes = analysis.fitted.shown, self.classes()
         sentences = [f"Family: {self.likelihood.name}, for {self.likelihood.describes}", *sentences]
         if sample.classes:
             return Section("Fit", sentences)
-        if issubclass(self.likelihood, Cox):
+        if self.likelihood.cumulative_hazards():
             times = pd.Series(sample.y, name=analysis.dataset.target)
             given = {"model": self.model, "X": sample.X, "y": times, "censored": sample.censored}
             caption = "Training rows by their hazard: Kaplan-Meier steps, and the formula's curves."
@@ -107,7 +109,7 @@ class Reporter(ABC):
         return {
             "variables": used_columns(self.model),
             "found": self.model.found_,
-            "size": self.model.expression_.size,
+            "size": formula_of(self.model).size,
             "training_error": error,
             "vc_dimension": h,
             "bound": bound,

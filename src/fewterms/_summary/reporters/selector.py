@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,13 @@ import pandas as pd
 from fewterms._common.wording import first_few
 from fewterms._estimators.fitted import rounded
 from fewterms._estimators.refitted import RefittedModel
+from fewterms._estimators.selectors.base_selector import BaseSelector
+from fewterms._estimators.selectors.ensemble_selector import EnsembleSelector
+from fewterms._estimators.selectors.published import StabilitySelector
 from fewterms._expression.tree import Tree
 from fewterms._formula import Expression
 from fewterms._kernels.trees.operators import CONSTANT
+from fewterms._model.contrasts import natural_step
 from fewterms._model.likelihoods.likelihood import argument_of
 from fewterms._selection.refit import STRAIGHT
 from fewterms._summary.content import (
@@ -25,12 +29,11 @@ from fewterms._summary.content import (
     figures,
     resolving,
 )
+from fewterms._summary.effects import contrast_section
 from fewterms._summary.held_out import Analysis
 from fewterms._summary.reporters.reporter import RUNNERS_UP, Reporter, height_for
 from fewterms._validation.procedure import Sample
 
-# One unit is a natural step for a term whose values span this much.
-_NATURAL_SPANS = (1, 30)
 ENDS = ("", "_lower", "_upper")
 
 _MOST_NAMED = 30
@@ -40,9 +43,7 @@ def with_steps(terms: pd.DataFrame, ratio: str | None) -> pd.DataFrame:
     """With each ratio for a `step` too: a power of ten that fits the term's span a few times."""
     if not ratio:
         return terms
-    spans = terms["span"].where(np.isfinite(terms["span"]) & (terms["span"] > 0), 1.0)
-    powers = 10 ** np.floor(np.log10(spans / 3))
-    steps = powers.where(~spans.between(*_NATURAL_SPANS, inclusive="left"), 1.0)
+    steps = terms["span"].map(natural_step)
     with np.errstate(over="ignore"):
         ratios = {
             f"step_{ratio}{end}": np.exp(terms[name] * steps)
@@ -79,11 +80,14 @@ def coefficient_table(terms: pd.DataFrame, ratio: str | None) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-class SelectorReporter(Reporter):
+S = TypeVar("S", bound=BaseSelector)
+
+
+class SelectorReporter(Reporter[S]):
     has_band = True
 
     def account(self, analysis: Analysis) -> Account:
-        refitted, ranked, sample = self.model._final_model, self.ranking(), analysis.fitted.sample
+        refitted, ranked, sample = self.model._final_model, self.ranking(), analysis.fitted.shown
         *others, formula = (
             Equation(name, _readable(exact, sample))
             for name, exact in self._formulas(analysis.target).items()
@@ -96,7 +100,11 @@ class SelectorReporter(Reporter):
             for label, names in (("Selected", found), ("Forced in", forced))
             if names
         )
+        contrasts, rows = contrast_section(self.model, sample)
+        # The table of coefficients says as much, unless a column has several terms.
+        has_pieces = refitted is not self.model.model_ or self._has_curves
         record = {
+            "contrasts": rows,
             "selected": selected,
             "importances": dict(zip(ranked["column"], ranked["importance"], strict=True)),
             "found": bool(found),
@@ -114,10 +122,19 @@ class SelectorReporter(Reporter):
             short=formula.right,
             typeset=[*others, formula] if others else self._equations(formula),
             notes=[headline] if headline else [],
-            sections=[self._leaders(ranked), *self._models(), self._fit(analysis)],
+            sections=[
+                self._leaders(ranked),
+                *self._models(),
+                replace(contrasts, page_only=not has_pieces),
+                self._fit(analysis),
+            ],
             record=record,
             other_formulas=others,
         )
+
+    @property
+    def _has_curves(self) -> bool:
+        return False
 
     def _formulas(self, target: str) -> dict[str, Expression]:
         """By what each of them gives."""
@@ -188,10 +205,10 @@ class SelectorReporter(Reporter):
         return Section(title, sentences, coefficient_table(terms, ratio), plots=plots)
 
 
-class EnsembleReporter(SelectorReporter):
+class EnsembleReporter(SelectorReporter[EnsembleSelector]):
     def account(self, analysis: Analysis) -> Account:
         account, model = super().account(analysis), self.model
-        averaged, columns = model.averaged_model_, model.encoding_.columns
+        averaged, columns = model.averaged_model_ or model.model_, model.encoding_.columns
         shapes = zip((column.name for column in columns), model.shapes_, strict=True)
         record = {
             "shapes": {name: shape for name, shape in shapes if shape},
@@ -203,9 +220,13 @@ class EnsembleReporter(SelectorReporter):
         }
         return replace(account, record=account.record | record)
 
+    @property
+    def _has_curves(self) -> bool:
+        return not set(self.model.shapes_) <= {"", STRAIGHT}
+
     def ranking(self) -> pd.DataFrame:
         ranked, model = super().ranking(), self.model
-        if set(model.shapes_) <= {"", STRAIGHT}:
+        if not self._has_curves:
             return ranked
         return ranked.assign(shape=model.shapes_[np.argsort(model.ranking_, kind="stable")])
 
@@ -223,7 +244,7 @@ class EnsembleReporter(SelectorReporter):
         ]
 
 
-class StabilityReporter(SelectorReporter):
+class StabilityReporter(SelectorReporter[StabilitySelector]):
     def _on_importances(self) -> list[str]:
         bound = figures(self.model.expected_false_, 2)
         chance = f"The expected number of columns selected by chance is at most {bound}."
