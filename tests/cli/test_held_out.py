@@ -73,7 +73,7 @@ def test_a_held_out_error_far_above_the_training_error_is_said_at_the_top():
 
 
 @pytest.mark.parametrize(
-    ("column", "flags", "is_prompted"),
+    ("column", "flags", "is_noted"),
     [
         ({"patient": np.repeat([f"p{k}" for k in range(15)], 2)}, [], True),
         ({"mouse_id": np.arange(30) % 6}, [], True),
@@ -82,6 +82,6 @@ def test_a_held_out_error_far_above_the_training_error_is_said_at_the_top():
         ({"dose": np.arange(30) % 6}, [], False),
     ],
 )
-def test_a_repeated_identifier_prompts_for_groups(column, flags, is_prompted):
+def test_a_repeated_identifier_is_used_as_groups(column, flags, is_noted):
     notes = record(*fit(line().assign(**column), *LINE, "--no-validate", *flags))["notes"]
-    assert any("pass --groups" in each for each in notes) == is_prompted
+    assert any("is used as --groups" in each for each in notes) == is_noted

@@ -34,10 +34,16 @@ def test_doubtful_rows_are_flagged_and_get_no_invented_number(model):
     Path("new.csv").write_text("a,b,idle\n2,2,\n50,2,1\n,2,1\n2,<1,1\n2,0,1\n")
     result = record("predict", model, "new.csv", "--interval", "90%")
     assert result["predictions"][:2] == pytest.approx([7, 175], rel=0.02)
-    assert result["predictions"][2:] == result["lower"][2:] == [None] * 3
+    assert result["predictions"][3:] == result["lower"][3:] == [None] * 2
+    assert result["lower"][2] < 7 * 2 / 2 and result["upper"][2] > 7 * 4 / 2  # a may be 1 to 5
     assert result["lower"][0] < 7 < result["upper"][0]
     assert result["outside_range"] == [False, True, False, False, True]
-    causes = ["a is outside the training range", "a is blank", "b is blank", "is undefined"]
+    causes = [
+        "a is outside the training range",
+        "a is blank",
+        "b could not be read",
+        "is undefined",
+    ]
     assert result["flags"][0] == "" and all(map(str.__contains__, result["flags"][1:], causes))
     warnings = run("predict", model, "new.csv").err
     assert "4 rows of 5 flagged" in warnings and "'<1' (row 5, column 'b')" in warnings

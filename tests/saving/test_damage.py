@@ -122,6 +122,7 @@ def column(name, levels=0):
         (
             {
                 "columns": [column("a" * 100_000)],
+                "cohort": None,
                 "expression": [{"input": 0}] + [{"input": 0}, "add"] * 1000,
             },
             "expression would take absurdly many",

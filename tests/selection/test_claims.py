@@ -84,6 +84,7 @@ def test_the_averaged_model_of_a_category_and_a_forced_column_is_in_the_users_un
     X = named(X * 50 + 7).assign(site=list("abc") * 200)
     selector = fit(X, 1e4 * (y + 2 * (X["site"] == "b")), always_include=["c0"])
     ordinary, averaged = selector.model_.coefficients, selector.averaged_model_.coefficients
+    ordinary = ordinary.drop(index="c1")  # It is there only as a confounder of c0.
     gaps = averaged.loc[ordinary.index, ["coefficient", "lower", "upper"]] - ordinary
     assert (gaps.abs().max(axis=1) < 0.8 * ordinary["standard_error"]).all()
 

@@ -92,8 +92,10 @@ def test_poisson_with_exposure():
 
 def test_counts_whose_scatter_grows_faster_than_their_mean_have_robust_errors():
     model, X, arguments = fixed_form("poisson, overdispersed")
-    oracle = sm.GLM(arguments["y"], sm.add_constant(X), sm.families.Poisson()).fit(cov_type="HC0")
-    assert_agrees(model, oracle.params, oracle.bse, rel=0.2)
+    oracle = sm.GLM(arguments["y"], design := sm.add_constant(X), sm.families.Poisson()).fit()
+    means, bread = oracle.mu, oracle.cov_params()
+    true = bread @ (design.T * (means + means**2 / 2)) @ design @ bread
+    assert_agrees(model, oracle.params, np.sqrt(np.diag(true)), rel=0.2)
 
 
 def test_cox_with_ties_and_its_survival():

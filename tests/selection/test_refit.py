@@ -24,10 +24,13 @@ def test_the_refitted_model_is_that_of_statsmodels(family):
     assert table["coefficient"].to_numpy() == pytest.approx(expected.params, rel=1e-6)
     assert table["standard_error"].to_numpy() == pytest.approx(expected.bse, rel=1e-4)
     intervals = expected.model.fit(use_t=family == "gaussian").conf_int()
-    assert table[["lower", "upper"]].to_numpy() == pytest.approx(intervals, rel=1e-3)
+    # To allow for the selection, an interval may only grow, and only toward zero.
+    own, is_far = table[["lower", "upper"]].to_numpy(), np.outer(expected.params, [-1, 1]) > 0
+    assert own[is_far] == pytest.approx(intervals[is_far], rel=1e-3)
+    assert (np.diff(own) > 0.999 * np.diff(intervals)).all()
+    assert (np.diff(own) < 1.1 * np.diff(intervals)).all()
     assert model.predict(named(X)) == pytest.approx(expected.predict(np.c_[y * 0 + 1, columns]))
     assert model.separated == ()
-    assert "ignore that the columns were selected" in model.notes[0]
 
 
 def test_separation_is_named_and_gives_firths_odds_ratio():
@@ -39,7 +42,7 @@ def test_separation_is_named_and_gives_firths_odds_ratio():
     row = selector.model_.coefficients.loc["exposed"]
     assert row["odds_ratio"] == pytest.approx(21 * 30.5 / 10.5, rel=1e-4)
     assert 1 < row["odds_ratio_lower"] < row["odds_ratio_upper"] < np.inf
-    assert "Separation by 'exposed'" in selector.model_.notes[1]
+    assert "Separation by 'exposed'" in selector.model_.notes[0]
 
 
 def test_columns_that_separate_only_together_are_both_named():
@@ -66,16 +69,19 @@ def test_separation_is_found_in_a_long_table():
 
 
 def test_overdispersed_counts_get_a_note():
-    X, y = simulate("poisson")
-    assert len(fit(X, y, family="poisson").model_.notes) == 1
-    assert "times as much as Poisson counts" in fit(X, 5 * y, family="poisson").model_.notes[1]
+    def noted(factor):
+        tables = (simulate("poisson", seed=seed) for seed in range(20))
+        notes = (fit(X, factor * y, family="poisson").model_.notes for X, y in tables)
+        return sum("times as much as Poisson counts" in " ".join(each) for each in notes)
+
+    assert noted(1) <= 2 and noted(5) == 20
 
 
 def test_a_forced_copy_of_a_column_gets_a_note_and_no_term():
     X, y = simulate()
     model = fit(named(X).assign(copy=2 * X[:, 0]), y, always_include=["c0", "copy"]).model_
-    assert model.coefficients.index.tolist() == ["(intercept)", "c0", "c2"]
-    assert "'copy'" in model.notes[1]
+    assert model.coefficients.index.tolist() == ["(intercept)", "c0", "c1", "c2"]
+    assert "adjusts for c1" in model.notes[0] and "'copy'" in model.notes[1]
 
 
 def test_firths_interval_is_the_profiles():
@@ -90,5 +96,5 @@ def test_near_separation_is_named_and_tamed():
     plain = oracle("binomial", X[:, :5], y)
     assert plain.converged and np.abs(plain.params).max() < 50
     model = fit(X[:, :5], y, effects="linear").model_
-    assert model.notes[1].startswith("Near-separation by")
+    assert model.notes[0].startswith("Near-separation by")
     assert (model.coefficients["coefficient"][1:].abs() < np.abs(plain.params[1:])).all()

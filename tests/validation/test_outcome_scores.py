@@ -39,7 +39,7 @@ def test_the_figures_of_two_classes_agree_with_scikit_learn_and_statsmodels():
 def test_the_error_of_an_auc_is_delongs():
     y = np.random.default_rng(1).random(ROWS) < expit(ETA)
     wins = ETA[y][:, None] > ETA[~y]
-    variance = wins.mean(axis=1).var() / y.sum() + wins.mean(axis=0).var() / (~y).sum()
+    variance = wins.mean(axis=1).var(ddof=1) / y.sum() + wins.mean(axis=0).var(ddof=1) / (~y).sum()
     found = concordance(y * 1.0, ETA, ONE_FOLD)
     assert found.standard_error == pytest.approx(np.sqrt(variance))
     assert found.upper - found.lower == pytest.approx(3.92 * np.sqrt(variance), rel=0.02)

@@ -7,7 +7,7 @@ import numpy as np
 from fewterms._common.arrays import Floats
 from fewterms._estimators.fitted import FittedFormula, outputs_of, used_columns
 from fewterms._tables.legend import TableLegend
-from fewterms._tables.new_rows import NewRows
+from fewterms._tables.new_rows import NOT_READ, NewRows
 
 ROLES = ("positive", "exposure", "trials", "event", "event_label")
 
@@ -88,9 +88,17 @@ def export_formula(
 
 
 def values_at(model: FittedFormula, new: NewRows) -> Floats:
-    """`[output, row]`. A row with some blanks gets a value too, and one with nothing else none."""
+    """`[output, row]`. A row with some blanks gets a value too, and one with nothing else none.
+
+    A cell such as `<1` is no ordinary blank: to impute it would contradict what it says.
+    """
     X = new.X.reindex(columns=[column.name for column in model.encoding_.columns])
-    is_data = np.array([not any(flag.startswith("not a row") for flag in row) for row in new.flags])
+    is_data = np.array(
+        [
+            not any(flag.startswith("not a row") or flag.endswith(NOT_READ) for flag in row)
+            for row in new.flags
+        ]
+    )
     is_seen = (
         new.X.notna().to_numpy(np.bool_)
         & np.isfinite(new.X.select_dtypes("number").fillna(0))

@@ -12,7 +12,7 @@ from fewterms._common.arrays import Floats, Ints
 from fewterms._common.wording import first_few
 from fewterms._model.assumptions import proportionality
 from fewterms._model.blanks import Blanks
-from fewterms._model.candidate import Candidate
+from fewterms._model.candidate import Candidate, is_found
 from fewterms._model.evidence import SIGNIFICANT
 from fewterms._model.fitted import FittedModel
 from fewterms._model.observations import Observations
@@ -24,7 +24,6 @@ from fewterms._model.residuals import (
     run_in_row_order,
 )
 from fewterms._model.units import Units
-from fewterms._posterior.ranking import is_found
 
 _IN_ROW_ORDER = (
     "The residuals run in row order: each row's miss is much like the one before. The formula may "

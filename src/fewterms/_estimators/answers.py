@@ -70,9 +70,16 @@ def class_trees(candidate: Candidate, *, short: bool) -> list[Tree]:
 
 def with_named_constants(candidate: Candidate, encoding: Encoding) -> Candidate:
     """With names for its constants that no column has."""
-    form = candidate.model.form
-    names = Expression._from_tree(form.tree, encoding, form.names)._constant_names
-    return replace(candidate, model=replace(candidate.model, form=replace(form, names=names)))
+
+    def named(model: FittedModel) -> FittedModel:
+        names = Expression._from_tree(model.form.tree, encoding, model.form.names)._constant_names
+        return replace(model, form=replace(model.form, names=names))
+
+    return replace(
+        candidate,
+        model=named(candidate.model),
+        estimates=candidate.estimates and named(candidate.estimates),
+    )
 
 
 def warn_of_undefined(values: Floats) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -25,8 +26,8 @@ from fewterms._estimators.checks.settings import (
     read_units,
     search_settings,
 )
+from fewterms._expression.tree import Tree
 from fewterms._formula import Expression
-from fewterms._model.candidate import Candidate
 from fewterms._model.cohort import Cohort
 from fewterms._model.groups.layout import Grouping
 from fewterms._model.likelihoods import Likelihood
@@ -81,14 +82,13 @@ class SymbolicSearch(CandidateEstimator, ShowsFormula):
             seed=draw_seed(self.random_state),
             clock=clock,
         )
-        (found, self._average), data = first_found(
+        ranking, data = first_found(
             data, search, lambda each: each.candidates[0].is_found or clock.must_stop()
         )
         if table.blanks is None:
             table = replace(table, data=data)
-        found, table = table.pooled(
-            _without_idle_labels(found, self.encoding_), len(self.encoding_.columns)
-        )
+        found, self._average = _without_idle_labels(ranking, self.encoding_)
+        found, table = table.pooled(found, len(self.encoding_.columns))
         if not found[0].is_found and table.blanks and not settings.forced:
             found.sort(key=lambda each: len(each.model.tree.used_columns) > 0)
         self.stopped_, by = clock.stopped, grouping.column if grouping else ""
@@ -100,18 +100,28 @@ class SymbolicSearch(CandidateEstimator, ShowsFormula):
         return self.choose(0)
 
 
-def _without_idle_labels(found: list[Candidate], encoding: Encoding) -> list[Candidate]:
-    """Labels may be names, so a formula that lost is not kept if it alone would hold some."""
-    is_label = np.array([bool(column.levels) for column in encoding.columns])
-    is_label[encoding.sources[found[0].model.tree.used_columns]] = False
-    return [
-        each
+def _without_idle_labels(ranking: Ranking, encoding: Encoding) -> Ranking:
+    """Labels may be names, so a formula that lost is not kept if it alone holds some."""
+    found, average = ranking
+    read = [
+        each.model.tree.used_columns
         for each in found
-        if each.guess
-        or each.weight
-        or each.objection
-        or not is_label[encoding.sources[each.model.tree.used_columns]].any()
+        if each is found[0] or each.guess or each.objection
     ]
+    read += [each.basis.columns for each in average.references]
+    is_idle = np.array([bool(column.levels) for column in encoding.columns])
+    is_idle[encoding.sources[np.concatenate(read)]] = False
+
+    def is_kept(tree: Tree) -> bool:
+        return not is_idle[encoding.sources[tree.used_columns]].any()
+
+    kept = np.array([*map(is_kept, average.predictors), *(True for _ in average.references)])
+    if kept.any() and not kept.all():
+        trees = tuple(compress(average.predictors, kept))
+        average = replace(
+            average, predictors=trees, weights=average.weights[kept] / average.weights[kept].sum()
+        )
+    return Ranking([each for each in found if is_kept(each.model.tree)], average)
 
 
 class Request(NamedTuple):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
+from fewterms._model.evidence import SIGNIFICANT
 from fewterms._model.fitted import FittedModel
 from fewterms._model.form import rounded
 from fewterms._model.mixed import with_groups
@@ -16,6 +17,8 @@ _SHORT_FORM_SHARE_OF_NOISE = 0.05
 _SHORT_FORM_LEAST_DIGITS = 3
 _TYPICAL_POINTS = 256
 _SHORT_LAW = 1e-10  # without noise, the short form keeps ten digits of each value
+
+_LEAST_LEVEL = 0.005  # of a test: robust errors say little about smaller chances
 
 
 class Weight(IntEnum):
@@ -170,3 +173,14 @@ def _importances(model: FittedModel, points: Floats, sources: Ints | None) -> Fl
         moves.append(np.nan_to_num(model.predict(changed) - values))
     squares = np.array([np.mean((each / np.abs(moves).max()) ** 2) for each in moves])
     return np.nan_to_num(squares / squares.sum() / counts)[places]
+
+
+def is_found(model: FittedModel, searched: int) -> bool:
+    """The one verdict. A formula that was written down beforehand faces an ordinary test.
+
+    What a search of so many columns keeps has beaten the constant's prior odds. But that took the
+    noise to be as the likelihood has it; where it is not, the formula faces a test as well.
+    """
+    level = max(SIGNIFICANT / max(searched, 1), _LEAST_LEVEL)
+    is_tested = not searched or bool(model.allows_for)
+    return len(model.tree.used_columns) > 0 and not (is_tested and model.p_value > level)

@@ -51,7 +51,7 @@ class FittedModel:
         return float(t_quantiles(np.array(self.freedom_of(gradient)), level))
 
     def freedom_of(self, gradient: Floats | None) -> float:
-        if self.freedoms is None:
+        if self.freedoms is None or not len(self.freedoms):
             return self._usual_freedom
         parts = np.ones(len(self.freedoms)) if gradient is None else gradient * self.standard_errors
         shares = (parts / np.abs(parts).max(initial=1e-300)) ** 2 + 1e-300

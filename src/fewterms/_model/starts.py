@@ -196,7 +196,7 @@ def solve(
     given = np.full(len(form.parameters), np.nan)
     for number, name in enumerate(form.parameter_names):
         given[number] = (start or {}).get(name, np.nan)
-    if form.is_linear(likelihood) and not likelihood.is_least_squares(data):  # It has one optimum.
+    if form.is_linear(likelihood) and not likelihood.has_scale:  # It has one optimum.
         return Solutions(*polish(form.with_parameters(np.nan_to_num(given)), data, likelihood), [])
     projection = Projection(form, rates)
     starts = list(_search(projection, form, rates, given, rng).parameters)

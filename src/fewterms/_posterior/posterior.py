@@ -15,8 +15,9 @@ import numpy as np
 from fewterms._common.arrays import Floats
 from fewterms._model.average import Average, winsorised_moments
 from fewterms._model.divergence import Divergence
+from fewterms._model.evidence import STRONG
 from fewterms._posterior.assessment import TEMPERATURE, Assessment
-from fewterms._posterior.problem import Problem
+from fewterms._posterior.problem import LINEAR_ORIGIN, Problem
 from fewterms._posterior.reference import Reference
 
 # What a node must save, in nats on as many new rows as there are: a shrunken term then gets in at
@@ -48,11 +49,23 @@ class Posterior:
 
     @cached_property
     def laws(self) -> dict[Assessment, float]:
-        """By how many nats each is established, after what it would lose against the average."""
-        rival = np.logaddexp(self._evidences[0], self._rival)
-        rivals = [each for each in self.formulas[1:] if each.log_evidence > rival]
-        leads = {each: each.log_evidence - rival - self.loss(each) for each in rivals}
-        return {each: nats for each, nats in leads.items() if nats > 0}
+        """By how many nats each is established, after what it would lose against the average.
+
+        A straight line in one column stands unless the evidence against it is strong.
+        """
+        rival, leads = np.logaddexp(self._evidences[0], self._rival), {}
+        for each in self.formulas[1:]:
+            is_line = (
+                each.proposal.origin is LINEAR_ORIGIN and len(each.form.tree.used_columns) == 1
+            )
+            lead = each.log_evidence - rival + (STRONG if is_line else 0.0)
+            if (
+                lead > 0
+                and each.log_evidence > self._evidences[0]
+                and lead > (loss := self.loss(each))
+            ):
+                leads[each] = lead - loss
+        return leads
 
     @cached_property
     def weights(self) -> Floats:

@@ -9,9 +9,8 @@ from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.building import applied, column, joined, number, substituted
 from fewterms._expression.simplify import simplify
 from fewterms._model.average import Average
-from fewterms._model.candidate import Candidate, typical_points
-from fewterms._model.evidence import SIGNIFICANT, TIED
-from fewterms._model.fitted import FittedModel
+from fewterms._model.candidate import Candidate, is_found, typical_points
+from fewterms._model.evidence import TIED
 from fewterms._model.form import Form, with_fixed_terms
 from fewterms._model.inference import refitted_linearly, unshrunken
 from fewterms._model.observations import Observations
@@ -25,7 +24,6 @@ from fewterms._posterior.scorer import Scorer
 from fewterms._posterior.snapping import finalised
 
 _LISTED = 10
-_LEAST_LEVEL = 0.005  # of a test: robust errors say little about smaller chances
 _TIED_STANDARD_ERRORS = 2.0
 
 
@@ -141,17 +139,6 @@ def as_candidates(
         )
         candidates.append(candidate.bounded_by(factors[at]))
     return candidates
-
-
-def is_found(model: FittedModel, searched: int) -> bool:
-    """The one verdict. A formula that was written down beforehand faces an ordinary test.
-
-    What a search of so many columns keeps has beaten the constant's prior odds. But that took the
-    noise to be as the likelihood has it; where it is not, the formula faces a test as well.
-    """
-    level = max(SIGNIFICANT / max(searched, 1), _LEAST_LEVEL)
-    is_tested = not searched or bool(model.allows_for)
-    return len(model.tree.used_columns) > 0 and not (is_tested and model.p_value > level)
 
 
 def _eligible_only(formulas: Sequence[Assessment], scores: Floats) -> Floats:

@@ -98,7 +98,7 @@ class Scorer:
     def refitted(self, proposal: Proposal, effort: Effort = QUICK) -> Proposal:
         """Where the noise has no fitted scale, nothing but a prior stops constants running away."""
         form, data, likelihood = proposal.form, self.problem.data, self.problem.likelihood
-        is_free = likelihood.has_scale or proposal.origin.is_given
+        is_free = not likelihood.can_separate or proposal.origin.is_given
         prior = None if is_free else SpreadPrior(self.problem.null_information)
         rows = FormOnRows(form, data.X, likelihood)
         limits = form.limits if form.bounds else None

@@ -132,7 +132,7 @@ def _walds_and_effects(
         precision = np.linalg.pinv(root[start:end] @ root[start:end].T)
         walds[term] = float(estimate @ precision @ estimate)
         change = np.abs(fit.slopes[:, start:end] @ estimate).max()
-        effects[term] = 0.0 if design.likelihood.has_scale else change
+        effects[term] = change if design.likelihood.can_separate else 0.0
     return walds, effects
 
 
@@ -144,4 +144,4 @@ def _fit(design: Design, held: Bools, likelihood: Likelihood) -> Optimum:
 
 def _is_ridged(design: Design) -> bool:
     """Whether a separating term stays in the anchor, at a finite size."""
-    return not design.likelihood.has_scale and len(design.y) <= MAX_REFITTED_ROWS
+    return design.likelihood.can_separate and len(design.y) <= MAX_REFITTED_ROWS

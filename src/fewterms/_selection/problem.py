@@ -26,8 +26,9 @@ _NO_INFORMATION = 1e-9
 
 
 def aic(design: Design) -> Criterion:
-    noise_rows = design.observations if design.likelihood.has_scale else 0.0
-    return Criterion(noise_rows, 0.0, 2.0, np.zeros(len(design.widths)))
+    return Criterion(
+        design.likelihood.noise_rows(design.observations), 0.0, 2.0, np.zeros(len(design.widths))
+    )
 
 
 def log_posterior(design: Design, candidates: int) -> Criterion:
@@ -37,9 +38,9 @@ def log_posterior(design: Design, candidates: int) -> Criterion:
     """
     size_cost = -2 * _log_model_prior(candidates)[: len(design.widths)]
     # The intercept is integrated out, which takes one row from the noise.
-    noise_rows = design.observations - 1 if design.likelihood.has_scale else 0.0
+    noise_rows = design.likelihood.noise_rows(design.observations - 1)
     information = 1.0  # A problem whose noise is fitted is scaled to this.
-    if not design.likelihood.has_scale:
+    if not noise_rows:
         information = row_information(fit_null(design.data, design.likelihood), design.data)
     return Criterion(noise_rows, information / EFFECT_VARIANCE, 0.0, size_cost)
 
@@ -161,18 +162,7 @@ def expanded_at(design: Design, fit: Optimum, fitted: Bools, gain: float = 0.0) 
     each = contrasts.shape[1]
     slopes, quadratic = stacked(data.X, contrasts), fit.likelihood.expand(fit.eta, data)
     scores, left = quadratic.scores @ slopes, max(data.count - len(fit.parameters), 1)
-    if design.likelihood.has_scale and design.is_plain:
-        # Huber's pseudo-observations: wild rows' own weights would let chance columns fit the rest.
-        each_row = quadratic.information(slopes[:, :1])[0, 0] / data.count
-        gram = weighted_gram(slopes, each_row * data.weights)
-        left = max(float(quadratic.scores**2 @ (1 / data.weights)) / each_row, 1)
-    elif design.likelihood.has_scale and design.row_groups is None:
-        # Censored rows, as weighted least squares at the fitted scale. With the scale profiled out
-        # as well, many chance columns together could explain more than there is.
-        gram = weighted_gram(slopes, quadratic.weights)
-        left = max(left, float(quadratic.scores**2 @ (1 / quadratic.weights.clip(1e-300))))
-    else:
-        gram = quadratic.information(slopes)
+    gram, left = design.likelihood.least_squares_view(quadratic, slopes, data, left)
     if not gram[0, 0] > _NO_INFORMATION * gram.diagonal().max():
         gram[0] = gram[:, 0] = scores[0] = 0
         gram[0, 0] = gram.diagonal().max() or 1.0
@@ -183,7 +173,7 @@ def expanded_at(design: Design, fit: Optimum, fitted: Bools, gain: float = 0.0) 
     response = gram @ anchor + scores
     total = float(anchor @ (response + scores))
     gram = np.vstack([gram, response])
-    if design.likelihood.has_scale:
+    if design.likelihood.noise_rows(left):
         # As least squares, with the noise unknown.
         unit = row_information(fit, data)
         gram, total = gram / unit, (total + left) / unit

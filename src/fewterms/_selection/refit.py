@@ -12,14 +12,13 @@ from fewterms._common.wording import first_few
 from fewterms._diagnostics.rows import TrainingRows
 from fewterms._expression.building import joined
 from fewterms._formula import Expression
-from fewterms._model.candidate import Candidate, Note, Weight
+from fewterms._model.candidate import Candidate, Note, Weight, is_found
 from fewterms._model.curvature import weighted_gram
 from fewterms._model.fitted import FittedModel
 from fewterms._model.form import Form
 from fewterms._model.inference import fit
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._posterior.ranking import is_found
 from fewterms._selection.bias import Selected, after_selection, confounders
 from fewterms._selection.chains import Walked
 from fewterms._terms.columns import orthonormalise, standardise

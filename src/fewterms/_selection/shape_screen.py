@@ -39,13 +39,13 @@ _SAMPLING_STREAM = 2
 class Residuals:
     """What a fit leaves. `scores` and `weights` are `[predictor, row]`, in units of the noise."""
 
-    def __init__(self, fit: Optimum, data: Observations, basis: Floats, has_scale: bool) -> None:
+    def __init__(self, fit: Optimum, data: Observations, basis: Floats) -> None:
         """`basis` has the model's columns, by rows."""
         quadratic, unit = fit.likelihood.expand(fit.eta, data), row_information(fit, data)
         self.scores = quadratic.scores.reshape(-1, len(data.y)) / np.sqrt(unit)
         self.weights = quadratic.weights.reshape(-1, len(data.y)) / unit
         self._quadratic = quadratic
-        self._data, self._basis, self._has_scale = data, basis, has_scale
+        self._data, self._basis, self._likelihood = data, basis, fit.likelihood
         self._coefficients = fit.likelihood.contrasts(data).shape[1]
 
     def rough_gains(self, products: Floats, variances: Floats) -> Floats:
@@ -79,10 +79,7 @@ class Residuals:
         return self._deviance(gains) - occam, self._deviance(spared) - occam
 
     def _deviance(self, gains: Floats) -> Floats:
-        if not self._has_scale:
-            return gains
-        freedom = max(self._data.count - len(self._basis), 1)
-        return -freedom * np.log1p(-np.minimum(gains / freedom, 0.99))
+        return self._likelihood.deviance_of(gains, max(self._data.count - len(self._basis), 1))
 
 
 class Picks(NamedTuple):
@@ -214,7 +211,7 @@ class _Path:
 
     def moves(self) -> tuple[list[Shape | int], Floats, Floats]:
         """Some raw columns and shapes, their values, and twice the log odds of adding each."""
-        residuals = Residuals(self._fit, self._data, self._basis, self._likelihood.has_scale)
+        residuals = Residuals(self._fit, self._data, self._basis)
         picks = self._shortlist.pick(residuals, sorted(self._inputs))
         centres = self._shortlist.centres.tolist()
         shapes = [curve for column in picks.curved for curve in self._curves(column)]
@@ -237,7 +234,7 @@ class _Path:
 
     def _refitted(self) -> Optimum:
         prior, start = None, self._fit.parameters
-        if not self._likelihood.has_scale:  # A ridge keeps the fit finite under separation.
+        if self._likelihood.can_separate:  # A ridge keeps the fit finite under separation.
             each = len(start) // (len(self._basis) - 1)
             ridge = self._criterion.ridge * EFFECT_VARIANCE
             prior = NormalPrior(np.r_[0, np.full(len(start) + each - 1, ridge)])

@@ -17,6 +17,8 @@ from fewterms._tables.roles import UnreadCell, unread_cells
 from fewterms._tables.spelling import match_level
 from fewterms._tables.table import RawColumn, Table
 
+NOT_READ = "could not be read"
+
 
 @dataclass
 class NewRows:
@@ -50,7 +52,9 @@ def read_new_rows(table: Table, needed: Sequence[Column], legend: TableLegend) -
         check_calculated(column)
         new.unread += unread_cells(column, table.rows)
         new.notes += column.notes
-        new.flag(column.blank & is_data, f"{wanted.name} is blank")
+        is_unread = np.isin(np.arange(len(is_data)), list(column.unread))
+        new.flag(column.blank & is_data & ~is_unread, f"{wanted.name} is blank")
+        new.flag(is_unread, f"{wanted.name} {NOT_READ}")
         new.X[wanted.name] = pd.Series(column.values)
     return new
 

@@ -186,9 +186,7 @@ def _predict_held_out(
         if len(np.unique(sample.y[others])) < len(sample.classes):
             raise ValueError("A fold would leave no row of one class to fit on.")
         everywhere, risks = predictions_of(model, sample), None
-        if isinstance(model, GivesAnswers) and (
-            hazards := model._chosen.model.likelihood.cumulative_hazards()
-        ):
+        if isinstance(model, GivesAnswers) and (hazards := model._likelihood.cumulative_hazards()):
             risks = 1 - model.predict_survival(test.X, [min(sample.horizon, hazards[0][-1])])[:, 0]
         alternatives = {
             name: predictions_of(each, test) for name, each in model._alternatives.items()

@@ -16,7 +16,7 @@ from fewterms._expression.parsing import parse
 from fewterms._expression.tree import Node, Tree, fold
 from fewterms._expression.values import leaf_values
 from fewterms._kernels.trees.operators import NUMBER, VARIABLE
-from fewterms._model.curvature import Quadratic
+from fewterms._model.curvature import Quadratic, weighted_gram
 from fewterms._model.observations import Observations
 
 # A row's working weight, as a share of the largest, is at least this, so that its working
@@ -176,6 +176,39 @@ class Likelihood(ABC):
     def centre(self, data: Observations) -> Floats:
         """The row whose predictor stays as it is when a slope changes."""
         return data.relative_weights @ data.X
+
+    def noise_rows(self, rows: float) -> float:
+        """Of so many rows, those that estimate the noise's size: none, if that is known."""
+        return rows if self.has_scale else 0.0
+
+    def deviance_of(self, explained: Floats, freedom: float) -> Floats:
+        """The fall in deviance that a score statistic stands for, once the noise is refitted."""
+        return (
+            -freedom * np.log1p(-np.minimum(explained / freedom, 0.99))
+            if self.has_scale
+            else explained
+        )
+
+    def least_squares_view(
+        self, quadratic: Quadratic, slopes: Floats, data: Observations, freedom: float
+    ) -> tuple[Floats, float]:
+        """The Gram matrix on which sets of columns are compared, and the squares that are left."""
+        if not self.has_scale or data.row_groups is not None:
+            return quadratic.information(slopes), freedom
+        if data.sigma is None and data.censored is None:
+            # Huber's pseudo-observations: with wild rows' own weights, chance columns fit the rest.
+            each = quadratic.information(slopes[:, :1])[0, 0] / data.count
+            return weighted_gram(slopes, each * data.weights), max(
+                float(quadratic.scores**2 @ (1 / data.weights)) / each, 1
+            )
+        # At the fitted scale: were that profiled out, chance columns could explain more than all.
+        squares = float(quadratic.scores**2 @ (1 / quadratic.weights.clip(1e-300)))
+        return weighted_gram(slopes, quadratic.weights), max(freedom, squares)
+
+    @property
+    def can_separate(self) -> bool:
+        """Whether a predictor can run off to infinity, and fit ever better."""
+        return not self.has_scale
 
     def telling_share(self, data: Observations) -> float:
         """Of the rows, as evidence for a formula that was searched for."""

@@ -188,8 +188,9 @@ class Lasso:
         # Classes share their probability, so steps that are taken for each alone would overshoot.
         precisions = quadratic.weights / counts * self._each / max(self._each - 1, 1)
         weights = counts * np.maximum(precisions, _LEAST_PRECISION * precisions.max() + 1e-300)
-        total = weights.sum() if likelihood.has_scale else data.count
-        return linear + quadratic.scores / weights, weights / total
+        return linear + quadratic.scores / weights, likelihood.in_units_of_noise(
+            weights, data
+        ) / data.count
 
     def _least_squares(self, linear: Floats) -> _LeastSquares:
         y, weights = self._working(linear)
@@ -268,5 +269,9 @@ def _chance_pull(likelihood: Likelihood, eta: Floats, data: Observations) -> flo
     """The standard deviation of the loss's slope in such a column: noise / sqrt(n), for example."""
     quadratic = likelihood.expand(eta, data)
     squares = quadratic.scores.reshape(-1, len(data.y)) ** 2 / data.weights
-    total = quadratic.weights.sum() if likelihood.has_scale else data.count
+    total = (
+        data.count
+        * quadratic.weights.sum()
+        / likelihood.in_units_of_noise(quadratic.weights, data).sum()
+    )
     return float(np.sqrt(squares.sum(axis=1).mean()) / total)

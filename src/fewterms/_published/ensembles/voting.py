@@ -167,8 +167,8 @@ def _refit(design: Design, terms: tuple[int, ...]) -> Optimum:
 
 def _unexplained(design: Design, misfits: Floats) -> Floats:
     """Each member's deviance as a share of the deviance without any selected term."""
-    if design.likelihood.has_scale:
-        return np.exp(misfits / design.observations)
+    if rows := design.likelihood.noise_rows(design.observations):
+        return np.exp(misfits / rows)
     baseline = _refit(design, ())
     likelihood = baseline.likelihood
     if design.row_groups is None:  # The misfits are at the design's dispersion, not the baseline's.

@@ -1,6 +1,7 @@
 """All that a program can rely on, as a set of lines.
 
-`python -m tests.release.interface > tests/release/NAME.txt` records a release.
+At a release, `python -m tests.documented.interface` prints those that its manual shows, to be added
+to `names.txt`.
 """
 
 import contextlib
@@ -26,6 +27,8 @@ QUICK = {
     "EnsembleSelector": {"n_estimators": 4},
     "PST2ESelector": {"n_estimators": 4},
     "StabilitySelector": {"n_estimators": 4},
+    "FormulaRegressor": {"formula": "a*x + b"},
+    "SymbolicClassifier": {"generations": 2},
 }
 
 
@@ -66,13 +69,13 @@ def fitted_attributes():
     X = pd.DataFrame(rng.uniform(1, 3, (40, 3)), columns=["x", "z", "w"])
     y = 3 * X["x"] + rng.normal(0, 1, 40)
     for name, settings in QUICK.items():
-        fits = [(settings, y)]
+        fits = [(settings, y > 6 if name.endswith("Classifier") else y)]
         if name.endswith("Selector"):
             fits += [(settings, y > 6), (settings | {"family": "poisson"}, y.round())]
         for given, target in fits:
             model = getattr(fewterms, name)(random_state=0, **given).fit(X, target)
             for attribute in dir(model):
-                if attribute.endswith("_") and not attribute.startswith("_"):
+                if attribute.endswith("_") and attribute[0] != "_" and hasattr(model, attribute):
                     yield from parts(f"{name}.{attribute}", getattr(model, attribute))
 
 
@@ -136,4 +139,8 @@ def keys(path, value, is_keyed_by_name=False):
 
 
 if __name__ == "__main__":
-    print("\n".join(sorted(interface())))
+    pages = [EXAMPLES.parent / "README.md", *(EXAMPLES.parent / "docs").rglob("*.md")]
+    shown = set(re.findall(r"\w+", " ".join(page.read_text("utf-8") for page in pages)))
+    for line in sorted(interface()):
+        if set(re.findall(r"[A-Za-z]\w*", line)) - {"at", "is", "optional"} <= shown:
+            print(line)

@@ -1,0 +1,149 @@
+"""Tables on which a fit or a verdict easily goes wrong."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy.optimize import curve_fit
+
+from benchmarks.claims.designs import DESIGNS
+from fewterms import EnsembleSelector, FormulaRegressor, SymbolicClassifier, SymbolicRegressor
+
+QUICK = {"generations": 15, "random_state": 0}
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def fit(formula, X, y, **settings):
+    return FormulaRegressor(formula, random_state=0, **settings).fit(pd.DataFrame(X), y)
+
+
+@pytest.mark.parametrize(
+    ("formula", "law", "name"),
+    [
+        ("exponential_growth(t)", lambda t: 3 * np.exp(0.2 * t), "k"),
+        ("quadratic(t)", lambda t: 0.1 * (t - 8) ** 2, "b2"),
+        ("sine_wave(t)", lambda t: 4 * np.sin(0.9 * t), "period"),
+        ("logistic_growth(t)", lambda t: 9 / (1 + np.exp(5 - t / 2)), "k"),
+    ],
+)
+@pytest.mark.parametrize("origin", [2000, 1.7e9])
+def test_a_column_far_from_zero_fits_as_a_centred_one(rng, formula, law, name, origin):
+    t = np.arange(20.0)
+    y = rng.normal(law(t), 0.1)
+    near, far = (fit(formula, {"t": t + shift}, y) for shift in (0, origin))
+    np.testing.assert_allclose(
+        far.predict(pd.DataFrame({"t": t + origin})),
+        near.predict(pd.DataFrame({"t": t})),
+        atol=1e-3,
+    )
+    assert far.derive(name)[:2] == pytest.approx(near.derive(name)[:2], rel=0.01)
+
+
+def test_an_inactive_compound_has_a_lower_limit_and_no_upper(rng):
+    X = pd.DataFrame(
+        {"dose": np.tile(np.geomspace(1e-3, 100, 12), 5), "g": np.repeat(list("abcde"), 12)}
+    )
+    y = rng.normal(
+        100 / (1 + X.dose / np.repeat([0.1, 0.3, 1, 2, np.inf], 12)) + 1.5 * (X.g == "e"), 3
+    )
+    constants = fit("logistic4(dose, final, initial, ec50[g], hill)", X, y).constants_
+    assert 300 < constants["lower"]["ec50[e]"] < 1e6 and constants["upper"]["ec50[e]"] == np.inf
+    assert constants["lower"]["ec50"] > 0
+
+
+def test_a_flat_curve_has_no_potency_and_is_not_found(rng):
+    model = fit("logistic4(x)", {"x": np.geomspace(1, 1e4, 10).repeat(2)}, rng.normal(100, 4, 20))
+    assert not model.found_ and model.notes_[0].startswith("Nothing reliable")
+    assert list(model.constants_.loc["ec50", ["lower", "upper"]]) == [0, np.inf]
+
+
+def test_each_group_has_its_own_estimate_unless_it_is_pooled(rng):
+    X = pd.DataFrame({"t": np.tile(np.linspace(0, 5, 8), 6), "g": np.repeat(list("abcdef"), 8)})
+    y = rng.normal(10 * np.exp(-rng.uniform(0.3, 0.6, 6).repeat(8) * X.t), 1)
+    alone = [
+        curve_fit(lambda t, k: 10 * np.exp(-k * t), X.t[:8], rows, [0.5])[0][0]
+        for rows in y.reshape(6, 8)
+    ]
+    apart, pooled = (
+        fit("10*exp(-k[g]*t)", X, y, pool=pool).constants_["value"][:6] for pool in ("auto", True)
+    )
+    np.testing.assert_allclose(apart, alone, rtol=1e-4)
+    assert pooled.std() < 0.95 * apart.std()
+
+
+def test_noise_that_grows_from_a_floor_has_no_outliers(rng):
+    x = np.r_[0, np.geomspace(0.05, 20, 29)].repeat(2)
+    mean = 100 * x / (2 + x)
+    y = rng.normal(mean, np.hypot(0.3, 0.05 * mean))
+    model = SymbolicRegressor(**QUICK).fit(x[:, None], y)
+    assert model.family_ == "combined" and not model.outliers_.any()
+
+
+def test_a_response_surface_is_found(rng):
+    axis = 2**0.5
+    coded = np.r_[
+        [[1, 1], [1, -1], [-1, 1], [-1, -1]], axis * np.eye(2), -axis * np.eye(2), np.zeros((5, 2))
+    ]
+    mean = 80 + coded @ [1, 0.5] - coded**2 @ [1.4, 1]
+    model = SymbolicRegressor(**QUICK).fit(X := [85, 175] + 5 * coded, rng.normal(mean, 0.25))
+    assert np.abs(model.predict(X) - mean).max() < 0.5
+
+
+@pytest.mark.parametrize("design", ["mostly zero", "triplicates"])
+@pytest.mark.parametrize("model", [SymbolicRegressor(**QUICK), EnsembleSelector(random_state=0)])
+def test_spikes_and_replicates_in_noise_are_nothing(rng, design, model):
+    table = DESIGNS[design](rng, 0.0)
+    assert not model.fit(table.X, table.y).found_
+    assert model.notes_[0].startswith("Nothing reliable")
+
+
+def test_a_forced_column_is_adjusted_for_its_confounders(rng):
+    table = DESIGNS["confounded"](rng, 0.0)
+    selector = EnsembleSelector(always_include=["x"], random_state=0).fit(table.X, table.y)
+    full = sm.OLS(table.y, sm.add_constant(table.X)).fit()
+    for model in (selector.model_, selector.averaged_model_):
+        assert model.coefficients["coefficient"]["x"] == pytest.approx(
+            full.params["x"], abs=full.bse["x"] / 2
+        )
+
+
+def test_a_doubtful_selection_has_an_interval_that_reaches_zero(rng):
+    X = pd.DataFrame(np.linalg.qr(rng.normal(size=(100, 11)))[0] * 10).add_prefix("x")
+    y = X.pop("x10") + X.x0 + 0.29 * X.x1
+    terms = EnsembleSelector(threshold=0.5, random_state=0).fit(X, y).model_.coefficients
+    assert (
+        terms["lower"]["x1"] <= 0 < terms["coefficient"]["x1"] - 2 * terms["standard_error"]["x1"]
+    )
+    assert terms["coefficient"]["x0"] - terms["lower"]["x0"] == pytest.approx(
+        1.985 * terms["standard_error"]["x0"], rel=0.01
+    )
+
+
+def test_censored_counts_keep_their_rate(rng):
+    t = np.linspace(0, 6, 300)
+    counts = rng.poisson(40 * np.exp(-0.7 * t))
+    model = FormulaRegressor("a*exp(-k*t)", family="poisson")
+    model.fit(pd.DataFrame({"t": t}), counts.clip(5), censored=-1 * (counts < 5))
+    assert model.derive("k").value == pytest.approx(0.7, abs=0.03)
+
+
+def test_groups_go_with_constraints_units_classes_and_survival(rng):
+    X = pd.DataFrame({"x": np.tile(np.linspace(1, 4, 40), 3), "g": np.repeat(list("abc"), 40)})
+    slopes, brief = np.repeat([1.0, 2.0, 3.0], 40), {"by": "g", "generations": 3, "random_state": 0}
+    known = {"monotonic_cst": {"x": 1}, "units": {"x": "s"}, "target_units": "m"}
+    exact = SymbolicRegressor(**brief, **known).fit(X, slopes * X.x**2)
+    np.testing.assert_allclose(exact.predict(X), slopes * X.x**2, rtol=1e-6)
+    assert "unit" in exact.constants_
+    times = rng.exponential(np.exp(-X.x - 1.5 * slopes))
+    assert len(SymbolicRegressor(family="cox", **brief).fit(X, times).groups_)
+    assert len(SymbolicClassifier(**brief).fit(X, times < np.median(times)).groups_)
+
+
+def test_a_given_formula_obeys_constraints(rng):
+    x = np.linspace(0, 3, 30)
+    model = fit("quadratic(x)", {"x": x}, rng.normal(4 * x - x**2, 0.2), monotonic_cst={"x": 1})
+    assert np.diff(model.predict(pd.DataFrame({"x": x}))).min() >= 0
