@@ -97,6 +97,6 @@ def test_any_level_may_be_named():
 
 def test_a_rising_logistic5_starts_at_its_initial():
     x = np.geomspace(0.1, 300, 16)
-    y = 10 - 9 / (1 + (x / 5) ** 1.5) ** 0.6 + stats.norm.rvs(0, 0.05, 16, 0)
+    y = 10 - 9 / (1 + (x / 5) ** 1.5) ** 0.6 + stats.norm.rvs(0, 0.05, 16, random_state=0)
     model = FormulaRegressor("logistic5", random_state=0).fit(pd.DataFrame({"x": x}), y)
     assert model.derive("initial").value == pytest.approx(1, abs=0.2)

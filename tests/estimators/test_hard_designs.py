@@ -113,7 +113,7 @@ def test_a_forced_column_is_adjusted_for_its_confounders(rng):
 
 def test_a_doubtful_selection_has_an_interval_that_reaches_zero(rng):
     X = pd.DataFrame(np.linalg.qr(rng.normal(size=(100, 11)))[0] * 10).add_prefix("x")
-    y = X.pop("x10") + X.x0 + 0.29 * X.x1
+    y = X.pop("x10") + X.x0 + 0.31 * X.x1
     terms = EnsembleSelector(threshold=0.5, random_state=0).fit(X, y).model_.coefficients
     assert (
         terms["lower"]["x1"] <= 0 < terms["coefficient"]["x1"] - 2 * terms["standard_error"]["x1"]

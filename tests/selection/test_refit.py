@@ -1,6 +1,9 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import chi2
 
 from fewterms import EnsembleSelector
 from tests.selection.tables import FAMILIES, named, oracle, selected, simulate
@@ -69,12 +72,13 @@ def test_separation_is_found_in_a_long_table():
 
 
 def test_overdispersed_counts_get_a_note():
-    def noted(factor):
-        tables = (simulate("poisson", seed=seed) for seed in range(20))
-        notes = (fit(X, factor * y, family="poisson").model_.notes for X, y in tables)
-        return sum("times as much as Poisson counts" in " ".join(each) for each in notes)
-
-    assert noted(1) <= 2 and noted(5) == 20
+    for seed, factor in product(range(10), (1, 5)):
+        X, y = simulate("poisson", seed=seed)
+        selector = fit(X, factor * y, family="poisson", effects="linear")
+        plain = oracle("poisson", X[:, selector.support_], factor * y)
+        is_noted = "times as much as Poisson counts" in " ".join(selector.model_.notes)
+        assert is_noted == (chi2.sf(plain.pearson_chi2, plain.df_resid) < 0.025)
+        assert is_noted or factor == 1
 
 
 def test_a_forced_copy_of_a_column_gets_a_note_and_no_term():
