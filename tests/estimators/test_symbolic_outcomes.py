@@ -40,7 +40,7 @@ def test_survival_follows_the_true_curves(tmp_path):
     model, (X, _, _, hazards) = load(tmp_path / "model.json"), follow_up(1)
     survival, true = model.predict_survival(X, [0, 0.5, 2]), np.exp(-np.outer(hazards, [0, 0.5, 2]))
     assert np.array_equal(survival, cox().predict_survival(X, [0, 0.5, 2]))
-    assert (survival[:, 0] == 1).all() and np.abs(survival - true).mean() < 0.06
+    assert (survival[:, 0] == 1).all() and np.abs(survival - true).mean() < 0.04
     lower, upper = model.predict_survival_interval(X, [0, 0.5, 2])
     assert ((lower <= survival) & (survival <= upper)).all()
     assert 0.03 < np.mean((upper - lower)[:, 1:]) < 0.2
@@ -70,7 +70,7 @@ def test_with_an_exposure_the_formula_is_the_rate():
     (X, eta), years = columns(rng, 300), np.r_[0, rng.uniform(1, 30, 299)]
     y = rng.poisson(years * np.exp(eta) * rng.gamma(8, 1 / 8, 300))
     model = quick(family="negative_binomial").fit(X, y, exposure=years)
-    assert np.median(np.abs(model.predict(X) / np.exp(eta) - 1)) < 0.2
+    assert np.median(np.abs(model.predict(X) / np.exp(eta) - 1)) < 0.1
     assert model.predict(X, exposure=years) == pytest.approx(years * model.predict(X))
     lower, upper = model.predict_interval(X, 0.8, exposure=years)
     assert 0.8 < np.mean((lower <= y) & (y <= upper)) < 0.95

@@ -86,9 +86,7 @@ def test_units_and_order_of_columns_do_not_change_what_is_found(seed, powers, or
     changed = (X * scales)[:, order]
     plain, other = quick().fit(X, y), quick().fit(changed, y * unit)
     assert other.expression_.size == plain.expression_.size
-    # A constant is round only in some units, so snapping may move the average a little.
-    gaps = other.predict(changed) / unit - plain.predict(X)
-    assert np.abs(gaps).max() < 0.05 * plain.noise_
+    np.testing.assert_allclose(other.predict(changed) / unit, plain.predict(X), rtol=1e-5)
 
 
 def test_a_weight_is_a_repeat_count():

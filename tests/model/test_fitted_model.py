@@ -39,7 +39,7 @@ def test_counts_get_a_formula_a_band_and_a_file(tmp_path):
     model = SymbolicRegressor(family="poisson", generations=20, random_state=0).fit(X, y)
     assert (model.family_, model.expression_.variables) == ("poisson", ("dose", "age"))
     X, y, mean = counts(1, rows=2000)
-    assert np.median(np.abs(model.predict(X) / mean - 1)) < 0.15
+    assert np.median(np.abs(model.predict(X) / mean - 1)) < 0.1
     save(model, tmp_path / "model.json")
     lower, upper = load(tmp_path / "model.json").predict_interval(X)
     exact = stats.poisson.interval(0.9, mean)

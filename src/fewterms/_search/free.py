@@ -6,24 +6,34 @@ the rows as they would be if the best formula were monotone.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
+from fewterms._expression.building import applied, column, joined, number
 from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree
 from fewterms._model.constraints.shape import Monotone, ShapeConstraints
 from fewterms._model.evidence import DECISIVE
-from fewterms._model.fitting import THOROUGH
+from fewterms._model.fitting import QUICK, THOROUGH, polish
+from fewterms._model.form import Form
 from fewterms._model.likelihoods import Likelihood
+from fewterms._model.likelihoods.measurements import Gaussian
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import for_evidence
 from fewterms._model.starts import fit_from_scratch
 from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.domain import Domain, to_standard
 from fewterms._posterior.families import JUDGED_ROWS, FamilyContest
-from fewterms._posterior.problem import UNCONSTRAINED_ORIGIN, Problem, Proposal, SearchSettings
+from fewterms._posterior.problem import (
+    SEARCH_ORIGIN,
+    UNCONSTRAINED_ORIGIN,
+    Problem,
+    Proposal,
+    SearchSettings,
+)
 from fewterms._posterior.ranking import Ranking, rank
 from fewterms._posterior.scorer import Scorer, distinct
 from fewterms._posterior.snapping import is_exact
@@ -35,11 +45,14 @@ from fewterms._search.dimensions import bred_in_views, dimensionless_views
 from fewterms._search.exact.recovery import Recovered, recover, with_law, with_pole
 from fewterms._search.screening import Selector, screen_columns
 from fewterms._search.surfaces import response_surfaces
+from fewterms._terms.columns import forward_selection
 
 # A short search, as a share of the main one, finds a model good enough to show the noise.
 _PILOT = 0.1
 _CONTENDING_FORMULAS = 3
 _FINISHED_ON_ALL_ROWS = 8
+
+_TERMS_OF_A_LAW = 3
 
 _MENDED = 12
 _AFFORDABLE_NATS = 2.0
@@ -224,11 +237,34 @@ def _ranked(
     is_long = len(data.y) > JUDGED_ROWS
     formulas = [scorer.constant(), *scorer.admitted(scorer.refitted(g, THOROUGH) for g in guesses)]
     few = _few(scorer.problem, scorer.settings)
-    lines = with_bends(few) + response_surfaces(few)
+    lines = with_bends(few) + response_surfaces(few) + _log_linear(few)
     for each in lines + (bred[:_FINISHED_ON_ALL_ROWS] if is_long else bred):
         is_current = each.problem is scorer.problem
         formulas += [each] if is_current else scorer.admitted([scorer.refitted(each.proposal)])
     return rank(distinct(formulas), scorer, data, shrink=not is_long)
+
+
+def _log_linear(scorer: Scorer) -> list[Assessment]:
+    """Sums of columns and their logarithms, which a rough working response hides from breeding."""
+    problem, rows = scorer.problem, scorer.problem.standard
+    is_allowed = {"add", "log"} <= set(scorer.settings.operators)
+    if not (is_allowed and problem.n_columns) or problem.likelihood.is_least_squares(problem.data):
+        return []
+    order, found = problem.domain.order, []
+    path = forward_selection(rows.X[:, order], rows.y, rows.relative_weights)
+    options = [
+        [column(at), applied("log", column(at))][: 1 + int(rows.X[:, at].min() > 0)]
+        for at in order[list(islice(path, _TERMS_OF_A_LAW))].tolist()
+    ]
+    one = number(1.0, free=True)
+    for count in range(1, len(options) + 1):
+        sums = (
+            Form(joined("add", [*(applied("mul", one, term) for term in terms), one]))
+            for terms in product(*options[:count])
+        )
+        fits = (polish(each, rows, Gaussian(), QUICK) for each in sums)
+        found += scorer.converted(min(fits, key=lambda each: each[1])[0].tree, SEARCH_ORIGIN)
+    return found
 
 
 def fitted_guess(guess: Proposal, places: Ints, problem: Problem) -> Proposal:
