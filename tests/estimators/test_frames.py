@@ -91,8 +91,9 @@ def test_an_estimator_refuses_reordered_columns(convert):
 def test_a_null_is_a_blank(convert, name):
     table = X.astype({"smoker": "boolean", "age": "Int64"})
     table.loc[7, name] = None
-    with pytest.raises(ValueError, match=f"'{name}' contains a missing value .* row 7"):
-        read(convert(table))
+    data = read(convert(table))
+    rows, inputs = np.nonzero(np.isnan(data.X))
+    assert set(rows) == {7} and set(X.columns[data.encoding.sources[inputs]]) == {name}
 
 
 @each_library
@@ -125,8 +126,7 @@ def test_a_masked_value_is_a_blank():
     formula = Expression.parse("pdiv(a, b)")
     assert_array_equal(formula.evaluate(masked), [0.5, np.nan, 5 / 6])
     assert_array_equal(formula.evaluate({"a": 3, "b": masked[:, 1]}), [1.5, np.nan, 0.5])
-    with pytest.raises(ValueError, match=r"'x1' contains a missing value .* row 1"):
-        read(masked, [1, 2, 3])
+    assert_array_equal(read(masked, [1, 2, 3]).X, [[1, 2], [3, np.nan], [5, 6]])
     with pytest.raises(ValueError, match=r"y contains a missing value .* row 1"):
         read(masked[:, :1], masked[:, 1])
     with pytest.raises(ValueError, match=r"sigma contains a missing value .* row 1"):

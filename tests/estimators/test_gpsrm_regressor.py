@@ -214,7 +214,7 @@ def test_a_bad_setting_is_named(name, value):
 def test_bad_data_gets_an_error_that_names_the_cause():
     frame = pd.DataFrame(X, columns=["mass", "speed"])
     for table, target, cause in [
-        (frame.assign(speed=np.nan), Y, r"'speed' contains a missing value"),
+        (frame.assign(speed=np.nan), Y, r"'speed' is all blank"),
         (frame, np.append(Y[1:], np.inf), "y contains infinity in row 39"),
         (frame[:2], Y[:2], "Too few rows"),
     ]:

@@ -11,13 +11,19 @@ from fewterms._estimators.checks.inputs import check_new_data, check_training_da
 class LeastSquares(RegressorMixin, BaseEstimator):
     def fit(self, X, y, sample_weight=None):
         X, y, weights, self.encoding_ = check_training_data(self, X, y, sample_weight)
-        root = np.sqrt(weights)
+        X, root = np.nan_to_num(X), np.sqrt(weights)
         self.coef_ = np.linalg.lstsq(np.c_[X, np.ones(len(X))] * root[:, None], y * root)[0]
         return self
 
     def predict(self, X):
         check_is_fitted(self)
-        return check_new_data(self, X, self.encoding_) @ self.coef_[:-1] + self.coef_[-1]
+        X = check_new_data(self, X, self.encoding_, has_blanks=True)
+        return np.nan_to_num(X) @ self.coef_[:-1] + self.coef_[-1]
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
 
 @pytest.fixture
@@ -64,12 +70,10 @@ def test_an_unseen_level_is_named_and_read_as_the_reference(frame):
 @pytest.mark.parametrize(
     ("column", "values", "message"),
     [
-        ("dose", [1, 2, np.nan, 4], "'dose'.*NaN.*row 2"),
+        ("dose", [np.nan] * 4, "'dose' is all blank"),
         ("dose", [1, np.inf, 3, 4], "'dose'.*infinity.*row 1"),
-        ("dose", pd.array([1, 2, 3, None], dtype="Int64"), "'dose'.*NaN.*row 3"),
         ("dose", [1, "<0.01", 3, 4], "'dose' holds mixed"),
         ("dose", pd.date_range("2020-01-01", periods=4), "'dose' holds datetime"),
-        ("site", ["A", None, "B", "B"], "'site'.*NaN.*row 1"),
         ("site=A", [1, 2, 3, 4], "More than one column is named 'site=A'"),
     ],
 )

@@ -87,9 +87,9 @@ class FittedFormula(ABC):
 
     def _values(self, X: ArrayLike) -> Floats:
         """`[output, row]`."""
-        formulas = self._outputs().values()
+        table, formulas = self._read(X), self._outputs().values()
         return self._over_blanks(
-            lambda rows: np.array([each.evaluate(rows) for each in formulas]), self._read(X)
+            lambda rows: np.array([each.evaluate(rows) for each in formulas]), table
         )
 
     def _read_columns(self) -> Ints:

@@ -94,6 +94,15 @@ class Observations:
         return max(self.tolerance, rounding, _SMALLEST_ERROR)
 
     @cached_property
+    def one_observation(self) -> Floats:
+        """As a multiple of each row. Copies of a row that count for less make one up together."""
+        totals = self.weights
+        if totals.min() < 1:
+            copies = np.unique(np.c_[self.X, self.y], axis=0, return_inverse=True)[1]
+            totals = np.bincount(copies, totals).astype(np.float64)[copies]
+        return totals.clip(max=1) / self.weights
+
+    @cached_property
     def typical_sigma(self) -> float:
         """The error bar of a row of average precision."""
         return 1.0 if self.sigma is None else float(self.sigma[0] * np.sqrt(self.precisions[0]))

@@ -72,7 +72,7 @@ class Residuals:
             pull, information = pulls.sum(axis=1), squares.sum(axis=1) + ridge
             gains += share * pull**2 / information
             occam += share * np.log(information / ridge)
-            one = 1 / np.maximum(self._data.weights, 1)
+            one = self._data.one_observation
             best = np.arange(len(columns)), (pulls * one * np.sign(pull)[:, None]).argmax(axis=1)
             pull, information = (pull - (pulls * one)[best]), information - (squares * one)[best]
             spared += share * pull**2 / information
