@@ -1,4 +1,4 @@
-"""A quick part of the benchmark of claims. The limits are three standard errors of these few runs."""
+"""A quick part of the benchmark of claims. The limits are three standard errors of its runs."""
 
 import pytest
 

@@ -15,7 +15,6 @@ import fewterms
 from fewterms import EnsembleSelector, FormulaRegressor, SymbolicClassifier, SymbolicRegressor
 from fewterms._model.assumptions import proportionality
 from fewterms._model.observations import Observations
-from fewterms._saving.candidates import COHORT
 from tests.conftest import ROOT
 
 TRIAL = pd.read_csv(ROOT / "examples/trial.csv")

@@ -129,7 +129,10 @@ def test_a_members_error_and_criterion_are_those_of_its_refit(family):
     member = selector.fit(named(X), y).members_.iloc[0]
     fit, null = oracle(family, named(X)[list(member["selected"])], y), oracle(family, X[:, :0], y)
     assert member["error"] == pytest.approx(fit.deviance / null.deviance)
-    assert member["criterion"] == pytest.approx(fit.aic - null.aic)
+    true = oracle(family, X[:, [0, 2]], y)
+    dispersion = true.pearson_chi2 / true.df_resid if family == "poisson" else 1  # clearly above 1
+    quasi_aic = 2 * (null.llf - fit.llf) / dispersion + 2 * len(member["selected"])
+    assert member["criterion"] == pytest.approx(quasi_aic, rel=1e-6 if dispersion == 1 else 1e-2)
 
 
 def test_bolasso_drops_what_single_lassos_let_in():

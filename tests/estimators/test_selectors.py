@@ -173,13 +173,13 @@ def test_awkward_names_stay_as_they_are_and_reordered_columns_are_not_misread(se
         selector.transform(shuffled)
 
 
-def test_a_missing_value_is_refused_by_name_and_never_filled_in(selector):
+def test_a_blank_is_imputed_but_the_bare_formula_has_no_value_there(selector):
     X, y = simulate()
     selector.set_params(max_features=2).fit(named(X), y)
     X[3, 5] = X[4, 0] = np.nan
     assert np.flatnonzero(np.isnan(selector.model_.predict(named(X)))).tolist() == [4]
-    with pytest.raises(ValueError, match=r"'c0' contains a missing value \(NaN\) in row 4"):
-        selector.fit(named(X), y)
+    assert np.isfinite(selector.fit(named(X), y).predict(named(X))).all()
+    assert selector.get_support(indices=True).tolist() == [0, 2]
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ def test_weights_give_what_repeated_rows_give(family):
     selector = StabilitySelector(n_estimators=20, random_state=0)
     repeated = selector.fit(X.repeat(counts, axis=0), y.repeat(counts)).feature_importances_
     assert selector.fit(X, y, counts).feature_importances_ == pytest.approx(repeated)
-    assert selector.member_size_ == 5
+    assert selector.member_size_ == 4  # Copies count for less, and a member may hold a quarter.
 
 
 def test_pairs_of_members_split_the_rows_and_keep_each_subject_whole(monkeypatch):

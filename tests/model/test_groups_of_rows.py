@@ -39,7 +39,7 @@ def test_quadrature_gives_the_integral():
     loss = RandomIntercept(Binomial(), 1.5**2).loss(
         eta, Observations(COLUMNS, y, ONES, row_groups=GROUPS)
     )
-    assert loss == pytest.approx(-sum(np.log(chance(GROUPS == g)) for g in range(12)), abs=1e-3)
+    assert loss == pytest.approx(-sum(np.log(chance(g == GROUPS)) for g in range(12)), abs=1e-3)
 
 
 def test_eliminating_blocks_gives_the_schur_complement():
@@ -56,7 +56,7 @@ def test_the_clustered_sandwich_is_bell_and_mccaffreys():
     inverse = np.linalg.pinv(COLUMNS)
     left = np.eye(len(Y)) - COLUMNS @ inverse
     residuals, parts = left @ Y, []
-    for rows in (GROUPS == g for g in range(12)):
+    for rows in (g == GROUPS for g in range(12)):
         sizes, axes = np.linalg.eigh(left[np.ix_(rows, rows)])
         parts.append(inverse[:, rows] @ (axes / np.sqrt(sizes) @ axes.T) @ residuals[rows])
     quadratic = Quadratic(residuals, ONES)

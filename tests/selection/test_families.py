@@ -91,11 +91,17 @@ def test_poisson_with_exposure():
 
 
 def test_counts_whose_scatter_grows_faster_than_their_mean_have_robust_errors():
-    model, X, arguments = fixed_form("poisson, overdispersed")
-    oracle = sm.GLM(arguments["y"], design := sm.add_constant(X), sm.families.Poisson()).fit()
-    means, bread = oracle.mu, oracle.cov_params()
-    true = bread @ (design.T * (means + means**2 / 2)) @ design @ bread
-    assert_agrees(model, oracle.params, np.sqrt(np.diag(true)), rel=0.2)
+    rng, ratios = np.random.default_rng(0), []
+    for _ in range(40):
+        X = rng.normal(size=(200, 2))
+        y = rng.poisson((means := np.exp(1.5 + X @ [0.5, -0.5])) * rng.gamma(2, 0.5, 200))
+        selector = EnsembleSelector(family="poisson", always_include=[0, 1], effects="linear")
+        design = sm.add_constant(X)
+        bread = np.linalg.inv(design.T * means @ design)
+        true = bread @ (design.T * (means + means**2 / 2)) @ design @ bread
+        errors = selector.fit(X, y).model_.coefficients["standard_error"].to_numpy()
+        ratios.append(errors / np.sqrt(np.diag(true)))
+    assert np.mean(ratios, axis=0) == pytest.approx([1, 1, 1], abs=0.1)
 
 
 def test_cox_with_ties_and_its_survival():

@@ -99,7 +99,7 @@ def _outcome(
         return [known[find_name(text, known, "label")] for text in texts.tolist()]
     if len(found := set(texts.tolist()) - {roles["positive"]}) > 1:
         raise ValueError(
-            f"{dataset.target!r} holds {first_few(sorted(found))}. Say which is yes, with --positive."
+            f"{dataset.target!r} holds {first_few(sorted(found))}. Name the yes with --positive."
         )
     return np.take(classes, 1 * (texts == roles["positive"]))
 

@@ -181,7 +181,7 @@ class Blanks:
             @ ((values - centre).T / units)
             * np.sqrt((1 + 1 / count) / (count - 1))
         )
-        whole = root @ np.linalg.qr(np.r_[np.eye(len(moves)), moves.T], mode="r").T
+        whole = root @ np.linalg.qr(np.r_[np.eye(len(moves)), moves.T])[1].T
         lost = (1 - (units[:, 0] / standard_errors(whole).clip(1e-300)) ** 2).clip(1e-9, 1 - 1e-9)
         freedoms = 1 / (
             lost**2 / (count - 1)

@@ -84,7 +84,10 @@ class Candidate:
         freedom = max(model.freedom - float(data.weights @ is_wild), 1.0)
         noises = np.maximum(np.sqrt(np.resize(data.weights, len(eta)) / weights), data.resolution)
         tolerances = np.maximum(_SHORT_FORM_SHARE_OF_NOISE * noises, _SHORT_LAW * np.abs(eta))
-        short = rounded(model.form, slopes, tolerances, _SHORT_FORM_LEAST_DIGITS)
+        for digits in range(_SHORT_FORM_LEAST_DIGITS, 18):  # Slopes miss a bend beside a row.
+            short = rounded(model.form, slopes, tolerances, digits)
+            if not np.any(np.abs(short.linearised(data.X, likelihood)[0] - eta) > 2 * tolerances):
+                break
         return cls(
             model=model,
             error=float(np.sqrt(data.weights @ misses**2 / data.count)),

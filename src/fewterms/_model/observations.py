@@ -94,12 +94,25 @@ class Observations:
         return max(self.tolerance, rounding, _SMALLEST_ERROR)
 
     @cached_property
+    def _first_copies(self) -> Ints:
+        """For each row, the first that is the same in everything."""
+        parts = (self.X, self.y, self.sigma, self.exposure, self.censored, self.row_groups)
+        table = np.column_stack([each for each in parts if each is not None])
+        _, firsts, copies = np.unique(table, axis=0, return_index=True, return_inverse=True)
+        return firsts[copies]
+
+    def without_copies(self) -> Self:
+        """With one row, of their total weight, in place of each set of copies."""
+        weights = np.bincount(self._first_copies, self.weights).astype(np.float64)
+        firsts = np.unique(self._first_copies)
+        return replace(self.take(firsts), weights=weights[firsts])
+
+    @cached_property
     def one_observation(self) -> Floats:
         """As a multiple of each row. Copies of a row that count for less make one up together."""
-        totals = self.weights
-        if totals.min() < 1:
-            copies = np.unique(np.c_[self.X, self.y], axis=0, return_inverse=True)[1]
-            totals = np.bincount(copies, totals).astype(np.float64)[copies]
+        if self.weights.min() >= 1:
+            return 1 / self.weights
+        totals = np.bincount(self._first_copies, self.weights)[self._first_copies]
         return totals.clip(max=1) / self.weights
 
     @cached_property

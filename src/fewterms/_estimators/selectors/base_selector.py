@@ -251,7 +251,14 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
     def _fit_rows(self, task: Task, runner: Runner) -> Self:
         data, likelihood = task.rows.for_search, task.likelihood
         telling = (for_evidence if self._models_row_groups else as_independent)(data, likelihood)
-        self._fit(task, rows := counted_once(telling, likelihood), runner)
+
+        def once(eta: Floats | None = None) -> Observations:
+            """Discounted copies must not pass for rows of their own, as in a bootstrap."""
+            rows = counted_once(telling, likelihood, eta)
+            is_discounted = rows.count < telling.count and data.row_groups is None
+            return rows if self._models_row_groups or not is_discounted else rows.without_copies()
+
+        self._fit(task, rows := once(), runner)
         # An effect can hide how alike the rows of a group are, or pass for replicates' likeness.
         model = self.model_._candidate.model
         eta = model.form.linearised(data.X, model.likelihood)[0]
@@ -261,10 +268,7 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
                 fewer := as_independent(data, likelihood, scores / data.weights)
             ).count < rows.count:
                 self._fit(task, fewer, runner)
-        elif (
-            self.found_
-            and (more := counted_once(telling, likelihood, eta)).count > _MORE * rows.count
-        ):
+        elif self.found_ and (more := once(eta)).count > _MORE * rows.count:
             self._fit(task, more, runner)
         return self
 

@@ -12,7 +12,8 @@ from fewterms._common.arrays import Floats, Ints
 from fewterms._common.settings import check_choice, check_count, check_number
 from fewterms._common.wording import first_few
 from fewterms._estimators.checks.inputs import draw_seed
-from fewterms._estimators.selectors.base_selector import BaseSelector
+from fewterms._estimators.selectors.base_selector import BaseSelector, Task
+from fewterms._model.observations import Observations
 from fewterms._published.ensembles.lassos import (
     bolasso,
     default_member_size,
@@ -39,6 +40,9 @@ class UnpooledSelector(BaseSelector):
     """Near-duplicates can then all miss the threshold, and a note says so."""
 
     _pools_votes = False
+
+    def _design(self, task: Task, rows: Observations) -> Design:
+        return super()._design(task._replace(likelihood=task.likelihood.for_paths), rows)
 
     @property
     def notes_(self) -> tuple[str, ...]:

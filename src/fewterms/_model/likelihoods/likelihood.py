@@ -144,6 +144,11 @@ class Likelihood(ABC):
         return self
 
     @property
+    def for_paths(self) -> "Likelihood":
+        """One for the same mean, on which a path of reweighted lassos settles."""
+        return self
+
+    @property
     def within_groups(self) -> "Likelihood":
         """The family that the rows follow, given any intercepts of their groups."""
         return self

@@ -255,6 +255,10 @@ class Combined(Gaussian):
         )
 
     @property
+    def for_paths(self) -> Likelihood:
+        return Gaussian()
+
+    @property
     def is_strained(self) -> bool:
         return self.noise_share == _LARGEST_SHARE
 
