@@ -75,7 +75,7 @@ def groups(seeds: range) -> str:
         tops = rng.normal(10, 1, 13)
         y = rng.normal(tops[subject] * np.exp(-0.4 * t), 0.6)
         formula = "top[subject]*exp(-k[subject]*t)" if seed % 2 else "top[subject]*exp(-k*t)"
-        model = FormulaRegressor(formula, random_state=seed).fit(X, y)
+        model = FormulaRegressor(formula, pool=True, random_state=seed).fit(X, y)
         if seed % 2:
             for name in ("top", "k"):
                 held[f"p < 0.05 for `{name}`"].append(model.groups_["p_value"][name] < 0.05)
