@@ -15,7 +15,6 @@ import numpy as np
 from fewterms._common.arrays import Floats
 from fewterms._model.average import Average, winsorised_moments
 from fewterms._model.divergence import Divergence
-from fewterms._model.evidence import STRONG
 from fewterms._posterior.assessment import TEMPERATURE, Assessment
 from fewterms._posterior.problem import LINEAR_ORIGIN, Problem
 from fewterms._posterior.reference import Reference
@@ -51,19 +50,18 @@ class Posterior:
     def laws(self) -> dict[Assessment, float]:
         """By how many nats each is established, after what it would lose against the average.
 
-        A straight line in one column stands unless the evidence against it is strong.
+        If anything is found, a straight line is the default shape, and pays only for its column.
         """
         rival, leads = np.logaddexp(self._evidences[0], self._rival), {}
         for each in self.formulas[1:]:
-            is_line = (
-                each.proposal.origin is LINEAR_ORIGIN and len(each.form.tree.used_columns) == 1
-            )
-            lead = each.log_evidence - rival + (STRONG if is_line else 0.0)
+            lead, columns = each.log_evidence - rival, len(each.form.tree.used_columns)
             if (
-                lead > 0
-                and each.log_evidence > self._evidences[0]
-                and lead > (loss := self.loss(each))
+                each.proposal.origin is LINEAR_ORIGIN
+                and columns == 1
+                and self.log_odds_of_nothing < 0
             ):
+                lead += each.code_length - np.log(self.problem.n_columns)
+            if lead > 0 and lead > (loss := self.loss(each)):
                 leads[each] = lead - loss
         return leads
 
