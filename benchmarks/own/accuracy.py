@@ -42,7 +42,7 @@ def nist(folder: Path, seeds: range) -> str:
         X, known = X.drop(columns="y"), pd.DataFrame(problem["parameters"]).T
         scores, began = [], time.process_time()
         for seed in seeds:
-            model = FormulaRegressor(formula, random_state=seed).fit(X, y)
+            model = FormulaRegressor(formula, family="gaussian", random_state=seed).fit(X, y)
             found = model.constants_.loc[known.index]
             scores.append(
                 [
