@@ -113,11 +113,8 @@ def test_scattered_blanks_are_accounted_for():
     table = full.mask(np.random.default_rng(1).random(full.shape) < 0.05)
     path = write(table.assign(y=3 * full.x4**2 + 0.1 * noise(100, 1, seed=2).x0))
     result = record("fit", path, "-t", "y", *QUICK_FIT)
-    lost = [row for rows in result["rows_left_out"] for row in rows["rows"]]
-    assert result["variables"] == ["x4"]
-    assert set(table.index[table.x4.isna()] + 2) <= set(lost)
-    assert result["rows_used"] == 100 - len(lost) > 85
-    assert "x4" not in result["filled_blanks"]
+    assert (result["variables"], result["rows_used"]) == (["x4"], 100)
+    assert result["filled_blanks"]["x4"] == table.x4.isna().sum() == 3
     complete = record("fit", path, "-t", "y", "--complete-rows", *QUICK_FIT)
     assert (complete["rows_used"], complete["filled_blanks"]) == (len(table.dropna()), {})
 

@@ -206,7 +206,8 @@ def _wald_p_value(model: FittedModel, data: Observations) -> float:
     eta, effects = eta - eta.mean(), max(model.effects, 1)
     error = np.linalg.norm(eta @ moves) / (eta @ eta)
     assert model.freedoms is not None
-    return float(fdtrc(effects, model.freedoms.mean(), error**-2 / effects))
+    freedom = model.freedoms.mean() if len(model.freedoms) else model.freedom
+    return float(fdtrc(effects, freedom, error**-2 / effects))
 
 
 def _blocks(is_blank: Bools, sources: Ints) -> Iterator[tuple[Ints, Bools]]:
