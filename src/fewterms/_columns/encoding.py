@@ -189,11 +189,16 @@ def _numbers(column: Column, values: pd.Series) -> Floats:
     return numbers.to_numpy(dtype=np.float64, na_value=np.nan)[:, None]
 
 
+def withheld_levels(count: int) -> tuple[str, ...]:
+    """They stand for the labels of a column that no saved formula reads."""
+    return tuple(f"#{k}" for k in range(count))
+
+
 def _indicators(column: Column, values: pd.Series) -> Floats:
     codes, found = pd.factorize(values)
     labels = [column.level_of(label) or label for label in map(_label, found.array)]
     unseen = sorted(set(labels) - set(column.levels))
-    if unseen:
+    if unseen and column.levels != withheld_levels(len(column.levels)):
         is_of_groups = column.levels[0] == NEW_GROUP
         as_what = f"are treated as the reference level, {column.levels[0]!r}"
         warnings.warn(

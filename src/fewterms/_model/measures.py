@@ -59,11 +59,11 @@ def concordance(
         return None
     value = float(right.sum() / pairs.sum())
     influences = 2 * (right - value * pairs) / pairs.sum()
-    if (
-        y.ndim == 1 and censored is None and len(np.unique(y)) == 2
-    ):  # DeLong's, by each class's variance
-        sizes = np.where(y == y.max(), np.sum(y == y.max()), np.sum(y < y.max()))
-        influences *= np.sqrt(sizes / np.maximum(sizes - 1, 1))
+    if y.ndim == 1 and censored is None and len(np.unique(y)) == 2:  # DeLong's, class by class
+        units = np.arange(len(y)) if groups is None else groups
+        for rows in (np.flatnonzero(y == each) for each in np.unique(y)):
+            size = len(np.unique(units[rows]))
+            influences[rows] *= np.sqrt(size / max(size - 1, 1))
     error = float(np.linalg.norm(influences if groups is None else np.bincount(groups, influences)))
     if 0 < value < 1:
         half = ndtri((1 + _LEVEL) / 2) * error / (value * (1 - value))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, cast
 import numpy as np
 
 import fewterms
-from fewterms._columns.encoding import Column, Encoding
+from fewterms._columns.encoding import Column, Encoding, withheld_levels
 from fewterms._common.files import write_atomically
 from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._estimators.class_probabilities import ClassProbabilities
@@ -81,9 +81,7 @@ def _without_idle_labels(model: FittedFormula) -> Encoding:
     read = set(model.encoding_.sources[model._read_columns()].tolist())
     return Encoding(
         tuple(
-            column
-            if at in read
-            else Column(column.name, tuple(f"#{k}" for k in range(len(column.levels))))
+            column if at in read else Column(column.name, withheld_levels(len(column.levels)))
             for at, column in enumerate(model.encoding_.columns)
         )
     )
