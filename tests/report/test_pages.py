@@ -75,7 +75,7 @@ def test_a_loaded_model_has_a_whole_offline_report(name, tmp_path):
     model = load(tmp_path / "model.json")
     page = report(model, training_table()[0], numbers_for(name))
     last = ["Valid range", "Use the formula", "Left out", "Columns", "Repeat this run"]
-    optional = ("Optimum", "Next measurement", "Differences", "Odds ratios")
+    optional = ("Optimum", "Next measurement", "Differences", "Odds ratios", "Rate ratios")
     headings = [text for text in page.within("h2") if text not in optional]
     assert headings == ["Held-out error", *HEADINGS.get(name, SELECTION_HEADINGS), *last]
     formula = model.model_.expression if hasattr(model, "model_") else model.expression_
