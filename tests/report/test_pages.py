@@ -23,10 +23,10 @@ from tests.saving.models import ESTIMATORS, GUESS, fitted, target_for, training_
 pytestmark = pytest.mark.filterwarnings("error")
 
 SCRIPT = "</pre></title><script>alert(1)</script>"
-SELECTION_HEADINGS = ["Importances", "Refitted model", "Fit"]
 HEADINGS = {
     "SymbolicRegressor": [
         "Constants",
+        "Differences",
         f"Constants of the guess {GUESS}",
         "Fit",
         "Effects",
@@ -36,6 +36,7 @@ HEADINGS = {
     "FormulaRegressor": [
         "Constants",
         "Constants for each site",
+        "Differences",
         "Constants of the formula a*b*michaelis_menten(lambda)",
         "Fit",
         "Effects",
@@ -75,9 +76,12 @@ def test_a_loaded_model_has_a_whole_offline_report(name, tmp_path):
     model = load(tmp_path / "model.json")
     page = report(model, training_table()[0], numbers_for(name))
     last = ["Valid range", "Use the formula", "Left out", "Columns", "Repeat this run"]
-    optional = ("Optimum", "Next measurement", "Differences", "Odds ratios", "Rate ratios")
-    headings = [text for text in page.within("h2") if text not in optional]
-    assert headings == ["Held-out error", *HEADINGS.get(name, SELECTION_HEADINGS), *last]
+    headings = [text for text in page.within("h2") if text not in ("Optimum", "Next measurement")]
+    contrasts = {"binomial": "Odds ratios", "poisson": "Rate ratios"}.get(
+        model.family_, "Differences"
+    )
+    own = HEADINGS.get(name, ["Importances", "Refitted model", contrasts, "Fit"])
+    assert headings == ["Held-out error", *own, *last]
     formula = model.model_.expression if hasattr(model, "model_") else model.expression_
     assert {str(formula), formula.export("sql"), SCRIPT} <= set(page.within("pre"))
     assert all(SCRIPT in page.within(tag) for tag in ("p", "li", "mi", "th", "td"))

@@ -29,7 +29,7 @@ def test_a_kept_file_gives_its_answers(path):
 @each_kept
 def test_a_damaged_file_is_refused_or_answers_without_a_crash(path, tmp_path):
     draw, refused, X = random.Random(0), 0, rows().head(3)
-    for _ in range(ROUNDS // 2):
+    for _ in range(ROUNDS):
         document = json.loads(path.read_bytes())
         mutate(document, draw)
         (tmp_path / "fuzzed.json").write_text(json.dumps(document))
@@ -41,4 +41,4 @@ def test_a_damaged_file_is_refused_or_answers_without_a_crash(path, tmp_path):
             continue
         with warnings.catch_warnings(action="ignore"), suppress(ValueError):  # Its columns changed.
             answers(model, X)
-    assert refused > 0 and load(path)
+    assert 0 < refused < ROUNDS
