@@ -90,6 +90,12 @@ def gaussian_process(sample: Sample, seed: int, *, isotropic: bool = False) -> l
         return _score(TransformedTargetRegressor(scaled, transformer=StandardScaler()), sample)
 
 
+def boosting_machine(sample: Sample, seed: int) -> list[Record]:
+    from interpret.glassbox import ExplainableBoostingRegressor
+
+    return _score(ExplainableBoostingRegressor(random_state=seed, n_jobs=1), sample)
+
+
 def training_mean(sample: Sample, seed: int) -> list[Record]:
     return _score(DummyRegressor(), sample)
 

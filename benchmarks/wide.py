@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import outcomes
 from benchmarks.markdown import markdown_table
 from benchmarks.ours import fewterms
-from benchmarks.peers import gaussian_process
+from benchmarks.peers import boosting_machine, gaussian_process
 from benchmarks.problems.outcome_tables import split_of
 from benchmarks.problems.real_tables import RealTable, wide_tables
 from benchmarks.runner import RESULTS, Record, read_records
@@ -33,7 +33,7 @@ def numbers(table: RealTable, method: str, seed: int) -> list[Record]:
     if method == "peer":
         readings = gaussian_process(sample, seed, isotropic=True)
     else:
-        readings = fewterms(sample, seed)
+        readings = {"ours": fewterms, "ebm": boosting_machine}[method](sample, seed)
     return [
         each | {"model": each.get("rule", method), "error": each["rmse"] / sample.deviation}
         for each in readings
@@ -87,7 +87,7 @@ def summary(records: list[Record]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("methods", nargs="*", help="ours, peer; with none, it prints the table")
+    parser.add_argument("methods", nargs="*", help="of ours, peer and ebm; none prints the table")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--every", type=int, default=1, help="take only every Nth task")
     parser.add_argument("--results", type=Path, default=RESULTS / "wide.jsonl")
@@ -100,6 +100,7 @@ def main() -> None:
         for table in wide_tables()[:: options.every]
         for method in options.methods
         if (table.name, method, options.seed) not in done
+        and (method != "ebm" or table.kind == "number")
     ]
     path.parent.mkdir(parents=True, exist_ok=True)
     parallel = Parallel(n_jobs=options.jobs, return_as="generator_unordered", batch_size=1)
