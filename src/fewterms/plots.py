@@ -3,7 +3,7 @@
 Each takes a fitted estimator, draws on `ax` or else on a new figure, and returns the axes.
 """
 
-from fewterms._report.fit_plots import plot_effect, plot_fit, plot_residuals
+from fewterms._report.fit_plots import plot_curves, plot_effect, plot_fit, plot_residuals
 from fewterms._report.model_plots import (
     plot_coefficients,
     plot_importances,
@@ -13,6 +13,7 @@ from fewterms._report.model_plots import (
 
 __all__ = [
     "plot_coefficients",
+    "plot_curves",
     "plot_effect",
     "plot_fit",
     "plot_importances",

@@ -32,8 +32,11 @@ from fewterms._running.cluster import cluster
 from fewterms._summary.account import build_account, validate
 from fewterms._summary.content import Account
 from fewterms._summary.held_out import Analysis
+from fewterms._summary.reporters.curves import curve_table
 from fewterms._summary.writers import as_text
+from fewterms._tables.layout import distinct_names
 from fewterms._tables.reading import STANDARD_INPUT
+from fewterms._tables.writing import format_table
 from fewterms._validation.folds import DEFAULT_FOLDS
 from fewterms._validation.procedure import Fitted
 
@@ -41,6 +44,8 @@ _FOUND_ON_ALL_ROWS = (
     "The held-out error is that of the chosen formula, whose constants were fitted again in each "
     "fold. Its form was found on all rows, so new rows may do a little worse."
 )
+_EXCLUSIONS = [("folds", "no_validate"), ("columns", "formula"), ("columns", "template")]
+_EXCLUSIONS += [(name, "each") for name in ("folds", "export", "standards", "groups")]
 _FEWEST_ROWS_TO_VALIDATE = 6
 _MOST_ROWS_TO_VALIDATE = 2_000
 _MOST_CELLS_TO_VALIDATE = 500_000
@@ -56,6 +61,7 @@ def analyse(estimator: FormulaEstimator, outcome: Outcome, arguments: Namespace)
     analysis = Analysis(
         outcome.dataset, outcome.name, fitted, interrupted=stopped(fitted.model) == "interrupt"
     )
+    analysis.has_standards = arguments.standards
     said = dict.fromkeys(str(warning.message) for warning in caught)
     analysis.warnings = [text for text in said if text not in fitted.model.notes_]
     analysis.not_validated = _why_not_validate(analysis, arguments, time.monotonic() - start)
@@ -67,12 +73,16 @@ def analyse(estimator: FormulaEstimator, outcome: Outcome, arguments: Namespace)
 
 def check_run(arguments: Namespace) -> None:
     """Before any work: the files to write, and flags that another would leave idle."""
-    check_outputs([arguments.save, arguments.report, arguments.figure], [arguments.table])
+    check_outputs(
+        [arguments.save, arguments.report, arguments.figure, arguments.curve_table],
+        [arguments.table],
+    )
+    for name, needed in (("each", "formula"), ("curve_table", "each"), ("band", "figure")):
+        if vars(arguments)[name] and not vars(arguments)[needed]:
+            raise UsageError(f"{arguments.flags[name]} needs {arguments.flags[needed]}.")
     if arguments.figure and Path(arguments.figure).suffix.lower() not in (".pdf", ".svg", ".png"):
         raise UsageError("--figure needs a name that ends in .pdf, .svg or .png.")
-    if arguments.band and not arguments.figure:
-        raise UsageError("--band needs --figure.")
-    for name, other in (("folds", "no_validate"), ("columns", "formula"), ("columns", "template")):
+    for name, other in _EXCLUSIONS:
         if vars(arguments)[name] and vars(arguments).get(other):
             raise UsageError(
                 f"{arguments.flags[name]} does not apply with {arguments.flags[other]}."
@@ -98,6 +108,8 @@ def _why_not_validate(analysis: Analysis, arguments: Namespace, fit_seconds: flo
     X = analysis.dataset.X
     if arguments.no_validate:
         return "--no-validate was given."
+    if arguments.each:
+        return "Each curve has a status instead."
     if analysis.interrupted:
         return "The search was interrupted."
     if arguments.folds:
@@ -176,6 +188,7 @@ def deliver(analysis: Analysis, arguments: Namespace) -> None:
                 roles=_roles(analysis, arguments),
             ),
         ),
+        (arguments.curve_table, partial(_write_curves, analysis)),
         (arguments.figure, partial(_write_figure, account, arguments)),
         (arguments.report, partial(_write_report, account, arguments)),
     ]
@@ -230,6 +243,15 @@ def _write_report(account: Account, arguments: Namespace, path: str) -> None:
 
     source = "standard input" if arguments.table == STANDARD_INPUT else Path(arguments.table).name
     write_atomically(path, as_html(account, source, repeat_command(arguments)))
+
+
+def _write_curves(analysis: Analysis, path: str) -> None:
+    table = curve_table(analysis)
+    header = distinct_names([str(table.index.name), *table.columns])
+    rows = (["" if cell != cell else str(cell) for cell in row] for row in table.itertuples())
+    write_atomically(
+        path, format_table([header, *rows], "\t" if path.lower().endswith(".tsv") else ",")
+    )
 
 
 def _write_figure(account: Account, arguments: Namespace, path: str) -> None:

@@ -10,9 +10,10 @@ from fewterms._common.files import write_atomically
 from fewterms._common.settings import SettingError
 from fewterms._estimators.answers import GivesAnswers
 from fewterms._estimators.candidates import CandidateEstimator
+from fewterms._estimators.curves import FittedFormulas
 from fewterms._estimators.fitted import FittedFormula
 from fewterms._model.answers import Estimate
-from fewterms._summary.constants import derived_quantities
+from fewterms._summary.constants import derived_quantities, named_quantity
 from fewterms._tables.names import find_name
 from fewterms._tables.writing import format_table
 
@@ -43,6 +44,8 @@ def check_answer_flags(estimator: FittedFormula, arguments: Namespace) -> None:
 def choose(model: FittedFormula, row: int | None) -> None:
     if row is None:
         return
+    if model._label_columns:
+        raise UsageError("--choose is for rival formulas, and --each has one.")
     model = with_candidates(model, "--choose")
     try:
         model.choose(row)
@@ -51,12 +54,28 @@ def choose(model: FittedFormula, row: int | None) -> None:
         raise ValueError(f"--choose {row} is past the last candidate, which is {last}.") from None
 
 
+def chosen(model: FittedFormula, arguments: Namespace) -> FittedFormula:
+    """The candidate or the curve that the flags name, of a saved model."""
+    if arguments.curve is not None:
+        if not isinstance(model, FittedFormulas) or not model._label_columns:
+            raise UsageError("--curve is for a model that was fitted with --each.")
+        model = model.curve(arguments.curve)
+    choose(model, arguments.choose)
+    return model
+
+
 def answer(analysis: "Analysis", arguments: Namespace) -> None:
     """A mistake in these flags is reported beside a search's result, which it must not cost."""
     model, analysis.level = analysis.fitted.model, arguments.level
     try:
         choose(model, arguments.choose)
-        if arguments.derive:
+        if model._label_columns:
+            quantities = dict(map(named_quantity, arguments.derive))
+            derive = with_answers(model, "--derive").derive
+            analysis.derived_by_curve = {
+                k: derive(v, arguments.level) for k, v in quantities.items()
+            }
+        elif arguments.derive:
             analysis.derived = derived_quantities(
                 with_answers(model, "--derive"), arguments.derive, arguments.level
             )
@@ -67,6 +86,8 @@ def answer(analysis: "Analysis", arguments: Namespace) -> None:
 
 
 def print_derived(model: FittedFormula, arguments: Namespace) -> None:
+    if model._label_columns:
+        raise UsageError("Name a curve with --curve, or give --derive to fit, with --table.")
     estimates = derived_quantities(
         with_answers(model, "--derive"), arguments.derive, arguments.level
     )

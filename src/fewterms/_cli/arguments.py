@@ -47,18 +47,24 @@ _COMMON = {
 
 def add_outcome(parser: Parser) -> None:
     add = parser.section("classes, counts and survival")
-    add("--positive", "LABEL", "the class that counts as yes (default: the last in sort order)")
     add("--order", "LABELS", "ordered classes from the lowest: mild,moderate,severe", **REPEATED)
+    add_roles(add)
+
+
+def add_roles(add: Any) -> None:
+    add("--positive", "LABEL", "the class that counts as yes (default: the last in sort order)")
     add("--exposure", "COLUMN", "the time or size over which each count was taken")
     add("--trials", "COLUMN", "the target counts the successes among so many")
     add("--event", "COLUMN", "whether each time ended in the event, or was cut short")
     add("--event-label", "LABEL", "the value of --event that means that it happened")
+    add("--strata", "COLUMN", "the rows of each label have a baseline hazard of their own")
 
 
 def add_new_outcome(add: Any) -> None:
     """For `predict`."""
     add("--exposure", "COLUMN", "give counts for this time or size, not rates")
     add("--times", "LIST", "add the survival at these times, such as 12,24", type=times)
+    add("--strata", "COLUMN", "for that: each row's stratum, if its column has a new name")
 
 
 def add_own_formula(parser: Parser) -> None:
@@ -78,7 +84,11 @@ def add_own_formula(parser: Parser) -> None:
         action="append",
         dest="functions",
     )
+    add = parser.section("many curves")
+    add("--each", "COLUMN", "fit --formula to the rows of each label by themselves")
+    add("--table", "FILE", "write a row for each curve, as CSV", dest="curve_table")
     add = parser.section("answers")
+    add("--standards", None, "the rows are standards: give their recovery and the detection limits")
     add_derive(add)
     add_choose(add)
 
@@ -127,6 +137,12 @@ def add_choose(add: Any) -> None:
         "use this row of the candidates; the best is 0",
         type=whole_number(0),
     )
+
+
+def add_part(add: Any) -> None:
+    """Of a saved model."""
+    add_choose(add)
+    add("--curve", "LABEL", "of the curves of --each, the one to use")
 
 
 def add_inversion(parser: Parser) -> None:
@@ -251,7 +267,7 @@ def _fit(parser: Parser) -> None:
     add(
         "--sigma-x",
         "COLUMN=ERRORS",
-        "an input's error bars, for --formula",
+        "an input's error bars",
         type=_errors,
         action=_Named,
     )
@@ -298,6 +314,7 @@ def _select(parser: Parser) -> None:
     add("--always-include", "COLUMNS", "stay in the model whatever their effect", **REPEATED)
     add_outcome(parser)
     parser.set_defaults(formula=None, sigma_x=None, choose=None, derive=[], level=0.9)
+    parser.set_defaults(each=None, curve_table=None, standards=False)
     add = parser.section("selection")
     add(
         "--method",
@@ -353,7 +370,7 @@ def _predict(parser: Parser) -> None:
     add("--sigma", "COLUMN", "the new rows' error bars, for the band")
     add_new_outcome(add)
     add("--json", None, "print JSON instead of CSV")
-    add_choose(add)
+    add_part(add)
     add_inversion(parser)
     add_reading(parser)
 
@@ -364,15 +381,11 @@ def _evaluate(parser: Parser) -> None:
     parser.add_argument("table", metavar="TABLE", help=TABLE_HELP)
     add = parser.section("the outcome (needed only where it differs from the training table's)")
     add("--target -t", "COLUMN", "the column that was explained", dest="outcome")
-    add("--positive", "LABEL", "the class that counts as yes")
-    add("--exposure", "COLUMN", "the time or size over which each count was taken")
-    add("--trials", "COLUMN", "the target counts the successes among so many")
-    add("--event", "COLUMN", "whether each time ended in the event, or was cut short")
-    add("--event-label", "LABEL", "the value of --event that means that it happened")
+    add_roles(add)
     add = parser.section("output")
     add("--figure", "FILE", "write the calibration plot of risks, as PDF, SVG or PNG")
     add("--json", None, "print JSON instead of the summary")
-    add_choose(add)
+    add_part(add)
     add_reading(parser)
 
 
@@ -386,7 +399,7 @@ def _export(parser: Parser) -> None:
     add("--allow-new-levels", None, "give an unknown label a number, as predict does")
     add("--output -o", "FILE", "write it here, not to standard output")
     add("--json", None, "print it inside a JSON object")
-    add_choose(add)
+    add_part(add)
     add_derive(add)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fewterms._cli.answers import choose
+from fewterms._cli.answers import chosen
 from fewterms._cli.console import print_json
 from fewterms._cli.inputs import load_table
 from fewterms._cli.model_file import ROLES, load_model
@@ -31,18 +31,17 @@ from fewterms._tables.new_rows import read_new_rows
 def run(arguments: Namespace) -> None:
     check_outputs([arguments.figure], [arguments.model, arguments.table])
     model, _, legend, roles = load_model(arguments.model)
-    choose(model, arguments.choose)
+    model = chosen(model, arguments)
     roles |= {name: value for name in ROLES if (value := vars(arguments)[name])}
     if not (target := arguments.outcome or roles.get("target")):
         raise UsageError("This model does not know its target's column. Give it with --target.")
     used, takes = used_columns(model), model._likelihood.takes
     table = load_table(arguments, [target, *used])
-    new = read_new_rows(
-        table, [each for each in model.encoding_.columns if each.name in used], legend
-    )
+    new = read_new_rows(table, [each for each in model._columns if each.name in used], legend)
     choices = Choices(
         target,
         exposure=roles.get("exposure"),
+        strata=roles.get("strata"),
         event=roles.get("event"),
         event_label=roles.get("event_label"),
         carried=tuple(filter(None, [roles.get("trials")])),
@@ -52,7 +51,7 @@ def run(arguments: Namespace) -> None:
         has_inputs=False,
     )
     dataset = build_dataset(table, choices)
-    names = [column.name for column in model.encoding_.columns]
+    names = [column.name for column in model._columns]
     X = new.X.iloc[pd.Index(table.rows).get_indexer(pd.Index(dataset.rows))].reindex(columns=names)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
@@ -62,6 +61,7 @@ def run(arguments: Namespace) -> None:
             _outcome(model, dataset, legend, roles),
             exposure=dataset.exposure,
             censored=dataset.censored,
+            strata=dataset.strata,
             trials=dataset.carried.get(roles.get("trials", "")),
         )
     said = dict.fromkeys(str(each.message) for each in caught)

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from fewterms._cli.answers import choose, find_label, print_derived
+from fewterms._cli.answers import chosen, find_label, print_derived
 from fewterms._cli.console import print_data, print_json
 from fewterms._cli.model_file import export_formula, load_model
 from fewterms._cli.parser import UsageError
@@ -19,7 +19,7 @@ def run(arguments: Namespace) -> None:
     if arguments.allow_new_levels and (arguments.derive or arguments.format in _READ_NO_LABELS):
         raise UsageError("--allow-new-levels is for a format that reads labels, such as python.")
     saved = load_model(arguments.model)
-    choose(saved.model, arguments.choose)
+    saved = saved._replace(model=chosen(saved.model, arguments))
     if arguments.derive:
         print_derived(saved.model, arguments)
         return

@@ -44,8 +44,8 @@ def run(arguments: Namespace) -> None:
         check_constants("guess", arguments.guesses, arguments, dataset)
     if arguments.template:
         check_constants("template", [arguments.template], arguments, dataset)
-    if sample.sigma_x is not None and not arguments.formula:
-        raise UsageError("--sigma-x needs --formula.")
+    if sample.sigma_x is not None and not has_fit_parameter(estimator, "sigma_x"):
+        raise UsageError("--sigma-x is for measurements, and not for --method gpsrm.")
     deliver(analyse(estimator, outcome._replace(dataset=dataset), arguments), arguments)
 
 

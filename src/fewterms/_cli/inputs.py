@@ -41,6 +41,7 @@ def load_dataset(arguments: Namespace, *, limits: bool = False, classes: bool = 
         complete_rows=arguments.complete_rows,
         carried=tuple(filter(None, [arguments.trials, *(arguments.sigma_x or {}).values()])),
         exposure=getattr(arguments, "exposure", None),
+        strata=arguments.strata,
         event=getattr(arguments, "event", None),
         event_label=getattr(arguments, "event_label", None),
         limits=limits,

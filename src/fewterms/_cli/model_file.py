@@ -4,12 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fewterms._cli.parser import UsageError
 from fewterms._common.arrays import Floats
 from fewterms._estimators.fitted import FittedFormula, outputs_of, used_columns
 from fewterms._tables.legend import TableLegend
-from fewterms._tables.new_rows import NOT_READ, NewRows
+from fewterms._tables.new_rows import NewRows
 
-ROLES = ("positive", "exposure", "trials", "event", "event_label")
+ROLES = ("positive", "exposure", "trials", "event", "event_label", "strata")
 
 
 class SavedModel(NamedTuple):
@@ -73,6 +74,8 @@ def export_formula(
 
     Several classes each stand under a heading, unless `label` names one.
     """
+    if model._label_columns:
+        raise UsageError("Each curve has its own formula. Save them, and name one with --curve.")
     options |= {"cells": legend.cells} if format == "excel" else {}
     formulas = outputs_of(model, short=format == "latex")
     if format == "latex" and len(formulas) == 1:
@@ -92,13 +95,8 @@ def values_at(model: FittedFormula, new: NewRows) -> Floats:
 
     A cell such as `<1` is no ordinary blank: to impute it would contradict what it says.
     """
-    X = new.X.reindex(columns=[column.name for column in model.encoding_.columns])
-    is_data = np.array(
-        [
-            not any(flag.startswith("not a row") or flag.endswith(NOT_READ) for flag in row)
-            for row in new.flags
-        ]
-    )
+    X = new.X.reindex(columns=[column.name for column in model._columns])
+    is_data = new.is_data & ~new.is_unread
     is_seen = (
         new.X.notna().to_numpy(np.bool_)
         & np.isfinite(new.X.select_dtypes("number").fillna(0))

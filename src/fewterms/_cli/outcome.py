@@ -91,7 +91,13 @@ def _sample(dataset: Dataset, arguments: Namespace) -> Sample:
         find_name(k, X.columns): dataset.carried[v] for k, v in (arguments.sigma_x or {}).items()
     }
     extras = dataset.sigma, dataset.groups, dataset.exposure, dataset.censored
-    return Sample(X, dataset.y, *extras, sigma_x=pd.DataFrame(errors) if errors else None)
+    return Sample(
+        X,
+        dataset.y,
+        *extras,
+        sigma_x=pd.DataFrame(errors) if errors else None,
+        strata=dataset.strata,
+    )
 
 
 def _successes(dataset: Dataset, arguments: Namespace) -> Outcome:

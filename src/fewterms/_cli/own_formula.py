@@ -30,21 +30,30 @@ _FOR_A_SEARCH += [
     "by",
     "template",
     "always_include",
-    "max_time",
 ]
 _FOR_A_FORMULA = ["bounds", "start", "functions", "pool", "monotonic_cst", "target_range"]
-_FOR_A_FORMULA += ["units", "target_units", "weighting"]
+_FOR_A_FORMULA += ["units", "target_units", "weighting", "each", "max_time"]
 
 
 def formula_dataset(table: Table, choices: Choices, arguments: Namespace) -> Dataset:
     """With the formulas' own columns, whatever they look like."""
     named, labels = named_columns(_written(arguments.formula, arguments), list(table.columns))
+    if arguments.each:
+        arguments.each = find_name(arguments.each, table.columns)
+        if arguments.each in named:
+            raise UsageError(
+                f"{arguments.each!r} tells the curves apart, so the formula cannot read it."
+            )
+        choices = replace(choices, each=arguments.each, finds_groups=False)
     choices = replace(choices, categorical=(*choices.categorical, *labels))
     if named and not any(formula.strip() in CURVES for formula in arguments.formula):
         choices = replace(choices, only=tuple(named), why_not_only="not in the formula")
     return _with_labels(
         table,
-        replace(choices, complete_rows=choices.complete_rows or bool(labels) or len(named) < 2),
+        replace(
+            choices,
+            complete_rows=choices.complete_rows or bool(labels or choices.each) or len(named) < 2,
+        ),
         labels,
     )
 
@@ -69,7 +78,7 @@ def partly_known_dataset(table: Table, choices: Choices, arguments: Namespace) -
 
 def _with_labels(table: Table, choices: Choices, labels: Collection[str]) -> Dataset:
     """A column of `labels` stays an input, even if `--groups` names it."""
-    choices = replace(choices, finds_groups=not labels)
+    choices = replace(choices, finds_groups=choices.finds_groups and not labels)
     if not choices.groups or (groups := find_name(choices.groups, table.columns)) not in labels:
         return build_dataset(table, choices)
     dataset = build_dataset(table, replace(choices, groups=None))
@@ -90,7 +99,11 @@ def formula_estimator(
     arguments.method = "formula"
     given = {name: value for name in _FOR_A_FORMULA if (value := vars(arguments)[name]) is not None}
     return fewterms.FormulaRegressor(
-        arguments.formula, family=family, random_state=arguments.seed, **given
+        arguments.formula,
+        family=family,
+        random_state=arguments.seed,
+        n_jobs=arguments.jobs,
+        **given,
     )
 
 
@@ -102,7 +115,8 @@ def check_constants(
     labels = named_columns(written, list(statuses))[1]
     for name in sorted(labels - set(dataset.X)):
         raise ValueError(f"{name!r} cannot name groups: it is {statuses[name].description}.")
-    encoding = learn_encoding(dataset.X, list(dataset.X), labels)
+    X = dataset.X.drop(columns=arguments.each or [])
+    encoding = learn_encoding(X, list(X), labels)
     reader = FormulaReader(encoding, read_definitions(arguments.functions))
     typed = {token.text for text in written for token in tokenize(text)}
     for formula in formulas:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fewterms._cli.answers import choose, with_answers
+from fewterms._cli.answers import chosen, with_answers
 from fewterms._cli.console import print_data, print_json, warn
 from fewterms._cli.inputs import load_table
 from fewterms._cli.model_file import SavedModel, load_model, values_at
@@ -21,7 +21,14 @@ from fewterms._cli.paths import check_outputs
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._common.files import write_atomically
 from fewterms._estimators.answers import GivesAnswers
-from fewterms._estimators.fitted import FittedFormula, outputs_of, training_ranges, used_columns
+from fewterms._estimators.fitted import (
+    FittedFormula,
+    formula_of,
+    outputs_of,
+    training_ranges,
+    used_columns,
+)
+from fewterms._estimators.inversion import unknown_column
 from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._summary.content import counted
 from fewterms._summary.left_out import describe_cells, describe_rows
@@ -43,6 +50,7 @@ class Asked(NamedTuple):
     sigma: Floats | None = None
     exposure: Floats | None = None
     kind: str = "prediction"
+    strata: NDArray[Any] | None = None
 
 
 def predictions(
@@ -54,7 +62,7 @@ def predictions(
     extras = {name: each for name, each in given.items() if each is not None}
     for name in extras.keys() - set(likelihood.takes):
         raise UsageError(f"--{name} does not apply to a model of the {model.family_} family.")
-    X = table.reindex(columns=[column.name for column in model.encoding_.columns])
+    X = table.reindex(columns=[column.name for column in model._columns])
     known = np.isfinite(values.sum(axis=0))
     results: dict[str, NDArray[Any]]
     if len(labels) > 1:
@@ -77,20 +85,26 @@ def predictions(
             lambda: with_answers(model, "--interval").predict_interval(X[banded], **options),
         )
     if asked.times:
-        results |= _survival(model, X[known], known, asked.times, asked.level)
+        results |= _survival(model, X, known, asked)
     return results
 
 
 def _survival(
-    model: FittedFormula, X: pd.DataFrame, known: Bools, times: list[float], level: float | None
+    model: FittedFormula, X: pd.DataFrame, known: Bools, asked: Asked
 ) -> dict[str, Floats]:
-    if not isinstance(model, GivesAnswers) or model._likelihood.cumulative_hazards() is None:
+    if not isinstance(model, GivesAnswers) or not model._likelihood.follow_up:
         raise UsageError("--times is for a model that was fitted with --event.")
-    names = [f"survival at {time:.15g}" for time in times]
-    results = _spread(names, known, lambda: [model.predict_survival(X, times)])
+    level, times, strata = asked.level, asked.times or [], None
+    if asked.strata is not None:
+        known = known & pd.notna(asked.strata)
+        strata = asked.strata[known]
+    names, X = [f"survival at {time:.15g}" for time in times], X[known]
+    results = _spread(names, known, lambda: [model.predict_survival(X, times, strata=strata)])
     if level:
         results |= _spread(
-            _ends(names), known, lambda: model.predict_survival_interval(X, times, level)
+            _ends(names),
+            known,
+            lambda: model.predict_survival_interval(X, times, level, strata=strata),
         )
     return results
 
@@ -113,6 +127,8 @@ def _check_flags(arguments: Namespace) -> None:
     for name in ("signal", "column", "within", "samples", "dilution"):
         if given[name] and not arguments.invert:
             raise UsageError(f"{flags[name]} needs --invert.")
+    if arguments.strata and not arguments.times:
+        raise UsageError("--strata needs --times.")
     for name in ("times", "band"):
         if given[name] and arguments.invert:
             raise UsageError(f"{flags[name]} does not apply with --invert.")
@@ -177,10 +193,12 @@ def invert_rows(
         for name, at in found.items()
         if at and not reader.as_found(table.columns[at]).blank.all()
     ]
-    unknown = model._unknown_column(arguments.column and find_name(arguments.column, used), filled)
+    unknown = unknown_column(
+        formula_of(model)._named, arguments.column and find_name(arguments.column, used), filled
+    )
     others = [c for c in model.encoding_.columns if c.name in used and c.name != unknown]
     new = read_new_rows(table, others, saved.legend)
-    is_data = np.array([not any(flag.startswith("not a row") for flag in row) for row in new.flags])
+    is_data = new.is_data
     new.flag(signals.blank & is_data, f"{raw.name} is blank")
     new.unread += unread_cells(signals, table.rows)
     new.notes += signals.notes
@@ -200,17 +218,17 @@ def invert_rows(
     results = np.full((len(names), units.max() + 1), np.nan)
     if known.any():
         with warnings.catch_warnings(action="ignore"):  # A new level has its own flag.
-            values, reasons = model._by_sample(
-                signals.values[known],
+            inversion = model._inversion(
+                known.sum(),
                 arguments.interval or _DEFAULT_LEVEL,
                 new.X[known],
                 unknown,
                 None if bars is None else bars[known],
                 arguments.within,
-                None if samples is None else samples[known],
-                factors,
                 sizes,
             )
+        own = None if samples is None else samples[known]
+        values, reasons = inversion.of_samples(signals.values[known], own, factors)
         found = pd.unique(units[known])
         results[:, found] = values.to_numpy(np.float64).T
         for unit, reason in zip(found, reasons, strict=True):
@@ -233,8 +251,8 @@ def run(arguments: Namespace) -> None:
     if arguments.output and Path(arguments.output).suffix.lower() in (".xlsx", ".parquet"):
         raise UsageError("--output writes text: give it a name that ends in .csv or .tsv.")
     saved = load_model(arguments.model)
-    model, target, legend, _ = saved
-    choose(model, arguments.choose)
+    model, target, legend, roles = saved
+    saved = saved._replace(model=(model := chosen(model, arguments)))
     _check_flags(arguments)
     if arguments.interval or arguments.invert:
         with_answers(model, "--invert" if arguments.invert else "--interval")
@@ -251,7 +269,7 @@ def run(arguments: Namespace) -> None:
         outside = _flag_ranges(model, new)
         record = {"column": unknown, "values": results[unknown]}
     else:
-        new = read_new_rows(table, [c for c in model.encoding_.columns if c.name in used], legend)
+        new = read_new_rows(table, [c for c in model._columns if c.name in used], legend)
         asked = Asked(
             arguments.interval, arguments.times, bars(), kind=arguments.band or "prediction"
         )
@@ -259,12 +277,19 @@ def run(arguments: Namespace) -> None:
             name = find_name(arguments.exposure, table.columns)
             asked = asked._replace(exposure=_numbers(table, name, legend.units.get(name, "")))
             new.flag(~(pd.Series(asked.exposure) >= 0), f"{name} is not an exposure")
+        if arguments.times and (name := arguments.strata or roles.get("strata", "")):
+            labels = ColumnReader(table).as_labels(table.columns[find_name(name, table.columns)])
+            asked = asked._replace(strata=labels.values)
+            new.flag(labels.blank & new.is_data, f"{labels.name} is blank")
         with warnings.catch_warnings(action="ignore"):  # Each row gets its own flag instead.
             values = values_at(model, new)
             results = predictions(model, new.X, values, asked)
         outside = _flag_ranges(model, new)
         is_undefined = ~np.isfinite(values).all(axis=0) & new.X.notna().all(axis=1)
-        new.flag(is_undefined, "the formula is undefined")
+        new.flag(
+            is_undefined,
+            "it has no fitted curve" if model._label_columns else "the formula is undefined",
+        )
         record = {"predictions": results["prediction"]}
     flags = [" and ".join(row) for row in new.flags]
     _warn(table, new)

@@ -18,10 +18,12 @@ from fewterms._common.limits import check_group_sizes, check_table_size
 NEW_GROUP = "(new group)"  # The reference of a column of groups, which no training row has.
 
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
+_DATES = {"datetime64", "datetime", "date"}
 _BOOLEAN_LEVELS = ("False", "True")
 _TRUTHS = {"true": 1, "false": 0}
 _ANSWERS = _TRUTHS | {"t": 1, "f": 0, "yes": 1, "no": 0, "y": 1, "n": 0}
 _ALWAYS_ALLOWED_LEVELS = 20
+_FARTHEST_DAY = 1e6
 _CHUNK_CELLS = 2**21
 
 
@@ -31,6 +33,15 @@ class Column:
 
     name: str
     levels: tuple[str, ...] = ()
+    origin: str = ""  # Of a column of dates, which is read as the days since then. In ISO 8601.
+    has_reference: bool = True  # Whether a new label is taken as the first level.
+
+    def date_of(self, days: float) -> str:
+        """To the minute, and without the time at midnight."""
+        if not abs(days) < _FARTHEST_DAY:
+            return "no date"
+        date = np.datetime64(self.origin, "m") + np.timedelta64(round(days * 1440), "m")
+        return str(date).replace("T", " ").removesuffix(" 00:00")
 
     @property
     def indicated_levels(self) -> tuple[str, ...]:
@@ -113,8 +124,15 @@ def learn_encoding(frame: pd.DataFrame, names: list[str], groups: Collection[str
     columns = [Column(name) for name in names]
     for position in np.flatnonzero(~_has_number_type(frame) | [name in groups for name in names]):
         name = names[position]
-        read = _groups if name in groups else _levels
-        columns[position] = Column(name, read(name, frame.iloc[:, position]))
+        values = frame.iloc[:, position]
+        if (
+            name not in groups
+            and infer_dtype(values, skipna=True) in _DATES
+            and values.notna().any()
+        ):
+            columns[position] = Column(name, origin=_dates(values).min().normalize().isoformat())
+        else:
+            columns[position] = Column(name, (_groups if name in groups else _levels)(name, values))
     encoding = Encoding(tuple(columns))
     name, count = Counter(encoding.names).most_common(1)[0]
     if count > 1:
@@ -158,13 +176,13 @@ def _levels(name: str, values: pd.Series) -> tuple[str, ...]:
             f"Column {name!r} has {len(levels):,} different labels in {len(values):,} rows, like "
             "an identifier or numbers stored as text. Convert it to numbers, or drop it."
         )
-    return tuple(_label(level) for level in levels)
+    return tuple(label_text(level) for level in levels)
 
 
 def _groups(name: str, values: pd.Series) -> tuple[str, ...]:
     found = pd.factorize(values, sort=True)[1]
     check_group_sizes(len(values), len(found))
-    labels = list(dict.fromkeys(map(_label, found.array)))
+    labels = list(dict.fromkeys(map(label_text, found.array)))
     if all(label.isdecimal() for label in labels):
         labels.sort(key=len)  # As text, 10 would come before 2.
     if len(labels) < 2 or NEW_GROUP in labels:
@@ -172,18 +190,28 @@ def _groups(name: str, values: pd.Series) -> tuple[str, ...]:
     return NEW_GROUP, *labels
 
 
-def _label(value: Any) -> str:
+def label_text(value: Any) -> str:
     """A level's text. A blank elsewhere turns a column's 2 into 2.0, which is still level 2."""
     is_whole = isinstance(value, float | np.floating) and value.is_integer()
     return str(int(value)) if is_whole else str(value)
 
 
+def _dates(values: pd.Series) -> pd.Series:
+    """In UTC, if they have a time zone."""
+    return pd.to_datetime(values, format="ISO8601", utc=True, errors="coerce").dt.tz_localize(None)
+
+
 def _numbers(column: Column, values: pd.Series) -> Floats:
-    numbers = pd.to_numeric(values.astype(object), errors="coerce")
+    """A column of dates also takes numbers, as days."""
+    if column.origin and infer_dtype(values, skipna=True) not in _NUMBERS:
+        numbers = (_dates(values) - pd.Timestamp(column.origin)) / pd.Timedelta(days=1)
+    else:
+        numbers = pd.to_numeric(values.astype(object), errors="coerce")
     unread = np.flatnonzero(numbers.isna().to_numpy() & values.notna().to_numpy())
     if len(unread):
+        kind = "dates" if column.origin else "numbers"
         raise ValueError(
-            f"Column {column.name!r} must hold numbers, but row {unread[0]} holds "
+            f"Column {column.name!r} must hold {kind}, but row {unread[0]} holds "
             f"{values.iloc[unread[0]]!r}."
         )
     return numbers.to_numpy(dtype=np.float64, na_value=np.nan)[:, None]
@@ -196,7 +224,7 @@ def withheld_levels(count: int) -> tuple[str, ...]:
 
 def _indicators(column: Column, values: pd.Series) -> Floats:
     codes, found = pd.factorize(values)
-    labels = [column.level_of(label) or label for label in map(_label, found.array)]
+    labels = [column.level_of(label) or label for label in map(label_text, found.array)]
     unseen = sorted(set(labels) - set(column.levels))
     if unseen and column.levels != withheld_levels(len(column.levels)):
         is_of_groups = column.levels[0] == NEW_GROUP

@@ -54,3 +54,7 @@ def check_number(name: str, value: object, *, above: float, most: float = math.i
     if not isinstance(value, Real) or not above < float(value) <= most:
         limit = f" and at most {most:,}" if most < math.inf else ""
         raise must_be(name, f"a number above {above}{limit}", value)
+
+
+def check_level(level: float) -> None:
+    check_number("level", level, above=0, most=0.999999)

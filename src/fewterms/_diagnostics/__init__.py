@@ -26,6 +26,7 @@ CHECKS: dict[str, tuple[Weight, Callable[[Case], Iterable[str]]]] = {
     "shrunken": (Weight.REMARK, formulas.shrunken),
     "group constants": (Weight.REMARK, formulas.group_constants),
     "outcome": (Weight.REMARK, formulas.what_it_gives),
+    "dates": (Weight.ANSWER, formulas.dates),
     "stand-in": (Weight.REMARK, formulas.stand_ins),
     "units": (Weight.REMARK, formulas.unlisted_units),
 }

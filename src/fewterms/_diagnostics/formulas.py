@@ -10,10 +10,10 @@ from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._common.wording import first_few
 from fewterms._diagnostics.rows import Case
 from fewterms._expression.building import subtrees
-from fewterms._expression.evaluation import enclose
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_bounds
 from fewterms._formula import Expression
-from fewterms._kernels.trees.operators import CONSTANT, NUMBER, VARIABLE
+from fewterms._kernels.trees.operators import CODES, COMPARISONS, CONSTANT, NUMBER, VARIABLE
 from fewterms._model.constraints.bounds import Pole, poles, slices
 from fewterms._model.fitted import FittedModel
 from fewterms._model.profiles import LEVELS
@@ -80,7 +80,7 @@ def _may_blow_up(tree: Tree, X: Floats, encoding: Encoding) -> bool:
         # At a zero dose, 1/(1 + ec50/x) passes through infinity to its limit, as that row showed.
         doses = np.where(rows > 0, rows, box[1]).min(axis=0)
         box[0] = np.where((box[0] == 0) & (doses < box[1]), _NEAR_ZERO * doses, box[0])
-        if not np.isfinite(enclose(tree, *slices(box, numeric))).all():
+        if not np.isfinite(numpy_bounds(tree, *slices(box, numeric))).all():
             return True
     return False
 
@@ -117,6 +117,37 @@ def what_it_gives(case: Case) -> Iterator[str]:
         used = np.unique(encoding.sources[model.tree.used_columns]).tolist()
         row = describe_row(data.median_row, encoding, used)
         yield f"The formula is the {gives}: 1 for a typical row, with {row}."
+
+
+def dates(case: Case) -> Iterator[str]:
+    """A constant that is taken from a date, or compared with one, is a date too."""
+    form, encoding = case.model.form, case.table.encoding
+    codes, owners = (
+        form.tree.codes.tolist(),
+        dict(zip(form.tree.constant_nodes.tolist(), form.owners, strict=True)),
+    )
+    for place in form.tree.used_columns.tolist():
+        if (column := encoding.columns[encoding.sources[place]]).origin:
+            yield f"{column.name} counts the days since {column.date_of(0)}."
+            joins = {CODES[name] for name in ("sub", *COMPARISONS)}
+            pairs = (range(at - 2, at) for at, code in enumerate(codes) if code in joins)
+            sides = [
+                pair
+                for pair in pairs
+                if sorted(codes[at] for at in pair) == [CONSTANT, VARIABLE + place]
+            ]
+            for number in (
+                sorted({owners[at] for pair in sides for at in pair if at in owners})
+                if form.names
+                else ()
+            ):
+                days = [
+                    form.parameters[number],
+                    *case.model.parameter_intervals(LEVELS[0])[:, number],
+                ]
+                yield "{} is {} (90% interval {} to {}).".format(
+                    form.parameter_names[number], *map(column.date_of, days)
+                )
 
 
 def describe_row(row: Floats, encoding: Encoding, positions: Sequence[int]) -> str:

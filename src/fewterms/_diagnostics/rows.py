@@ -20,7 +20,6 @@ from fewterms._model.residuals import (
     deciding_row,
     lack_of_fit,
     measured_residuals,
-    replicates,
     run_in_row_order,
 )
 from fewterms._model.units import Units
@@ -60,6 +59,7 @@ class TrainingRows:
     by: str = ""  # the column that a search was to try constants for
     pool: bool | str = False
     blanks: Blanks | None = None  # if there were any; `data` is then one imputation
+    errors_in_x: Floats | None = None
 
     def name_of(self, row: int) -> object:
         position = int(self.positions[row])
@@ -90,10 +90,6 @@ class TrainingRows:
                 )
         return found, replace(self, data=blanks.tables[-1])
 
-    @cached_property
-    def settings(self) -> Ints:
-        return replicates(self.data.X)
-
 
 @dataclass(frozen=True)
 class Case:
@@ -112,7 +108,7 @@ class Case:
 
     @cached_property
     def eta(self) -> Floats:
-        return self.model.form.linearised(self.data.X, self.model.likelihood)[0]
+        return self.model.form.values(self.data.X, self.model.likelihood)
 
     @cached_property
     def residuals(self) -> Floats | None:
@@ -151,7 +147,7 @@ def one_deciding_row(case: Case) -> Iterator[str]:
 def replicates_miss_together(case: Case) -> Iterator[str]:
     if case.residuals is None:
         return
-    test = lack_of_fit(case.residuals, case.table.settings, case.model.form.count)
+    test = lack_of_fit(case.residuals, case.data.settings, case.model.form.count)
     if test is not None and test.p_value < _SIGNIFICANT:
         chance = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.1g}"
         yield (

@@ -2,10 +2,9 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -13,22 +12,29 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, logit, ndtri
 
 from fewterms._columns.encoding import Encoding
-from fewterms._common.arrays import Floats
-from fewterms._common.settings import SettingError, check_choice, check_number, must_be
+from fewterms._common.arrays import Floats, Ints
+from fewterms._common.settings import check_choice, check_level, check_number, must_be
 from fewterms._common.wording import first_few
 from fewterms._estimators.checks.inputs import (
     check_exposure,
-    check_row_values,
     check_scored_rows,
     check_sigma,
+    check_strata,
     check_taken,
 )
 from fewterms._estimators.fitted import FittedFormula, check_is_fitted
+from fewterms._estimators.inversion import (
+    Inversion,
+    check_ends,
+    check_signals,
+    given_names,
+    other_columns,
+    unknown_column,
+)
 from fewterms._expression.parsing import parse, suggestion
-from fewterms._expression.reading import read_inputs
 from fewterms._expression.tree import Tree
 from fewterms._formula import Expression
-from fewterms._model.answers import Curve, DetectionLimits, Estimate, derived, detection_limits
+from fewterms._model.answers import DetectionLimits, Estimate, derived, detection_limits
 from fewterms._model.average import Average
 from fewterms._model.candidate import Candidate
 from fewterms._model.contrasts import Contrast, column_contrasts
@@ -82,14 +88,27 @@ def with_named_constants(candidate: Candidate, encoding: Encoding) -> Candidate:
     )
 
 
-def warn_of_undefined(values: Floats) -> None:
+def warn_of_undefined(values: Floats, where: str = "outside the training range") -> None:
     if len(undefined := np.flatnonzero(~np.isfinite(values))):
         warnings.warn(
-            f"The formula is undefined in {len(undefined):,} row(s) outside the training "
-            f"range, first in row {undefined[0]}.",
+            f"The formula is undefined in {len(undefined):,} row(s) {where}, "
+            f"first in row {undefined[0]}.",
             RuntimeWarning,
             stacklevel=3,
         )
+
+
+def parse_quantity(quantity: str, names: Sequence[str], level: float) -> Tree:
+    """A formula that reads these constants as its columns."""
+    check_level(level)
+    tree, _, unknown = parse(quantity, names)
+    for name in unknown[:1]:
+        known = f" They are {first_few(names, 20)}." if names else ""
+        raise ValueError(
+            f"In {quantity!r}, {name!r} is none of the formula's constants."
+            + (suggestion(name, names) or known)
+        )
+    return tree
 
 
 def _joined_bands(draws: Floats, level: float) -> tuple[Floats, Floats]:
@@ -116,7 +135,7 @@ class GivesAnswers(FittedFormula):
 
     @property
     def family_(self) -> str:
-        return self._chosen.model.likelihood.name
+        return self._likelihood.name
 
     @property
     def _likelihood(self) -> Likelihood:
@@ -134,11 +153,19 @@ class GivesAnswers(FittedFormula):
         For counts it is the rate, unless `exposure` gives each row's time or size.
         """
         table = self._read(X)
-        values, sizes = (
-            self._over_blanks(self._formula.evaluate, table),
-            self._exposure(exposure, len(table)),
+        answer = (
+            self._formula.evaluate
+            if len(self._classes) > 2
+            else lambda rows: self._evaluated(rows)[0]
         )
-        warn_of_undefined(values)
+        values, sizes = self._over_blanks(answer, table), self._exposure(exposure, len(table))
+        warn_of_undefined(
+            values,
+            *(
+                f"whose {each} has no fitted curve, or that have a blank"
+                for each in self._label_columns
+            ),
+        )
         return values if sizes is None else values * sizes
 
     @property
@@ -171,11 +198,11 @@ class GivesAnswers(FittedFormula):
         probability, and for more, each end has a column for each.
         """
         table = self._read(X)
-        check_number("level", level, above=0, most=0.999999)
+        check_level(level)
         check_choice("kind", kind, ("prediction", "confidence"))
         bars, sizes = check_sigma(sigma, len(table)), None
         if len(self._classes) <= 2:
-            check_taken(self._chosen.model.likelihood, sigma=sigma)
+            check_taken(self._likelihood, sigma=sigma)
             sizes = self._exposure(exposure, len(table))
 
         def ends(rows: Floats) -> Floats:
@@ -187,27 +214,34 @@ class GivesAnswers(FittedFormula):
                 None if self._classes else self._average,
                 1.0 if kind == "prediction" else np.inf,
             )
-            return np.array(self._with_errors.interval(rows, level, bars, sizes, average, repeats))
+            found = np.full((2, len(rows)), np.nan)
+            for model, own in self._by_model(rows):
+                bar, size = (None if each is None else each[own] for each in (bars, sizes))
+                found[:, own] = model.interval(rows[own], level, bar, size, average, repeats)
+            return found
 
         with np.errstate(all="ignore"):
             return _joined_bands(self._draws(ends, table), level)
 
-    def predict_survival(self, X: ArrayLike, times: ArrayLike) -> Floats:
+    def predict_survival(
+        self, X: ArrayLike, times: ArrayLike, *, strata: ArrayLike | None = None
+    ) -> Floats:
         """`[row, time]`: the probability of no event up to each time. It needs `family="cox"`."""
-        table = self._read(X)
-        return self._over_blanks(
-            partial(self._chosen.model.survival, times=_checked_times(times), errors=0.0), table
-        )
+        table, model, times = self._read(X), self._chosen.model, _checked_times(times)
+        labels = check_strata(strata, len(table))
+        return self._over_blanks(lambda rows: model.survival(rows, times, 0.0, labels), table)
 
     def predict_survival_interval(
-        self, X: ArrayLike, times: ArrayLike, level: float = 0.9
+        self, X: ArrayLike, times: ArrayLike, level: float = 0.9, *, strata: ArrayLike | None = None
     ) -> tuple[Floats, Floats]:
         """The lower and upper ends of an interval for `predict_survival`."""
-        check_number("level", level, above=0, most=0.999999)
+        check_level(level)
         table, times, model = self._read(X), _checked_times(times), self._with_errors
-        errors = model.quantile(level)
+        errors, labels = model.quantile(level), check_strata(strata, len(table))
         draws = self._draws(
-            lambda rows: np.array([model.survival(rows, times, e) for e in (errors, -errors)]),
+            lambda rows: np.array(
+                [model.survival(rows, times, e, labels) for e in (errors, -errors)]
+            ),
             table,
         )
         return _joined_bands(draws, level)
@@ -221,20 +255,28 @@ class GivesAnswers(FittedFormula):
         exposure: ArrayLike | None = None,
         censored: ArrayLike | None = None,
         trials: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
     ) -> float:
-        """R squared; for counts the deviance explained, and for survival the concordance."""
-        likelihood, predictions = self._chosen.model.likelihood, GivesAnswers.predict(self, X)
-        rows = check_scored_rows(
-            likelihood,
-            y,
-            len(predictions),
-            sample_weight,
-            exposure,
-            censored,
-            self._classes,
-            trials,
+        """R squared; for counts the deviance explained, and for survival the concordance.
+
+        For a selector of classes, it is the share that is predicted rightly.
+        """
+        check_is_fitted(self)
+        if self._predicts_labels and trials is None:
+            check_taken(self._likelihood, exposure=exposure, censored=censored, strata=strata)
+            return float(
+                np.average(self.predict(X) == np.asarray(y), weights=cast(Floats, sample_weight))
+            )
+        predictions, given = (
+            GivesAnswers.predict(self, X),
+            (sample_weight, exposure, censored, trials, strata),
         )
-        return likelihood.score(predictions, rows)
+        rows = check_scored_rows(self._likelihood, y, len(predictions), self._classes, *given)
+        return self._likelihood.score(predictions, rows)
+
+    @property
+    def _predicts_labels(self) -> bool:
+        return False
 
     @property
     def statistics_(self) -> dict[str, float]:
@@ -266,8 +308,12 @@ class GivesAnswers(FittedFormula):
             )
         return model
 
+    def _by_model(self, table: Floats) -> Iterator[tuple[FittedModel, Ints | slice]]:
+        """Each model that answers for some of the rows, and those rows."""
+        yield self._with_errors, slice(None)
+
     def _exposure(self, exposure: ArrayLike | None, rows: int) -> Floats | None:
-        check_taken(self._chosen.model.likelihood, exposure=exposure)
+        check_taken(self._likelihood, exposure=exposure)
         return check_exposure(exposure, rows)
 
     def _probabilities(self, X: ArrayLike) -> Floats:
@@ -327,17 +373,10 @@ class GivesAnswers(FittedFormula):
         The result has a `value`, a `standard_error`, and an interval from `lower` to `upper`.
         """
         check_is_fitted(self)
-        check_number("level", level, above=0, most=0.999999)
         model = self._with_errors
-        names = model.form.parameter_names
-        tree, _, unknown = parse(quantity, names)
-        for name in unknown[:1]:
-            known = f" They are {first_few(names, 20)}." if names else ""
-            raise ValueError(
-                f"In {quantity!r}, {name!r} is none of the formula's constants."
-                + (suggestion(name, names) or known)
-            )
-        estimate = derived(model, tree, level)
+        estimate = derived(
+            model, parse_quantity(quantity, model.form.parameter_names, level), level
+        )
         if not np.isfinite(estimate.value):
             raise ValueError(f"{quantity!r} is undefined at the fitted constants.")
         return estimate
@@ -366,9 +405,10 @@ class GivesAnswers(FittedFormula):
         replicates: they give one row, with their count `n` and their values' `cv`. Counts may
         have an `exposure`.
         """
-        table, reasons = self._by_sample(
-            y, level, X, column, sigma, within, samples, dilution, exposure
-        )
+        signals = check_signals(y)
+        inversion = self._inversion(len(signals), level, X, column, sigma, within, exposure)
+        table, reasons = inversion.of_samples(signals, samples, dilution)
+        table = table.set_axis(y.index) if isinstance(y, pd.Series) and samples is None else table
         if failed := np.flatnonzero(reasons != "").tolist():
             message = f"{len(failed):,} signal(s) have no value. In row {failed[0]}, "
             warnings.warn(f"{message}{reasons[failed[0]]}.", RuntimeWarning, stacklevel=2)
@@ -378,191 +418,52 @@ class GivesAnswers(FittedFormula):
         """Of a calibration curve in one column, for single signals, as DIN 32645 has them."""
         check_is_fitted(self)
         check_number("alpha", alpha, above=0, most=0.499)
-        name = self._unknown_column(None, ())
-        place = self.encoding_.names.index(name)
-        curve = Curve(
-            self._with_errors,
-            self._other_columns(None, name, 1)[0],
-            place,
-            0.0,
-            self.data_max_[place],
-        )
+        inversion = self._inversion(1)
+        inversion = replace(inversion, ends=(0.0, inversion.ends[1]))
         with np.errstate(all="ignore"):
-            _check_monotone(curve, name)
-            return detection_limits(curve, alpha)
+            return detection_limits(inversion.curve(inversion.rows[0]), alpha)
 
-    def _by_sample(
-        self,
-        y: ArrayLike,
-        level: float,
-        X: Any,
-        column: str | None,
-        sigma: ArrayLike | None,
-        within: tuple[float, float] | None,
-        samples: ArrayLike | None,
-        dilution: ArrayLike | None,
-        exposure: ArrayLike | None,
-    ) -> tuple[pd.DataFrame, np.ndarray]:
-        if exposure is not None and samples is not None:
-            raise SettingError(
-                "Add up a sample's counts and its {exposure}, and give no {samples}."
-            )
-        singles, reasons = self._inverted(y, level, X, column, sigma, within, exposure=exposure)
-        factors = check_row_values(1.0 if dilution is None else dilution, len(singles), "dilution")
-        for row in np.flatnonzero(factors <= 0)[:1]:
-            raise SettingError(
-                "{dilution} must be above zero, but is {:g} in row {}.", factors[row], row
-            )
-        if samples is None:
-            return singles.mul(factors, axis=0), reasons
-        if np.shape(samples) != (len(singles),) or pd.isna(np.asarray(samples)).any():
-            raise SettingError(
-                "{samples} needs a label for each of the {:,} signals.", len(singles)
-            )
-        labels, signals = np.asarray(samples), pd.Series(np.asarray(y, np.float64))
-        replicates = signals.groupby([labels, factors])
-        means, reasons = self._inverted(
-            replicates.transform("mean"),
-            level,
-            X,
-            column,
-            sigma,
-            within,
-            replicates.transform("size").to_numpy(),
-        )
-        # A sample's dilutions are weighed by how well each one is read.
-        means = means.mul(factors, axis=0)
-        weights = (means["upper"] - means["lower"]).clip(
-            1e-100, 1e100
-        ) ** -2 / replicates.transform("size")
-        weights /= weights.groupby(labels).transform("sum")
-        value = (weights * means["value"]).groupby(labels, sort=False).sum(min_count=1)
-        gaps = (means[["lower", "upper"]].sub(means["value"], axis=0) ** 2).mul(
-            weights**2 * replicates.transform("size"), axis=0
-        )
-        reaches = gaps.groupby(labels, sort=False).sum() ** 0.5
-        each = pd.Series(singles["value"].to_numpy() * factors).groupby(labels, sort=False)
-        table = {
-            "value": value,
-            "lower": value - reaches["lower"],
-            "upper": value + reaches["upper"],
-            "n": each.size(),
-            "cv": each.std() / each.mean(),
-        }
-        why = pd.Series(reasons).groupby(labels, sort=False).min().to_numpy()
-        return pd.DataFrame(table), why
+    def recovery(self, X: ArrayLike, y: ArrayLike, *, column: str | None = None) -> pd.DataFrame:
+        """A row for each standard in `column`, from its `n` signals, of which so many were `read`.
 
-    @np.errstate(all="ignore")
-    def _inverted(
+        It has the mean `value` that they read as, that as a share of the standard (`recovery`), and
+        their `cv`.
+        """
+        signals = check_signals(y)
+        if len(rows := self._read(X)) != len(signals):
+            raise ValueError(f"y has {len(signals):,} values, but X has {len(rows):,} rows.")
+        name = unknown_column(self._formula._named, column, ())
+        place = self.encoding_.names.index(name)
+        ends, others = (
+            (self.data_min_[place], self.data_max_[place]),
+            rows * (np.arange(len(rows.T)) != place),
+        )
+        return Inversion(self._with_errors, name, place, ends, 0.9, others).recovery(
+            signals, rows[:, place]
+        )
+
+    def _inversion(
         self,
-        y: ArrayLike,
-        level: float,
-        X: Any,
-        column: str | None,
-        sigma: ArrayLike | None,
-        within: tuple[float, float] | None,
-        repeats: Floats | float = 1.0,
+        count: int,
+        level: float = 0.9,
+        X: Any = None,
+        column: str | None = None,
+        sigma: ArrayLike | None = None,
+        within: tuple[float, float] | None = None,
         exposure: ArrayLike | None = None,
-    ) -> tuple[pd.DataFrame, np.ndarray]:
-        """The table, and for each signal without a value the reason."""
+    ) -> Inversion:
+        """For so many signals."""
         check_is_fitted(self)
-        check_number("level", level, above=0, most=0.999999)
-        if np.ndim(y) > 1:
-            raise ValueError(f"y must be one signal or a list of them, not of shape {np.shape(y)}.")
-        signals = check_row_values(y, np.size(y), "y")
-        name = self._unknown_column(column, () if X is None else _labels(X))
-        place, bars = self.encoding_.names.index(name), check_sigma(sigma, len(signals))
-        low, high = _ends(within) or (self.data_min_[place], self.data_max_[place])
-        rows = self._other_columns(X, name, len(signals))
-        sizes = self._exposure(exposure, len(signals))
-        rows = np.c_[rows, np.ones(len(rows)) if sizes is None else sizes]
-        cases = np.column_stack(
-            [rows, np.full(len(rows), repeats), np.zeros(len(rows)) if bars is None else bars]
+        check_level(level)
+        model, formula = self._with_errors, self._formula._named
+        name = unknown_column(formula, column, given_names(X))
+        place, bars = self.encoding_.names.index(name), check_sigma(sigma, count)
+        ends = (
+            (self.data_min_[place], self.data_max_[place]) if within is None else check_ends(within)
         )
-        results, reasons = np.full((3, len(signals)), np.nan), np.full(len(signals), "", object)
-        for case, members in zip(*_grouped(cases), strict=True):
-            curve = Curve(self._with_errors, case[:-3], place, low, high, case[-3])
-            _check_monotone(curve, name)
-            values = curve.solve(signals[members])
-            found, missed = members[~np.isnan(values)], members[np.isnan(values)]
-            values = values[~np.isnan(values)]
-            results[:, found] = (
-                values,
-                *curve.ends(signals[found], values, level, case[-1] or None, case[-2]),
-            )
-            reasons[missed] = (
-                f"the signal is outside the curve's range, {curve.values.min():.4g} to "
-                f"{curve.values.max():.4g} for {name} from {low:.4g} to {high:.4g}"
-            )
-        index = y.index if isinstance(y, pd.Series) else None
-        return pd.DataFrame(results.T, index, ["value", "lower", "upper"]), reasons
-
-    def _unknown_column(self, column: str | None, given: Collection[str]) -> str:
-        inputs = self._formula._named.inputs.values()
-        numeric = [source.name for source in inputs if source.level is None]
-        if not numeric:
-            raise ValueError("The formula uses no column of numbers, so it cannot be inverted.")
-        lacking = [name for name in numeric if name not in given or len(numeric) == 1]
-        if column is None and len(lacking) != 1:
-            raise SettingError(
-                "The formula uses {}. Name the one to solve for with {column}, and give the "
-                "values of the others.",
-                first_few(numeric),
-            )
-        if column is not None and column not in numeric:
-            raise must_be("column", f"one of the formula's columns, {first_few(numeric)}", column)
-        return column or lacking[0]
-
-    def _other_columns(self, X: Any, unknown: str, count: int) -> Floats:
-        """Encoded, with zeros in the unknown column and in those that the formula does not use."""
-        named, rows = self._formula._named, np.zeros((count, len(self.encoding_.names)))
-        others = {source.column.name for source in named.inputs.values()} - {unknown}
-        if lacking := sorted(others - set(() if X is None else _labels(X))):
-            raise ValueError(f"To solve for {unknown}, X must give {first_few(lacking)}.")
-        if others:
-            given = read_inputs(named, {name: X[name] for name in others} | {unknown: 0.0})
-            if len(given) not in (1, count):
-                raise ValueError(f"y has {count:,} values, but X has {len(given):,} rows.")
-            for row in np.flatnonzero(~np.isfinite(given).all(axis=1))[:1]:
-                raise ValueError(f"X has a missing or infinite value in row {row}.")
-            rows[:, list(named.inputs)] = given
-        return rows
-
-
-def _labels(X: Any) -> tuple[str, ...]:
-    if not isinstance(X, pd.DataFrame | Mapping):
-        raise TypeError("X must be a DataFrame or a dict, so that its columns have names.")
-    return tuple(X)
-
-
-def _ends(within: Any) -> tuple[float, float] | None:
-    if within is None:
-        return None
-    ends = check_row_values(within, np.size(within), "within")
-    if len(ends) != 2 or not ends[0] < ends[1]:
-        raise must_be("within", "a lower and a higher end", within)
-    return ends[0], ends[1]
-
-
-def _grouped(cases: Floats) -> tuple[Floats, list[np.ndarray]]:
-    """The distinct rows, and where each stands."""
-    distinct, kinds, counts = np.unique(cases, axis=0, return_inverse=True, return_counts=True)
-    return distinct, np.split(np.argsort(kinds, kind="stable"), counts.cumsum())[:-1]
-
-
-def _check_monotone(curve: Curve, name: str) -> None:
-    if not np.isfinite(curve.values).all():
-        where = curve.grid[np.isfinite(curve.values).argmin()]
-        template = "The curve is undefined at {} = {:.4g}. Keep to one side of that with {within}."
-        raise SettingError(template, name, where)
-    if not curve.direction:
-        raise ValueError(f"The curve is flat in {name}, so a signal says nothing about it.")
-    if curve.turn is not None:
-        raise SettingError(
-            "The curve is not monotone: it turns near {} = {:.4g}, so one signal may stand for two "
-            "values. Keep to one side of that with {within}.",
-            name,
-            curve.turn,
+        rows = other_columns(formula, X, name, count)
+        return Inversion(
+            model, name, place, ends, level, rows, bars, self._exposure(exposure, count)
         )
 
 

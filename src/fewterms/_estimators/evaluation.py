@@ -21,6 +21,7 @@ def evaluate(
     exposure: ArrayLike | None = None,
     censored: ArrayLike | None = None,
     trials: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
 ) -> dict[str, Any]:
     """The scores on these rows that suit the model's family, each as a float.
 
@@ -34,7 +35,7 @@ def evaluate(
     likelihood = model._likelihood
     classes = model._classes if isinstance(model, GivesAnswers) else ()
     rows = check_scored_rows(
-        likelihood, y, values.shape[1], None, exposure, censored, classes, trials
+        likelihood, y, values.shape[1], classes, None, exposure, censored, trials, strata
     )
     predictions = (
         values[[labels.index(label) for label in classes]].T if len(labels) > 1 else values[0]

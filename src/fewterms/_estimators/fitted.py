@@ -12,9 +12,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from fewterms._columns.encoding import Encoding
+from fewterms._columns.encoding import Column, Encoding
 from fewterms._common.arrays import Floats, Ints
 from fewterms._estimators.checks.inputs import check_new_data
 from fewterms._expression.named import Input
@@ -37,6 +37,7 @@ class FittedFormula(ABC):
     data_min_: Floats
     data_max_: Floats
     n_features_in_: int
+    feature_names_in_: NDArray[Any]
     found_: bool
     stopped_: str | None
     _cohort: Cohort | None = None  # None if it was saved before there was one
@@ -87,10 +88,20 @@ class FittedFormula(ABC):
 
     def _values(self, X: ArrayLike) -> Floats:
         """`[output, row]`."""
-        table, formulas = self._read(X), self._outputs().values()
-        return self._over_blanks(
-            lambda rows: np.array([each.evaluate(rows) for each in formulas]), table
-        )
+        return self._over_blanks(self._evaluated, self._read(X))
+
+    def _evaluated(self, table: Floats) -> Floats:
+        return np.array([each.evaluate(table) for each in self._outputs().values()])
+
+    @property
+    def _columns(self) -> tuple[Column, ...]:
+        """Those of the table that it was fitted to."""
+        return self.encoding_.columns
+
+    @property
+    def _label_columns(self) -> list[str]:
+        """Those that it needs, though no formula reads them."""
+        return []
 
     def _read_columns(self) -> Ints:
         """The encoded columns that any of its formulas reads."""
@@ -157,9 +168,9 @@ def inputs_of(model: FittedFormula) -> dict[int, Input]:
 
 
 def used_columns(model: FittedFormula) -> list[str]:
-    """The columns of the table that the formula reads."""
+    """The columns of the table that a prediction needs."""
     inputs = inputs_of(model).values()
-    return list(dict.fromkeys(source.column.name for source in inputs))
+    return [*dict.fromkeys(source.column.name for source in inputs), *model._label_columns]
 
 
 def training_ranges(model: FittedFormula) -> dict[str, tuple[float, float]]:

@@ -3,7 +3,7 @@
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,6 @@ from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._diagnostics import diagnosed, sentences
 from fewterms._diagnostics.rows import TrainingRows, separating_columns
 from fewterms._estimators.answers import GivesAnswers, with_named_constants
-from fewterms._estimators.checks.inputs import check_taken
 from fewterms._estimators.fitted import FittedFormula, check_is_fitted
 from fewterms._formula import Expression
 from fewterms._model.candidate import Candidate
@@ -70,10 +69,7 @@ class RefittedModel:
     @property
     def baseline(self) -> pd.DataFrame | None:
         """For survival: at each `time`, the `cumulative_hazard` where the relative hazard is 1."""
-        hazards = self._candidate.model.likelihood.cumulative_hazards()
-        return hazards and pd.DataFrame(
-            dict(zip(("time", "cumulative_hazard"), hazards, strict=True))
-        )
+        return self._candidate.model.likelihood.cumulative_hazards()
 
     @property
     def _outputs(self) -> dict[Any, Expression]:
@@ -97,6 +93,8 @@ class RefittedModel:
         """For each row, the probability of no event up to each time. NaN past the follow-up."""
         if self.baseline is None:
             raise ValueError(f"Survival needs the cox family, not {self.family}.")
+        if "stratum" in self.baseline:
+            raise ValueError("With strata, use the selector's own predict_survival.")
         times, steps = np.atleast_1d(np.asarray(times, np.float64)), self.baseline["time"]
         hazards = np.r_[0, self.baseline["cumulative_hazard"]][steps.searchsorted(times, "right")]
         hazards[~(times <= steps.iloc[-1])] = np.nan
@@ -146,26 +144,9 @@ class FittedSelector(GivesAnswers):
         self._exposure(exposure, 0)
         return self.classes_[np.nan_to_num(self._probabilities(X)).argmax(axis=1)]
 
-    def score(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        exposure: ArrayLike | None = None,
-        censored: ArrayLike | None = None,
-        trials: ArrayLike | None = None,
-    ) -> float:
-        """As a regressor's or, for classes, the share that is predicted rightly."""
-        check_is_fitted(self)
-        if not self._classes or trials is not None:
-            return super().score(
-                X, y, sample_weight, exposure=exposure, censored=censored, trials=trials
-            )
-        check_taken(self._chosen.model.likelihood, exposure=exposure, censored=censored)
-        return float(
-            np.average(self.predict(X) == np.asarray(y), weights=cast(Floats, sample_weight))
-        )
+    @property
+    def _predicts_labels(self) -> bool:
+        return bool(self._classes)
 
     def _read_columns(self) -> Ints:
         return self.model_._candidate.model.tree.used_columns

@@ -1,15 +1,21 @@
 """The recommended formula search."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fewterms._common.arrays import Bools, Floats
+from fewterms._common.settings import SettingError
 from fewterms._estimators.base import Regressor
-from fewterms._estimators.checks.inputs import check_observations, check_training_data
+from fewterms._estimators.checks.inputs import (
+    check_errors_in_x,
+    check_observations,
+    check_training_data,
+)
 from fewterms._estimators.checks.settings import check_regression_family, check_target_size
 from fewterms._estimators.symbolic_search import SymbolicSearch, by_column
 from fewterms._formula import Expression
@@ -176,6 +182,8 @@ class SymbolicRegressor(Regressor, SymbolicSearch):
         censored: ArrayLike | None = None,
         *,
         trials: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
+        sigma_x: Mapping[str, ArrayLike] | None = None,
     ) -> Self:
         """Find a formula for `y`. A weight is a repeat count; `sigma` holds the error bars of y.
 
@@ -183,22 +191,21 @@ class SymbolicRegressor(Regressor, SymbolicSearch):
         `exposure` is the time or size over which each count was taken: the formula is then a rate.
         `censored` is 0 for an exact value, 1 if the true one is above it, and -1 if below.
         With `trials`, y counts the successes among so many, and the formula is their probability.
+        In a Cox model, the rows of each label in `strata` have a baseline hazard of their own.
+        `sigma_x` gives columns error bars too, by name. For a line, that is Deming's regression.
         """
         clock = self._start()
         check_regression_family(self.family)
         table = check_training_data(self, X, y, sample_weight, groups=partial(by_column, self.by))
-        family = usual_family(exposure, trials) if self.family == "auto" else self.family
-        is_classical = self.family == Gaussian.name
+        given: dict[str, Any] = {"sigma": sigma, "row_groups": row_groups, "exposure": exposure}
+        given |= {"censored": censored, "trials": trials, "strata": strata}
+        family = usual_family(given) if self.family == "auto" else self.family
         checked = check_observations(
             table,
             family,
-            sigma,
-            row_groups,
-            exposure,
-            censored,
-            trials=trials,
             weighting=self.weighting,
-            is_classical=is_classical,
+            is_classical=self.family == Gaussian.name,
+            **given,
         )
         check_target_size(checked.data.y)
         self.encoding_, self._row_count = table.encoding, len(table.y)
@@ -207,7 +214,14 @@ class SymbolicRegressor(Regressor, SymbolicSearch):
             if self.family == "auto"
             else [checked.likelihood]
         )
-        return self._search(checked.named(X, table.encoding), likelihoods, clock)
+        rows = checked.named(X, table.encoding)
+        if sigma_x is not None:
+            if self.by is not None:
+                raise SettingError(
+                    "With {sigma_x}, give a {formula} with k[column] in place of {by}."
+                )
+            rows = replace(rows, errors_in_x=check_errors_in_x(sigma_x, len(table.y), rows))
+        return self._search(rows, likelihoods, clock)
 
     def predict_average(self, X: ArrayLike, exposure: ArrayLike | None = None) -> Floats:
         """The weighted average of all the formulas that were weighed, for each row.

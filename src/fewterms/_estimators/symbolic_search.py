@@ -16,10 +16,9 @@ from fewterms._diagnostics.rows import TrainingRows
 from fewterms._estimators.base import ShowsFormula
 from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._estimators.checks.formulas import read_template_form
-from fewterms._estimators.checks.inputs import draw_seed
+from fewterms._estimators.checks.inputs import column_positions, draw_seed
 from fewterms._estimators.checks.settings import (
     check_pool,
-    column_positions,
     in_range,
     parse_guesses,
     read_shape_constraints,
@@ -37,6 +36,7 @@ from fewterms._posterior.problem import Proposal, SearchSettings
 from fewterms._posterior.ranking import Ranking
 from fewterms._running.progress import Clock
 from fewterms._search.free import find_formulas
+from fewterms._search.given import orthogonally_fitted
 from fewterms._search.groups import find_by_group
 from fewterms._search.parts import PartSearch
 from fewterms._search.templates.filling import Outline
@@ -88,6 +88,9 @@ class SymbolicSearch(CandidateEstimator, ShowsFormula):
         if table.blanks is None:
             table = replace(table, data=data)
         found, self._average = _without_idle_labels(ranking, self.encoding_)
+        if table.errors_in_x is not None:
+            found = [orthogonally_fitted(each, data, table.errors_in_x) for each in found]
+            self._average = None  # It knows nothing of those errors.
         found, table = table.pooled(found, len(self.encoding_.columns))
         if not found[0].is_found and table.blanks and not settings.forced:
             found.sort(key=lambda each: len(each.model.tree.used_columns) > 0)

@@ -120,6 +120,7 @@ class _Sqlite(_Database):
         "ELSE CASE LOWER({0}) WHEN 'true' THEN 1.0 WHEN 'false' THEN 0.0 END END"
     )
     as_text, is_text = "CAST({0} AS TEXT) COLLATE BINARY", "TYPEOF({0}) = 'text'"
+    as_days = "(JULIANDAY({0}) - JULIANDAY({1}))"
 
 
 class _DuckDb(_Database):
@@ -129,6 +130,7 @@ class _DuckDb(_Database):
     deepest, longest = 100, 10_000
     as_number = "NULLIF(TRY_CAST({0} AS DOUBLE), 'NaN')"  # Here NaN compares as the largest number.
     is_text = "TYPEOF({0}) SIMILAR TO 'VARCHAR|ENUM.*'"
+    as_days = "((EPOCH(TRY_CAST({0} AS TIMESTAMP)) - EPOCH(TIMESTAMP {1})) / 86400e0)"
     # NULLIF is a macro for this. Written out, its doubling counts towards the limits.
     unless_zero = "CASE WHEN {0} <> 0 THEN {0} END"
 
@@ -149,6 +151,7 @@ class _MySql(_Database):
     )
     # The usual collations ignore case, accents and spaces at the end.
     as_text, is_text = "CAST(CONVERT({0} USING utf8mb4) AS BINARY)", "CHARSET({0}) <> 'binary'"
+    as_days = "(TIMESTAMPDIFF(MICROSECOND, {1}, {0}) / 864e8)"
 
     def string(self, text: str) -> str:
         """What a backslash or a foreign letter means depends on the connection's settings."""
@@ -184,6 +187,9 @@ class _PostgreSql(_Database):
         "ELSE CASE LOWER({0}::text) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END END"
     )
     is_text = "PG_TYPEOF({0})::text ~ 'text|char'"
+    as_days = (
+        "(EXTRACT(EPOCH FROM NULLIF({0}::text, '')::timestamp - TIMESTAMP {1})::float8 / 86400)"
+    )
 
     def string(self, text: str) -> str:
         plain = super().string(text)

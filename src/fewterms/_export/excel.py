@@ -31,7 +31,11 @@ def write_excel(
     text = formula.visit(_Excel(places, labels)).text
     # A spreadsheet would take a blank cell for 0, and text such as 1-2 for a date. COUNT would
     # rule out both, but also TRUE and FALSE.
-    numeric = [cell for each, (cell, factor) in places.items() if not (each.levels or factor)]
+    numeric = [
+        cell
+        for each, (cell, factor) in places.items()
+        if not (each.levels or factor or each.origin)
+    ]
     batches = (numeric[i : i + _MAX_ARGUMENTS] for i in range(0, len(numeric), _MAX_ARGUMENTS))
     checks = [f"COUNTA({','.join(batch)})={len(batch)}" for batch in batches]
     if numeric:
@@ -88,7 +92,13 @@ class _Excel(Dialect):
         cell, factor = self._places[source.column]
         if source.level is not None:
             return Piece(f"N({_matches(cell, self._labels[source.column], source.level)})")
+        if origin := source.column.origin:
+            return Piece(f"({cell}-DATE({','.join(str(int(n)) for n in origin[:10].split('-'))}))")
         return Piece(f"(VALUE({cell})*{factor})" if factor else cell)
+
+    def comparison(self, left: Piece, sign: str, right: Piece) -> Piece:
+        """Of the difference, since a cell's TRUE would compare as larger than any number."""
+        return Piece(f"N({self.on_sub(left, right).text}{sign}0)")
 
     def magnitude(self, value: float) -> Piece:
         return Piece(digits(value).upper())

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 from fewterms._export.levels import Labels
 from fewterms._expression.named import Input, NamedTree
 from fewterms._expression.tokens import quote
+from fewterms._kernels.trees.operators import COMPARISONS
 
 ARC_NAMES = {"atan": "arctan", "asin": "arcsin", "acos": "arccos"}
 
@@ -70,12 +71,18 @@ class Dialect:
         return Piece(digits(value))
 
     def apply(self, operator: str, operands: Sequence[Piece]) -> Piece:
+        if operator in COMPARISONS:
+            return self.comparison(operands[0], COMPARISONS[operator], operands[1])
         rule = getattr(self, f"on_{operator}", None)
         return rule(*operands) if rule else self.call(operator, *operands)
 
     def call(self, name: str, *arguments: Piece) -> Piece:
         listed = ", ".join(argument.text for argument in arguments)
         return Piece(f"{self.functions.get(name, name)}({listed})")
+
+    def comparison(self, left: Piece, sign: str, right: Piece) -> Piece:
+        """1 where it holds, 0 where it does not, and undefined where either side is."""
+        return Piece(f"({left.text} {sign} {right.text})")
 
     def bracket(self, text: str) -> str:
         return f"({text})"

@@ -2,6 +2,7 @@
 
 import html
 import re
+from typing import ClassVar
 from xml.etree import ElementTree
 
 from fewterms._export.infix import write_text
@@ -47,7 +48,10 @@ class _MathML(Typeset):
     superscript = "<msup><mrow>{}</mrow><mrow><mrow>{}</mrow></mrow></msup>"
     root = "<msqrt><mrow>{}</mrow></msqrt>"
     bars = "<mrow><mo>|</mo><mrow>{}</mrow><mo>|</mo></mrow>"
-    indicator = "<mrow><mtext>[</mtext>{}<mo>=</mo>{}<mtext>]</mtext></mrow>"
+    indicator = (
+        "<mrow><mtext>[</mtext><mrow>{}</mrow><mo>{}</mo><mrow>{}</mrow><mtext>]</mtext></mrow>"
+    )
+    relations: ClassVar = {">": "&gt;", "<": "&lt;", ">=": "≥", "<=": "≤"}
     dotted_start = re.compile("(<msup><mrow>)?(<mn>|<mi>[^<]{2})|<mfrac>")
 
     def name(self, text: str) -> str:

@@ -110,6 +110,10 @@ def write_python(formula: NamedTree, labels: Labels) -> str:
     for name, source in program.inputs.items():
         cells = f"X[{source.position}]"
         values = f"{cells}.astype(float)"
+        if origin := source.column.origin:
+            values = (
+                f"({cells}.astype('M8[us]') - np.datetime64({origin!a}))/np.timedelta64(1, 'D')"
+            )
         if source.level is not None:
             number = source.column.seen_levels.index(source.level)
             values = f"np.where(np.isnan({cells}), np.nan, {cells} == {number})"
@@ -133,6 +137,12 @@ def write_r(formula: NamedTree, labels: Labels) -> str:
         )
     for name, source in program.inputs.items():
         cells = f".column({_r_string(source.column.name)})"
+        if origin := source.column.origin:
+            dates = (
+                f'as.POSIXct({each}, tz = "UTC")'
+                for each in (f'sub("T", " ", {cells})', _r_string(origin[:10]))
+            )
+            cells = f'difftime({", ".join(dates)}, units = "days")'
         if source.level is not None:
             cells = f"{found[source.column]} == {source.column.seen_levels.index(source.level) + 1}"
         body.append(f"{name} <- as.numeric({cells})")
@@ -149,6 +159,8 @@ def write_c(formula: NamedTree, labels: Labels) -> str:
     for name, source in program.inputs.items():
         # As a JSON string, a name can neither end the line nor, with a backslash, continue it.
         meaning = json.dumps(source.column.name)
+        if source.column.origin:
+            meaning += f", in days since {source.column.date_of(0)}"
         if source.level is not None:
             texts = labels[source.column].texts[source.level]
             meaning = f"1 if {meaning} is {' or '.join(map(json.dumps, texts))}, else 0"
@@ -219,11 +231,18 @@ class _Python(_Program):
     def call(self, name: str, *arguments: Piece) -> Piece:
         return Piece("np." * (name not in self.sources) + super().call(name, *arguments).text)
 
+    def comparison(self, left: Piece, sign: str, right: Piece) -> Piece:
+        gap = self.on_sub(left, right) if ">" in sign else self.on_sub(right, left)
+        return self.call("heaviside", gap, self.number(float("=" in sign)))
+
 
 class _R(_Program):
     private, power_sign, sources = ".", "^", _R_HELPERS
     reserved: ClassVar = {*_R_KEYWORDS.split(), "pdiv", "plog", "erf", "X"}
     functions: ClassVar = {"max": "pmax", "min": "pmin"}
+
+    def comparison(self, left: Piece, sign: str, right: Piece) -> Piece:
+        return Piece("as.numeric" + super().comparison(left, sign, right).text)
 
 
 class _C(_Program):
@@ -232,3 +251,7 @@ class _C(_Program):
 
     def variable(self, source: Input) -> Piece:
         return Piece(f"x[{source.index}]")
+
+    def comparison(self, left: Piece, sign: str, right: Piece) -> Piece:
+        holds = super().comparison(left, sign, right).text
+        return Piece(f"(isunordered({left.text}, {right.text}) ? NAN : (double){holds})")

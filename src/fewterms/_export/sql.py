@@ -36,7 +36,7 @@ class Sql(Dialect):
     # How a column is read. Without the cast, integer columns would be divided as integers.
     as_number = "CAST({0} AS DOUBLE PRECISION)"
     as_text = "CAST({0} AS VARCHAR)"  # It compares letter for letter.
-    is_text = ""
+    is_text = as_days = ""
     tries_numbers = False  # Whether `as_number` gives NULL for a word.
     double = "{}"  # A number that has no operand beside it to give it a type.
     # SQLite's parser holds 100 unfinished symbols, and its expressions are at most 1,000 high.
@@ -80,6 +80,13 @@ class Sql(Dialect):
         return quoted(text, "'")
 
     def variable(self, source: Input) -> Piece:
+        if origin := source.column.origin:
+            name = quoted(source.column.name, self.name_mark)
+            if not self.as_days:
+                raise ValueError(
+                    f"Standard SQL cannot count the days in {name}. Use your database's own format."
+                )
+            return Piece(self.as_days.format(name, self.string(origin[:10])))
         if source.level is None:
             return Piece(self.as_number.format(quoted(source.column.name, self.name_mark)))
         one, zero = (self.double.format(self.number(value).text) for value in (1.0, 0.0))
@@ -118,6 +125,11 @@ class Sql(Dialect):
 
     def call(self, name: str, *arguments: Piece) -> Piece:
         return super().call(name.upper(), *arguments)
+
+    def comparison(self, left: Piece, sign: str, right: Piece) -> Piece:
+        one, zero = (self.double.format(self.number(value).text) for value in (1.0, 0.0))
+        holds = super().comparison(left, sign, right).text
+        return Piece(f"CASE WHEN {holds} THEN {one} WHEN NOT {holds} THEN {zero} END")
 
     def on_max(self, left: Piece, right: Piece) -> Piece:
         return self._chosen("MAX", left, ">=", "<", right)

@@ -9,7 +9,7 @@ import numpy as np
 import sympy
 
 from fewterms._expression.named import Input, NamedTree
-from fewterms._kernels.trees.operators import CODES, OPERATORS, PROTECTION_THRESHOLD
+from fewterms._kernels.trees.operators import CODES, COMPARISONS, OPERATORS, PROTECTION_THRESHOLD
 
 _LARGEST_EXACT_INTEGER = 10_000
 
@@ -96,4 +96,7 @@ class _SymPy:
         return sympy.Symbol(source.name)
 
     def apply(self, operator: str, operands: Sequence[sympy.Expr]) -> sympy.Expr:
+        if sign := COMPARISONS.get(operator):
+            gap = sub(*operands) if ">" in sign else -sub(*operands)
+            return sympy.Heaviside(gap, int("=" in sign), evaluate=False)
         return (_RULES.get(operator) or getattr(sympy, operator))(*operands)

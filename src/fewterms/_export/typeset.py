@@ -51,7 +51,8 @@ class Typeset(Dialect):
     superscript: str
     root: str
     bars: str
-    indicator: str
+    indicator: str  # of two sides, with one of the `relations` between them
+    relations: ClassVar[dict[str, str]]
     dotted_start: re.Pattern[str]
 
     def name(self, text: str) -> str:
@@ -60,7 +61,12 @@ class Typeset(Dialect):
     def variable(self, source: Input) -> Piece:
         if source.level is None:
             return Piece(self.name(source.name))
-        return Piece(self.indicator.format(self.name(source.column.name), self.name(source.level)))
+        return self.comparison(
+            Piece(self.name(source.column.name)), "=", Piece(self.name(source.level))
+        )
+
+    def comparison(self, left: Piece, sign: str, right: Piece) -> Piece:
+        return Piece(self.indicator.format(left.text, self.relations.get(sign, sign), right.text))
 
     def constant(self, name: str, value: float) -> Piece:
         return Piece(self.name(name))
@@ -116,7 +122,8 @@ class _Latex(Typeset):
     superscript = "{}^{{{}}}"
     root = r"\sqrt{{{}}}"
     bars = r"\left|{}\right|"
-    indicator = r"\left[{} = {}\right]"
+    indicator = r"\left[{} {} {}\right]"
+    relations: ClassVar = {">=": r"\geq", "<=": r"\leq"}
     dotted_start = re.compile(r"[0-9]|\\frac|\\mathrm")
 
     def name(self, text: str) -> str:

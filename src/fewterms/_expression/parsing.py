@@ -9,11 +9,18 @@ from typing import NamedTuple, NoReturn
 from fewterms._common.limits import MAX_FORMULA_CHARACTERS, MAX_FORMULA_NESTING
 from fewterms._expression.tokens import Token, quote_columns, tokenize
 from fewterms._expression.tree import T, Tree
-from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, OPERATORS, VARIABLE
+from fewterms._kernels.trees.operators import (
+    CODES,
+    COMPARISONS,
+    CONSTANT,
+    NUMBER,
+    OPERATORS,
+    VARIABLE,
+)
 
 # A minus that opens a term covers the whole product: -a*b is -(a*b), to the last bit. After
 # *, / or ** it covers one factor.
-_BRACKET, _SUM, _SIGNED_TERM, _PRODUCT, _SIGNED_FACTOR, _POWER = range(6)
+_BRACKET, _COMPARISON, _SUM, _SIGNED_TERM, _PRODUCT, _SIGNED_FACTOR, _POWER = range(7)
 _INFIX = {
     "+": ("add", _SUM),
     "-": ("sub", _SUM),
@@ -21,9 +28,10 @@ _INFIX = {
     "/": ("div", _PRODUCT),
     "**": ("pow", _POWER),
     "^": ("pow", _POWER),
+    **{sign: (name, _COMPARISON) for name, sign in COMPARISONS.items()},
 }
 _SYNONYMS = {"ln": "log", "arctan": "atan", "arcsin": "asin", "arccos": "acos"}
-FUNCTIONS = (*CODES, *_SYNONYMS, "log10")
+FUNCTIONS = (*(name for name in CODES if name not in COMPARISONS), *_SYNONYMS, "log10")
 # These may also name a constant, as in max*x/(k + x), or begin a column's name, as in `erf (mm)`.
 _UNRESERVED = {"max", "min", "atan", "asin", "acos", "erf", "arctan", "arcsin", "arccos"}
 _SUPERSCRIPTS = set("⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
@@ -139,10 +147,16 @@ class FormulaParser:
         if _is(token, *_INFIX):
             name, precedence = _INFIX[token.text]
             if precedence != _POWER:  # Powers group from the right.
-                self._finish(precedence)
+                self._finish(max(precedence, _SUM))
+            if (
+                precedence == _COMPARISON
+                and self._pending
+                and self._pending[-1].name in COMPARISONS
+            ):
+                self._fail(token, "write a range as a product, such as (a < x)*(x < b).")
             self._pending.append(_Pending(name, precedence, token))
             return True
-        self._finish(_SUM)
+        self._finish(_COMPARISON)
         if _is(token, ",") and self._pending and self._pending[-1].token.kind == "function":
             self._pending[-1].arguments += 1
             return True
@@ -201,7 +215,7 @@ class FormulaParser:
         self._pending.append(_Pending(name, _BRACKET, token))
 
     def _close(self, token: Token) -> None:
-        self._finish(_SUM)
+        self._finish(_COMPARISON)
         if not self._pending:
             self._fail(token, "this bracket was never opened.")
         bracket = self._pending.pop()

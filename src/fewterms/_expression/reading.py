@@ -56,7 +56,11 @@ def _by_position(encoding: Encoding, values: np.ndarray) -> pd.DataFrame:
 
 def _read(source: Input, frame: pd.DataFrame) -> Floats:
     """A level's indicator is made from its column, unless the frame has the indicator itself."""
-    column = Column(source.name) if source.name in frame.columns else source.column
+    column = (
+        Column(source.name)
+        if source.level is not None and source.name in frame.columns
+        else source.column
+    )
     if column.name not in frame.columns:
         hint = suggestion(column.name, list(frame.columns))
         raise ValueError(f"The formula needs the column {column.name!r}, which X lacks.{hint}")

@@ -13,12 +13,19 @@ _TOKEN = re.compile(
     | (?P<function> {_NAME} ) \s* \(
     | (?P<name>     {_NAME} )
     | ` (?P<quoted> (?:[^`\\]|\\.)* ) `
-    | (?P<symbol>   \*\*|[-+*/^(),−×·÷] )
+    | (?P<symbol>   \*\*|[<>]=?|[-+*/^(),−×·÷≤≥] )
     | (?P<other>    \S )
     """,
     re.VERBOSE | re.DOTALL,
 )
-_AS_TYPED = {"−": "-", "×": "*", "·": "*", "÷": "/"}  # As pasted from a paper.
+_AS_TYPED = {
+    "−": "-",
+    "×": "*",
+    "·": "*",
+    "÷": "/",
+    "≤": "<=",
+    "≥": ">=",
+}  # As pasted from a paper.
 _ESCAPE = re.compile(r"\\(?:u([0-9a-f]{4})|U(000[0-9a-f]{5}|0010[0-9a-f]{4})|([`\\]))")
 
 

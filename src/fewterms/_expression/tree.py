@@ -9,6 +9,7 @@ from fewterms._common.arrays import Codes, Floats, Ints
 from fewterms._kernels.trees.operators import (
     ARITIES,
     CODES,
+    COMPARISONS,
     CONSTANT,
     OPERATORS,
     PROTECTED_FORMS,
@@ -89,7 +90,7 @@ def fold(tree: Tree, leaf: Callable[[int], T], branch: Callable[[Operator, list[
 
 def check_operator_names(names: Iterable[str]) -> tuple[str, ...]:
     """A user's `operators`, each once and in the table's order."""
-    known = [name for name in CODES if name not in PROTECTED_FORMS.values()]
+    known = [name for name in CODES if name not in (*PROTECTED_FORMS.values(), *COMPARISONS)]
     if isinstance(names, str) or not isinstance(names, Iterable):
         raise ValueError(
             f"operators must be a list of names, such as ['add', 'mul'], not {names!r}."

@@ -3,18 +3,21 @@
 The values have the bits of the Python export.
 """
 
-from functools import partial
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from fewterms._common.arrays import Floats, Ints
+from fewterms._common.arrays import Codes, Floats, Ints
 from fewterms._expression.tree import Tree, check_tree, fold
-from fewterms._kernels.trees.operators import VARIABLE, Operator, Span
+from fewterms._kernels.trees.operators import CONSTANT, OPERATORS, VARIABLE, Operator, Span
 
 # Each intermediate result is this long, whatever the table's length, and stays in the cache.
 _BLOCK_ROWS = 16_384
-_KEPT_CELLS = 2**22  # Slopes need every node's values at once.
+_KEPT_CELLS = 2**22  # A tape keeps every node's values at once.
+_REMEMBERED_TAPES = 256
+_NO_NODES = np.arange(0)
 
 
 def leaf_values(tree: Tree, X: Floats, node: int) -> Floats:
@@ -26,50 +29,92 @@ def leaf_values(tree: Tree, X: Floats, node: int) -> Floats:
 @np.errstate(all="ignore")
 def numpy_values(tree: Tree, X: Floats) -> Floats:
     """The tree's value on each row of X."""
-    check_tree(tree, X.shape[1])
-    values = np.empty(len(X))
-    for start in range(0, len(X), _BLOCK_ROWS):
-        rows = slice(start, start + _BLOCK_ROWS)
-        leaf = partial(leaf_values, tree, X[rows])
-        values[rows] = fold(tree, leaf, lambda operator, each: operator.value(*each))
+    tape, values = tape_of(tree, _NO_NODES, X.shape[1]), np.empty(len(X))
+    for rows in _blocks(len(X), tree.size):
+        values[rows] = tape.at(tree.values, X[rows].T)[0]
     return values
 
 
-@np.errstate(all="ignore")
+def _blocks(rows: int, nodes: int) -> Iterator[slice]:
+    step = min(_BLOCK_ROWS, 1 + _KEPT_CELLS // nodes)
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+class Tape:
+    """A tree's operations in order: run forward for its value, and backward for its slopes."""
+
+    def __init__(self, codes: Codes, nodes: Ints) -> None:
+        """The slopes are those by the values of these `nodes`."""
+        self._nodes, self._root = nodes.tolist(), len(codes) - 1
+        self._steps: list[tuple[int, Operator, list[int]]] = []
+        self._reads: list[tuple[int, int]] = []
+        waiting: list[int] = []
+        leading = set(self._nodes)
+        for node, code in enumerate(codes.tolist()):
+            if code >= VARIABLE:
+                self._reads.append((node, code - VARIABLE))
+            elif code < CONSTANT:
+                children = [waiting.pop() for _ in range(OPERATORS[code].arity)][::-1]
+                self._steps.append((node, OPERATORS[code], children))
+                leading.update([] if leading.isdisjoint(children) else [node])
+            waiting.append(node)
+        self._leading = leading
+        self._way_back = [step for step in self._steps[::-1] if not leading.isdisjoint(step[2])]
+
+    def at(self, numbers: Iterable[Any], columns: Floats) -> tuple[Any, list[Any]]:
+        """Given each node's number and each column's values, all of which must broadcast."""
+        values = list(numbers)
+        for node, column in self._reads:
+            values[node] = columns[column]
+        for node, operator, children in self._steps:
+            values[node] = operator.value(*[values[child] for child in children])
+        adjoints: dict[int, Any] = {self._root: 1.0}
+        for node, operator, children in self._way_back:
+            slopes = operator.slopes(*[values[child] for child in children], values[node])
+            for child, slope in zip(
+                children, slopes if operator.arity > 1 else [slopes], strict=True
+            ):
+                if child in self._leading:
+                    adjoints[child] = adjoints[node] * slope
+        return values[-1], [adjoints[node] for node in self._nodes]
+
+
+@lru_cache(_REMEMBERED_TAPES)
+def _tape(codes: bytes, nodes: bytes, n_columns: int) -> Tape:
+    structure = np.frombuffer(codes, np.int32)
+    check_tree(Tree(structure, np.zeros(len(structure))), n_columns)
+    return Tape(structure, np.frombuffer(nodes, np.int64))
+
+
+def tape_of(tree: Tree, nodes: Ints, n_columns: int) -> Tape:
+    if tree.codes.shape != tree.values.shape or tree.codes.ndim != 1:
+        check_tree(tree, n_columns)
+    return _tape(tree.codes.astype(np.int32).tobytes(), nodes.astype(np.int64).tobytes(), n_columns)
+
+
+class NumpyLinearisation:
+    """A tree on a table, ready to be differentiated for one set of constants after another."""
+
+    def __init__(self, tree: Tree, X: Floats, nodes: Ints | None = None) -> None:
+        self._constants, self._numbers, self._X = tree.constant_nodes, tree.values.copy(), X
+        self._nodes = self._constants if nodes is None else nodes
+        self._tape = tape_of(tree, self._nodes, X.shape[1])
+
+    @np.errstate(all="ignore")
+    def at(self, constants: Floats | None = None) -> tuple[Floats, Floats]:
+        """The values, and `[row, k]`, their derivatives by the value of the k-th of the nodes."""
+        if constants is not None:
+            self._numbers[self._constants] = constants
+        outputs = np.empty((len(self._nodes) + 1, len(self._X)))
+        for rows in _blocks(len(self._X), len(self._numbers)):
+            values, slopes = self._tape.at(self._numbers, self._X[rows].T)
+            for output, each in zip(outputs, [*slopes, values], strict=True):
+                output[rows] = each
+        return outputs[-1], outputs[:-1].T
+
+
 def numpy_slopes(tree: Tree, X: Floats, nodes: Ints) -> tuple[Floats, Floats]:
-    """The values, and `[row, k]`, their derivatives by the value of the k-th of the nodes."""
-    check_tree(tree, X.shape[1])
-    values, slopes = np.empty(len(X)), np.empty((len(nodes), len(X)))
-    step = min(_BLOCK_ROWS, 1 + _KEPT_CELLS // tree.size)
-    for start in range(0, len(X), step):
-        rows = slice(start, start + step)
-        values[rows], adjoints = _reverse_mode(tree, X[rows])
-        for place, node in enumerate(nodes.tolist()):
-            slopes[place, rows] = adjoints[node]
-    return values, slopes.T
-
-
-def _reverse_mode(tree: Tree, X: Floats) -> tuple[Floats, list[Any]]:
-    """The tree's values, and their derivatives by each node's."""
-    values: list[Any] = []
-    branches: list[tuple[int, Operator, list[int]]] = []
-
-    def leaf(node: int) -> int:
-        values.append(leaf_values(tree, X, node))
-        return node
-
-    def branch(operator: Operator, children: list[int]) -> int:
-        branches.append((len(values), operator, children))
-        values.append(operator.value(*(values[child] for child in children)))
-        return len(values) - 1
-
-    fold(tree, leaf, branch)
-    adjoints: list[Any] = [1.0] * tree.size
-    for node, operator, children in reversed(branches):
-        slopes = operator.slopes(*(values[child] for child in children), values[node])
-        for child, slope in zip(children, slopes if operator.arity > 1 else [slopes], strict=True):
-            adjoints[child] = adjoints[node] * slope
-    return values[-1], adjoints
+    return NumpyLinearisation(tree, X, nodes).at()
 
 
 @np.errstate(all="ignore")

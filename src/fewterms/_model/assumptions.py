@@ -36,11 +36,12 @@ def _of_hazards(eta: Floats, slopes: Floats, effect: Floats, data: Observations)
         np.c_[effect, slopes],
         data.weights * np.exp(eta - eta.max()),
     )
+    plain = replace(data, strata=None).risk_sets
     events, at_risk = (
-        np.bincount(sets.places, each) for each in (data.weights * sets.events, data.weights)
+        np.bincount(plain.places, each) for each in (data.weights * sets.events, data.weights)
     )
-    times = 1 - np.r_[1, 1, np.cumprod(1 - events / at_risk[::-1].cumsum()[::-1])[1:-1]]
-    times -= times @ events / events.sum()
+    times = 1 - np.r_[1, 1, np.cumprod(1 - events / plain.running(at_risk, -1))[1:-1]]
+    times = (times - times @ events / events.sum())[plain.times.searchsorted(sets.times)]
     totals, trend = sets.sums(hazards), times[sets.step_places]
     means = np.array([sets.sums(hazards * each) for each in columns.T]).T / totals[:, None]
 

@@ -74,7 +74,7 @@ class Candidate:
         Columns with one number in `sources` are the indicators of one column of labels.
         """
         likelihood = model.likelihood
-        eta, slopes = model.form.linearised(data.X, model.likelihood)
+        eta, slopes = model.form.linearised(data.X, likelihood)
         misses, bars = likelihood.residuals(model.predict(data.X), data), data.sigma
         within = eta + model.offsets(eta, data)
         weights = likelihood.expand(within, data).weights
@@ -86,7 +86,7 @@ class Candidate:
         tolerances = np.maximum(_SHORT_FORM_SHARE_OF_NOISE * noises, _SHORT_LAW * np.abs(eta))
         for digits in range(_SHORT_FORM_LEAST_DIGITS, 18):  # Slopes miss a bend beside a row.
             short = rounded(model.form, slopes, tolerances, digits)
-            if not np.any(np.abs(short.linearised(data.X, likelihood)[0] - eta) > 2 * tolerances):
+            if not (np.abs(short.values(data.X, likelihood) - eta) > 2 * tolerances).any():
                 break
         return cls(
             model=model,
@@ -187,3 +187,30 @@ def is_found(model: FittedModel, searched: int) -> bool:
     level = max(SIGNIFICANT / max(searched, 1), _LEAST_LEVEL)
     is_tested = not searched or bool(model.allows_for)
     return len(model.tree.used_columns) > 0 and not (is_tested and model.p_value > level)
+
+
+OK, FLAT, INCOMPLETE, POOR_FIT = "ok", "flat", "incomplete", "poor fit"
+TOO_FEW_ROWS, NO_FIT, NOT_FITTED = "too few rows", "no fit", "not fitted"
+STATUSES = {
+    OK: "Their constants can be used.",
+    FLAT: "Among so many, chance could give as much of an effect, so their constants mean nothing.",
+    INCOMPLETE: "The rows set no limit on some constants, as when a plateau is not reached.",
+    POOR_FIT: "Their rows miss the formula together, by more than their scatter explains.",
+    TOO_FEW_ROWS: "They need more rows than constants, and as many different settings.",
+    NO_FIT: "The formula is undefined on some of their rows, whatever its constants.",
+    NOT_FITTED: "The fit was stopped before their turn.",
+}
+
+
+class FittedCurve(NamedTuple):
+    """One of many that were each fitted by themselves."""
+
+    status: str
+    rows: int
+    ranges: Floats  # [end, column]
+    candidate: Candidate | None = None
+
+    @classmethod
+    def unfitted(cls, status: str, data: Observations) -> "FittedCurve":
+        X = data.X if len(data.y) else np.zeros((1, data.X.shape[1]))
+        return cls(status, len(data.y), np.array([X.min(axis=0), X.max(axis=0)]))

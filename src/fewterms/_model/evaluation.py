@@ -103,10 +103,15 @@ def _of_hazards(cox: Cox, hazards: Floats, data: Observations) -> dict[str, Any]
         np.log(hazards),
         np.zeros(len(hazards), np.int64) if data.censored is None else data.censored,
     )
-    found = _ranked("concordance", data.y, -hazards, sides) | _calibration(eta, data, Cox())
-    times = np.minimum(data.y, cox.longest_time)
+    found = _ranked("concordance", data.y, -hazards, sides, data.strata) | _calibration(
+        eta, data, Cox()
+    )
+    names = None if data.strata is None else np.take(data.stratum_names, data.strata).tolist()
+    times, expected = data.y.copy(), 0.0
+    for own, rows in cox.by_stratum(names, len(eta)):
+        times[rows] = np.minimum(times[rows], own.longest_time)
+        expected += float(hazards[rows] @ np.exp(own.log_hazards(times[rows])))
     events = np.sum((sides == 0) & (data.y == times))
-    expected = hazards @ np.exp([*cox.baseline, -np.inf])[cox.steps_at(times)]
     found |= _around(
         "calibration_intercept",
         np.log(events / expected) if events else np.nan,
@@ -115,7 +120,7 @@ def _of_hazards(cox: Cox, hazards: Floats, data: Observations) -> dict[str, Any]
     if not events:
         return found
     horizon = min(float(f"{np.median(times[sides == 0]):.2g}"), cox.longest_time)
-    risks = 1 - cox.survival(eta, np.array([horizon]))[:, 0]
+    risks = 1 - cox.survival_at(eta, eta[:, None], np.array([horizon]), 0.0, names)[:, 0]
 
     def share(rows: Bools) -> float:
         steps, survival, _ = kaplan_meier(data.y[rows], sides[rows])
@@ -159,8 +164,12 @@ def _decision_curve(risks: Floats, share: Callable[[Bools], float]) -> pd.DataFr
     return pd.DataFrame(rows, columns=["threshold", "net_benefit", "treat_all"])
 
 
-def _ranked(name: str, y: Floats, scores: Floats, censored: Ints | None = None) -> dict[str, Any]:
-    found = concordance(y, scores, np.zeros(len(y), np.int64), censored)
+def _ranked(
+    name: str, y: Floats, scores: Floats, censored: Ints | None = None, strata: Ints | None = None
+) -> dict[str, Any]:
+    found = concordance(
+        y, scores, np.zeros(len(y), np.int64) if strata is None else strata, censored
+    )
     return _with_ends(name, *((found.value, found.lower, found.upper) if found else [np.nan] * 3))
 
 

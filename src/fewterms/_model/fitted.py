@@ -1,12 +1,12 @@
 """A form with its constants fitted. Its errors and bands need no training rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
-from fewterms._common.settings import SettingError
 from fewterms._expression.building import applied, number
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
@@ -15,7 +15,6 @@ from fewterms._model.curvature import standard_errors
 from fewterms._model.form import Form
 from fewterms._model.groups.layout import GroupSummary, Spread
 from fewterms._model.likelihoods import Likelihood
-from fewterms._model.likelihoods.cox import Cox
 from fewterms._model.mixed import RandomIntercept
 from fewterms._model.observations import Observations
 from fewterms._model.profiles import LEVELS, Profile, t_quantiles
@@ -147,16 +146,11 @@ class FittedModel:
         return likelihood.interval(eta, variance, level, self.freedom, sigma)
 
     @np.errstate(all="ignore")
-    def survival(self, X: Floats, times: Floats, errors: float) -> Floats:
+    def survival(
+        self, X: Floats, times: Floats, errors: float, strata: Sequence[str] | None = None
+    ) -> Floats:
         """`[row, time]`, with the log cumulative hazard raised by so many standard errors."""
-        if not isinstance(cox := self.likelihood, Cox):
-            raise SettingError("{times} is for a model of {family} 'cox', not {!r}.", cox.name)
-        if times.max() > cox.longest_time:
-            template = "{times} holds {:g}, but no row was followed for longer than {:g}."
-            raise SettingError(template, times.max(), cox.longest_time)
-        eta, directions = self.linear(X)
-        steps = cox.steps_at(times).tolist()
-        return cox.survival(eta, times, errors and errors * cox.step_errors(directions, steps))
+        return self.likelihood.survival_at(*self.linear(X), times, errors, strata)
 
     def offsets(self, eta: Floats, data: Observations) -> Floats | float:
         """The random intercepts of the rows that it was fitted to."""

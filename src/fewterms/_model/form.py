@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -10,12 +10,14 @@ import numpy as np
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._expression.evaluation import Linearisation
 from fewterms._expression.tree import Tree, fold
-from fewterms._expression.values import numpy_slopes
+from fewterms._expression.values import NumpyLinearisation, numpy_slopes, numpy_values
 from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, Operator
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 
 _ALL_DIGITS = 17
+_MOST_ROWS_FOR_NUMPY = 4096
+_REMEMBERED_STRUCTURES = 256
 
 _ROUNDING = 1e-12
 
@@ -45,8 +47,9 @@ class Form:
     def limits(self) -> Floats:
         """`[lower or upper, parameter]`."""
         limits = np.full((2, self.count), [[-np.inf], [np.inf]])
-        for number, name in enumerate(self.parameter_names):
-            limits[:, number] = (self.bounds or {}).get(name, limits[:, number])
+        if self.bounds:
+            for number, name in enumerate(self.parameter_names):
+                limits[:, number] = self.bounds.get(name, limits[:, number])
         return limits
 
     @cached_property
@@ -74,7 +77,9 @@ class Form:
         return parameters
 
     def with_parameters(self, parameters: Floats) -> Self:
-        return self.with_tree(self.tree.with_constants(parameters[self.owners]))
+        form = self.with_tree(self.tree.with_constants(parameters[self.owners]))
+        vars(form).update(owners=self.owners, count=self.count)
+        return form
 
     def holding(self, values: Mapping[str, float]) -> Self:
         """With the parameters of these names as plain numbers."""
@@ -86,7 +91,7 @@ class Form:
         return replace(self, tree=Tree(codes, numbers), names=free)
 
     def with_tree(self, tree: Tree) -> Self:
-        return replace(self, tree=tree)
+        return type(self)(tree, self.names, self.is_mean, self.bounds)
 
     def mean_tree(self, likelihood: Likelihood) -> Tree:
         """The formula that is printed. Its constant nodes are the form's, in their order."""
@@ -112,10 +117,21 @@ class Form:
             by_node = block_diag(*slopes)
         return np.concatenate(values), self.by_parameter(by_node)
 
+    def values(self, X: Floats, likelihood: Likelihood) -> Floats:
+        """The same without the derivatives."""
+        trees = likelihood.predictors(self.predictor_tree(likelihood))
+        return np.concatenate([numpy_values(each, X) for each in trees])
+
+    def linearisation(
+        self, tree: Tree, X: Floats, nodes: Ints | None = None
+    ) -> Linearisation | NumpyLinearisation:
+        """Of a tree of its own. A user's formula on a short table waits for no compiler."""
+        is_light = self.names is not None and len(X) <= _MOST_ROWS_FOR_NUMPY
+        return (NumpyLinearisation if is_light else Linearisation)(tree, X, nodes)
+
     def is_linear(self, likelihood: Likelihood) -> bool:
         """Whether its predictor is, in all the parameters at once."""
-        tree = self.predictor_tree(likelihood)
-        return fold(tree, lambda node: int(tree.codes[node] == CONSTANT), degree) <= 1
+        return _is_linear(self.predictor_tree(likelihood).codes.astype(np.int32).tobytes())
 
     def by_parameter(self, slopes: Floats) -> Floats:
         """From derivatives `[row, constant node]`."""
@@ -133,19 +149,36 @@ def degree(operator: Operator, degrees: list[int]) -> int:
     return min(2 * max(degrees), 2)
 
 
+@lru_cache(_REMEMBERED_STRUCTURES)
+def _is_linear(structure: bytes) -> bool:
+    tree = Tree(np.frombuffer(structure, np.int32), np.empty(0))
+    return fold(tree, lambda node: int(tree.codes[node] == CONSTANT), degree) <= 1
+
+
 def linear_parameters(form: Form) -> Bools:
     """Those in which the tree is jointly linear, taken greedily from the left."""
-    owners = dict(zip(form.tree.constant_nodes.tolist(), form.owners.tolist(), strict=True))
-    is_linear = np.ones(form.count, dtype=bool)
+    return _linear_parameters(
+        form.tree.codes.astype(np.int32).tobytes(), form.owners.tobytes()
+    ).copy()
+
+
+@lru_cache(_REMEMBERED_STRUCTURES)
+def _linear_parameters(structure: bytes, numbers: bytes) -> Bools:
+    tree, held = (
+        Tree(np.frombuffer(structure, np.int32), np.empty(0)),
+        np.frombuffer(numbers, np.int64),
+    )
+    owners = dict(zip(tree.constant_nodes.tolist(), held.tolist(), strict=True))
+    is_linear = np.ones(held.max(initial=-1) + 1, dtype=bool)
 
     def leaf(node: int) -> int:
         return int(node in owners and is_linear[owners[node]])
 
-    if fold(form.tree, leaf, degree) > 1:
+    if fold(tree, leaf, degree) > 1:
         is_linear[:] = False
         for parameter in range(len(is_linear)):
             is_linear[parameter] = True
-            is_linear[parameter] = fold(form.tree, leaf, degree) <= 1
+            is_linear[parameter] = fold(tree, leaf, degree) <= 1
     return is_linear
 
 
@@ -161,7 +194,7 @@ class FormOnRows:
 
     def __init__(self, form: Form, X: Floats, likelihood: Likelihood) -> None:
         self._form = form
-        self._tree = Linearisation(form.predictor_tree(likelihood), X)
+        self._tree = form.linearisation(form.predictor_tree(likelihood), X)
 
     def at(self, parameters: Floats | None = None) -> tuple[Floats, Floats]:
         """The values, and their derivatives `[row, parameter]`."""

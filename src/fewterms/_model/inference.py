@@ -1,6 +1,6 @@
 """From a form and its rows to the one `FittedModel`, whichever route proposed the form."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -27,8 +27,7 @@ from fewterms._model.groups.layout import GroupSummary
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.mixed import RandomIntercept, with_groups
 from fewterms._model.observations import Observations
-from fewterms._model.profiles import LEVELS, MOST_TRACED, Profile, profile
-from fewterms._model.residuals import replicates
+from fewterms._model.profiles import LEVELS, MOST_TRACED, Peak, Profile, profile
 from fewterms._model.robust import (
     Sandwich,
     Scatter,
@@ -38,6 +37,7 @@ from fewterms._model.robust import (
     robust_wald,
 )
 from fewterms._model.separation import Separation, treat_separation
+from fewterms._model.thresholds import with_thresholds
 
 _MOST_ROWS_TO_PROFILE = 4096  # with more, a profile is nearly the parabola of the standard error
 _LEVEL_TOO = 1e-8  # a smaller part of a constant that the linear terms cannot make is none
@@ -53,14 +53,11 @@ class Solution(NamedTuple):
     flat: Floats
     directions: Floats  # [row, k]: the predictor's moves along the root's columns
     rank: float
-    # Given `[parameter, level]` multiples of these errors, the reaches of the intervals.
-    reaches: Callable[[Floats], Floats] | None = None
     freedoms: Floats | None = None  # of a parameter that rests on fewer than the rows; else inf
     groups: GroupSummary | None = None
     separation: Separation | None = None
 
 
-@np.errstate(all="ignore")
 def fit(
     form: Form,
     data: Observations,
@@ -75,6 +72,34 @@ def fit(
     Intervals follow the profile likelihood if it `traces`, and under separation. `sources` has the
     table's column for each encoded one.
     """
+    untraced = fit_untraced(form, data, likelihood, is_final=is_final, sources=sources)
+    return with_profiles([untraced], traces=traces)[0]
+
+
+class Untraced(NamedTuple):
+    """A fit with its standard errors, which still lacks its intervals."""
+
+    model: FittedModel
+    solution: Solution
+    peak: Peak
+
+    @property
+    def plain_p_value(self) -> float:
+        """Of the test against the constant, if the noise is as the likelihood has it."""
+        if not self.model.allows_for:
+            return self.model.p_value
+        return _p_value(self.solution, self.solution.directions, None, self.peak.data)
+
+
+@np.errstate(all="ignore")
+def fit_untraced(
+    form: Form,
+    data: Observations,
+    likelihood: Likelihood,
+    *,
+    is_final: bool = False,
+    sources: Ints | None = None,
+) -> Untraced:
     likelihood, rows = (
         with_groups(likelihood.within_groups, data),
         _on_rows(form, data.X, likelihood),
@@ -93,26 +118,7 @@ def fit(
         best._replace(likelihood=best.likelihood.widened()), rows, rank, data, effort, prior, limits
     )
     curvature = best.curvature(data, prior)
-    is_affordable = form.count <= MOST_TRACED and len(data.y) <= _MOST_ROWS_TO_PROFILE
-    is_traced = np.full(form.count, is_affordable and (traces or separation is not None))
-    is_traced &= (
-        has_curved_profile(isinstance(rows, Linear), best.eta, best.likelihood, data)
-        or separation is not None
-    )
-
-    def reaches(targets: Floats) -> Floats:
-        errors = standard_errors(curvature.root)
-        found = (errors[:, None] * targets)[:, None].repeat(2, axis=1)
-        numbers = np.flatnonzero(
-            is_traced & (errors > 0) & (errors < np.inf) & ~curvature.flat.any(axis=1)
-        )
-        if len(numbers):
-            found[numbers] = profile(
-                rows, best, curvature.root, form.limits, data, prior, numbers, targets[numbers]
-            )
-        return found
-
-    root = curvature.root
+    root, errors = curvature.root, standard_errors(curvature.root)
     solution = Solution(
         form.with_parameters(best.parameters),
         best.likelihood,
@@ -121,13 +127,49 @@ def fit(
         curvature.flat,
         best.slopes @ root,
         rank,
-        reaches,
+        separation=separation,
     )
-    model = model_of(solution._replace(separation=separation), data)
-    if traces and model.profile is not None and model.p_value > SIGNIFICANT:
-        model.profile.reaches[shapes_a_flat_curve(model.form, data, model.likelihood)] = np.inf
-        _stop_at_zero(model.profile.reaches, model.form, data)
-    return model
+    numbers = np.flatnonzero((errors > 0) & (errors < np.inf) & ~curvature.flat.any(axis=1))
+    peak = Peak(rows, best, root, form.limits, data, prior, numbers)
+    return Untraced(with_errors(solution, data), solution, peak)
+
+
+@np.errstate(all="ignore")
+def with_profiles(fits: Sequence[Untraced], *, traces: bool = True) -> list[FittedModel]:
+    """Fits of one form, each to a table of its own."""
+    targets = [profile_targets(model, solution) for model, solution, _ in fits]
+    reaches = [
+        parabolic_reaches(each.solution.root, own) for each, own in zip(fits, targets, strict=True)
+    ]
+    if traced := [at for at, each in enumerate(fits) if _is_worth_tracing(each, traces)]:
+        peaks, wanted = (
+            [fits[at].peak for at in traced],
+            [targets[at][fits[at].peak.numbers] for at in traced],
+        )
+        found = profile(peaks, np.concatenate(wanted), fits[0].solution.form)
+        for at, own in zip(
+            traced, np.split(found, np.cumsum(list(map(len, wanted)))), strict=False
+        ):
+            reaches[at][fits[at].peak.numbers] = own
+    models = []
+    for (model, solution, peak), own in zip(fits, reaches, strict=True):
+        if traces and model.p_value > SIGNIFICANT:
+            own[shapes_a_flat_curve(model.form, peak.data, model.likelihood)] = np.inf
+        models.append(with_reaches(model, solution, own, peak.data))
+    return models
+
+
+def _is_worth_tracing(fit: Untraced, traces: bool) -> bool:
+    rows, best, _, _, data, _, numbers = fit.peak
+    if (
+        not len(numbers)
+        or fit.model.form.count > MOST_TRACED
+        or len(data.y) > _MOST_ROWS_TO_PROFILE
+    ):
+        return False
+    return fit.solution.separation is not None or (
+        traces and has_curved_profile(isinstance(rows, Linear), best.eta, best.likelihood, data)
+    )
 
 
 @np.errstate(all="ignore")
@@ -205,9 +247,9 @@ def shapes_a_flat_curve(
     return ~is_linear & has_level
 
 
-def model_of(solution: Solution, data: Observations) -> FittedModel:
+def with_errors(solution: Solution, data: Observations) -> FittedModel:
     """With errors that allow for the rows' groups and for noise that is not as assumed."""
-    form, likelihood, _, root, flat, directions, rank = solution[:7]
+    form, likelihood, _, root, _, directions, rank = solution[:7]
     freedom = max(data.count - rank, 1.0)
     sandwich, scatter, turn = _sandwich(solution, data)
     combinations = root @ turn / standard_errors(root @ turn).clip(1e-300)[:, None]
@@ -221,7 +263,7 @@ def model_of(solution: Solution, data: Observations) -> FittedModel:
         usual = np.where(combinations.any(axis=1), sandwich.freedoms(combinations), usual)
     if sandwich is not None or freedoms is not None:
         freedoms = np.fmin(usual, np.inf if freedoms is None else freedoms)
-    model = FittedModel(
+    return FittedModel(
         form,
         likelihood.within_groups,
         robust,
@@ -234,12 +276,26 @@ def model_of(solution: Solution, data: Observations) -> FittedModel:
         separation=solution.separation,
         p_value=_p_value(solution, directions @ turn, sandwich, data),
     )
-    if solution.reaches is not None:
-        factors = np.nan_to_num(model.standard_errors / standard_errors(root), nan=1.0)
-        reaches = solution.reaches(model.quantiles(LEVELS) * factors[:, None])
-        reaches[flat.any(axis=1)] = np.inf
-        _stop_at_zero(reaches, form, data)
-        model = replace(model, profile=Profile(reaches, flat))
+
+
+def profile_targets(model: FittedModel, solution: Solution) -> Floats:
+    """`[parameter, level]`: how far each interval extends, in the likelihood's own errors."""
+    factors = model.standard_errors / standard_errors(solution.root)
+    return model.quantiles(LEVELS) * np.where(np.isnan(factors), 1.0, factors)[:, None]
+
+
+def parabolic_reaches(root: Floats, targets: Floats) -> Floats:
+    return (standard_errors(root)[:, None] * targets)[:, None].repeat(2, axis=1)
+
+
+def with_reaches(
+    model: FittedModel, solution: Solution, reaches: Floats, data: Observations
+) -> FittedModel:
+    """The finished model, given `[parameter, down or up, level]` how far its intervals extend."""
+    reaches[solution.flat.any(axis=1)] = np.inf
+    _stop_at_zero(reaches, model.form, data)
+    model, likelihood = replace(model, profile=Profile(reaches, solution.flat)), solution.likelihood
+    model = with_thresholds(model, data)
     return model if likelihood.has_intercept else _at_reference(model, likelihood, data)
 
 
@@ -284,7 +340,7 @@ def _band_freedom(
     """Satterthwaite's for a new row's variance, of which a part rests on the groups alone."""
     likelihood = solution.likelihood
     if sandwich is not None and sandwich.kind == "replicates":
-        return max(replicates(data.X).max() + 1 - solution.rank, 1.0)
+        return max(data.settings.max() + 1 - solution.rank, 1.0)
     if not likelihood.between or data.row_groups is None:
         return freedom
     weights = likelihood.expand(solution.eta, data).weights
@@ -322,9 +378,7 @@ def _at_reference(model: FittedModel, likelihood: Likelihood, data: Observations
         freedoms = None if freedoms is None else np.r_[freedoms, freedoms.min()][sources]
         model = replace(model, form=form, covariance_root=root, freedoms=freedoms, profile=None)
         if traced is not None:
-            reaches = (model.standard_errors[:, None] * model.quantiles(LEVELS))[:, None].repeat(
-                2, axis=1
-            )
+            reaches = parabolic_reaches(root, model.quantiles(LEVELS))
             reaches[sources >= 0] = traced.reaches[sources[sources >= 0]]
             flat = np.vstack([traced.flat_directions, 0 * traced.flat_directions[:1]])[sources]
             model = replace(model, profile=Profile(reaches, flat[:, flat.any(axis=0)]))

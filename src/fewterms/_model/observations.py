@@ -2,14 +2,20 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fewterms._common.arrays import Bools, Floats, Ints
 
 # A tie that weights make larger than this, and than its rows, is taken in coarser steps.
 _FINEST_TIE = 1000
+
+_BY_ROW = ("X", "y", "weights", "sigma", "exposure", "censored", "row_groups", "strata")
+
+# For replicates, so that a stray tie in a long table costs no sorting and changes nothing.
+CHECKED_ROWS = 4096
 
 _ROUNDING = 8 * np.finfo(float).eps
 # The reciprocal of its square has to fit in a float.
@@ -19,37 +25,57 @@ _SMALLEST_ERROR = 1e-150
 class RiskSets(NamedTuple):
     """Efron's rule: a tie of d events is d steps, each with another 1/d of the tie gone."""
 
-    times: Floats  # of the events, each once and rising
-    places: Ints  # for each row, how many of those times it lived to see
+    times: Floats  # for each stratum in turn: minus infinity, and then its events' times, rising
+    strata: list[slice]  # of those times
+    places: Ints  # for each row, the last of those times that it lived to see
     events: Floats  # for each row, 1 or 0
     step_places: Ints
     step_gone: Floats
     step_weights: Floats
 
     @classmethod
-    def of(cls, y: Floats, is_event: Floats, weights: Floats) -> Self:
-        times = np.unique(y[is_event > 0])
-        places = np.searchsorted(times, y, side="right")
-        totals, rows = (np.bincount(places, each)[1:] for each in (weights * is_event, is_event))
-        steps = np.rint(totals).clip(1, np.maximum(rows, _FINEST_TIE)).astype(np.int64)
+    def of(cls, y: Floats, is_event: Floats, weights: Floats, strata: Ints | None = None) -> Self:
+        strata, times, parts = (
+            np.zeros(len(y), np.int64) if strata is None else strata,
+            np.empty(0),
+            [],
+        )
+        places = np.empty(len(y), np.int64)
+        for is_own in strata == np.arange(strata.max() + 1)[:, None]:
+            own = np.r_[-np.inf, np.unique(y[is_own & (is_event > 0)])]
+            places[is_own] = len(times) - 1 + own.searchsorted(y[is_own], side="right")
+            parts.append(slice(len(times), len(times) + len(own)))
+            times = np.r_[times, own]
+        totals, rows = (
+            np.bincount(places, each, len(times)) for each in (weights * is_event, is_event)
+        )
+        steps = np.rint(totals).clip(1, np.maximum(rows, _FINEST_TIE)).astype(np.int64) * (rows > 0)
         ties = np.repeat(np.arange(len(times)), steps)
         gone = (np.arange(len(ties)) - (steps.cumsum() - steps)[ties]) / steps[ties]
-        return cls(times, places, is_event, ties + 1, gone, (totals / steps)[ties])
+        return cls(times, parts, places, is_event, ties, gone, totals[ties] / steps[ties])
 
     def sums(self, values: Floats) -> Floats:
         """For each step, the total of the rows' values among those at risk."""
-        later = np.bincount(self.places, values)[::-1].cumsum()[::-1]
-        tied = np.bincount(self.places, values * self.events)
-        return later[self.step_places] - self.step_gone * tied[self.step_places]
+        last, tied = (
+            np.bincount(self.places, each, len(self.times))
+            for each in (values, values * self.events)
+        )
+        return self.running(last, -1)[self.step_places] - self.step_gone * tied[self.step_places]
 
     def by_time(self, values: Floats) -> Floats:
-        """The total of the steps' values at each time, after a 0 for the start."""
-        return np.asarray(np.bincount(self.step_places, values, len(self.times) + 1), np.float64)
+        """The total of the steps' values at each time."""
+        return np.asarray(np.bincount(self.step_places, values, len(self.times)), np.float64)
+
+    def running(self, values: NDArray[Any], direction: int = 1) -> Floats:
+        """Of values by time: their totals within each stratum, up to each time or from it on."""
+        return np.concatenate(
+            [values[each][::direction].cumsum()[::direction] for each in self.strata]
+        )
 
     def lived_through(self, values: Floats) -> Floats:
         """For each row, the total of the steps' values while it was at risk."""
         missed = self.by_time(values * self.step_gone)[self.places]
-        return self.by_time(values).cumsum()[self.places] - self.events * missed
+        return self.running(self.by_time(values))[self.places] - self.events * missed
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +89,8 @@ class Observations:
     exposure: Floats | None = None  # the time or size over which each count was taken
     censored: Ints | None = None  # 1 where the true value is above y, and -1 where it is below
     row_groups: Ints | None = None
+    strata: Ints | None = None  # each has a baseline hazard of its own
+    stratum_names: tuple[str, ...] = ()
     tolerance: float = 0.0  # a smaller error counts as none
     is_classical: bool = False  # the user vouches for independent rows of equal variance
     has_relative_sigma: bool = False  # it says how the noise varies, but not how large it is
@@ -90,16 +118,24 @@ class Observations:
     def resolution(self) -> float:
         """An error below this is rounding."""
         sizes = np.abs(self.y) * np.sqrt(self.precisions)
-        rounding = _ROUNDING * float(np.median(sizes) or sizes.max())
+        rounding = _ROUNDING * float(np.sort(sizes)[len(sizes) // 2] or sizes.max())
         return max(self.tolerance, rounding, _SMALLEST_ERROR)
 
     @cached_property
     def _first_copies(self) -> Ints:
         """For each row, the first that is the same in everything."""
-        parts = (self.X, self.y, self.sigma, self.exposure, self.censored, self.row_groups)
+        parts = (vars(self)[name] for name in _BY_ROW if name != "weights")
         table = np.column_stack([each for each in parts if each is not None])
         _, firsts, copies = np.unique(table, axis=0, return_index=True, return_inverse=True)
         return firsts[copies]
+
+    @cached_property
+    def settings(self) -> Ints:
+        """One number for the rows that have the same inputs, among the first few thousand."""
+        X = self.X[:CHECKED_ROWS]
+        if X.shape[1] > 1:
+            return np.unique(X, axis=0, return_inverse=True)[1]
+        return np.unique(X).searchsorted(X[:, 0]) if X.size else np.zeros(len(X), np.int64)
 
     def without_copies(self) -> Self:
         """With one row, of their total weight, in place of each set of copies."""
@@ -140,7 +176,7 @@ class Observations:
     @cached_property
     def risk_sets(self) -> RiskSets:
         """With `y` as the time to an event."""
-        return RiskSets.of(self.y, self.is_exact * np.ones(len(self.y)), self.weights)
+        return RiskSets.of(self.y, self.is_exact * np.ones(len(self.y)), self.weights, self.strata)
 
     @cached_property
     def varies_within_groups(self) -> bool:
@@ -161,8 +197,7 @@ class Observations:
         return self.mean_square(self.y - predictions)
 
     def take(self, rows: Ints | Bools | slice) -> Self:
-        names = ("X", "y", "weights", "sigma", "exposure", "censored", "row_groups")
-        given = (name for name in names if vars(self)[name] is not None)
+        given = (name for name in _BY_ROW if vars(self)[name] is not None)
         return replace(self, **{name: vars(self)[name][rows] for name in given})
 
     def repeated(self, times: int) -> Self:

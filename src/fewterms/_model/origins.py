@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from fewterms._common.arrays import Floats
-from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Node, Tree
+from fewterms._expression.values import numpy_values
 from fewterms._kernels.trees.operators import CODES, NUMBER, VARIABLE
 from fewterms._model.fitting import FINAL, NO_STEPS, polish
 from fewterms._model.form import Form
@@ -73,12 +73,12 @@ def solve_anywhere(
 
 def _moves(form: Form, rows: Observations, origins: Floats) -> Floats | None:
     """To first order, how the constants make up for adding the origins; None if they cannot."""
-    curve, moves = evaluate(form.tree, rows.X), np.zeros(form.count)
+    curve, moves = numpy_values(form.tree, rows.X), np.zeros(form.count)
     for column in np.flatnonzero(origins):
         nudge = _NUDGE * np.ptp(rows.X[:, column])
         X = rows.X + nudge * (np.arange(len(origins)) == column)
         moved = polish(form, Observations(X, curve, rows.weights), Gaussian(), FINAL)[0]
-        if not np.mean((evaluate(moved.tree, X) - curve) ** 2) <= _SAME_CURVE * curve.var():
+        if not np.mean((numpy_values(moved.tree, X) - curve) ** 2) <= _SAME_CURVE * curve.var():
             return None
         moves += (moved.parameters - form.parameters) * origins[column] / nudge
     return moves

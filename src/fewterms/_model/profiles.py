@@ -1,7 +1,7 @@
 """Profile likelihood: how far each constant can move, with the others refitted at every step."""
 
-from collections.abc import Callable
-from itertools import islice, product
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,18 +10,22 @@ from scipy.special import stdtrit
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._model.curvature import standard_errors
 from fewterms._model.fitting import Effort, Optimum, Predictor, Prior, minimise
+from fewterms._model.form import Form
 from fewterms._model.observations import Observations
+from fewterms._model.projection import Projection
 
 LEVELS = np.array([0.9, 0.95, 0.99])
 MOST_TRACED = 40  # parameters; the work grows with the fourth power of their number
-_REFIT_STEPS, _REFIT_DEVIANCE = 40, 1e-3
+_REFIT_STEPS, _PROJECTED_STEPS, _REFIT_DEVIANCE = 40, 12, 1e-3
 _MOST_REFITS = 24  # for one level
 _NEAR_ENOUGH = 0.01  # of the signed root of the deviance
 _FARTHEST_STRIDE = 4.0
+_ENDLESS = 200.0  # times a constant and its error: so far out, only rounding would end a path
 _LEVELLED_OFF = 0.02  # a stride that gains less than this share of what is lacking
 _LOOSE, _MOST_LOOSE = 0.3, 3  # a standard error as a share of its constant; such constants
-_VAGUE = 3.0  # the same share
+_VAGUE, _LOST = 3.0, 30.0  # the same share
 _DECADES = 10.0 ** np.arange(-12, 1)
+_RUN_OFF = 0.01  # of the curve's range: a constant that moves it by less has run off
 _IN_SIGHT = 2.0  # nats
 
 # Given `[path, parameter]` starts, the paths to follow, and the heights that would end them: each
@@ -35,16 +39,21 @@ class Profile(NamedTuple):
 
     def reaches_at(self, size: Floats, sizes: Floats, errors: Floats) -> Floats:
         """`[down or up, parameter]` for each one's quantile, given `sizes[parameter, level]`."""
-        reaches = np.empty((2, len(errors)))
-        for number, (own, error) in enumerate(zip(self.reaches, errors, strict=True)):
-            scaled = np.c_[[error * size[number]] * 2, own * (size[number] / sizes[number])]
-            shares = [np.interp(size[number], [0, *sizes[number]], each) for each in _UNITS]
-            is_used = np.array(shares) > 0
-            reaches[:, number] = scaled[:, is_used] @ np.compress(is_used, shares)
-        return reaches
-
-
-_UNITS = np.eye(1 + len(LEVELS))
+        if (is_traced := (size[:, None] == sizes).all(axis=0)).any():
+            return self.reaches[:, :, is_traced.argmax()].T
+        knots = np.c_[np.zeros(len(size)), sizes]
+        below = (np.sum(knots <= size[:, None], axis=1) - 1).clip(max=len(LEVELS) - 1)
+        each = np.arange(len(size))
+        low, high = knots[each, below], knots[each, below + 1]
+        share = ((size - low) / (high - low)).clip(max=1)
+        # In standard errors' worth: a parabola's at zero, and straight between the levels.
+        slopes = np.dstack([np.c_[errors, errors], self.reaches / sizes[:, None]])
+        lower, upper = slopes[each, :, below].T, slopes[each, :, below + 1].T
+        parts = (
+            np.where(share < 1, lower, 0.0) * (1 - share),
+            np.where(share > 0, upper, 0.0) * share,
+        )
+        return size * (parts[0] + parts[1])
 
 
 class Paths(NamedTuple):
@@ -53,7 +62,7 @@ class Paths(NamedTuple):
     starts: Floats  # [path, parameter]
     numbers: Ints  # of the parameter that each moves
     headings: Floats  # [path, parameter]: to second order, where a unit of its move leads
-    errors: Floats  # that parameter's standard error
+    errors: Floats  # that parameter's standard error, for a first step
     rooms: Floats  # how far its limit is
 
 
@@ -70,12 +79,17 @@ def trace(refit: HeldFit, paths: Paths, targets: Floats) -> Floats:
     levels, tries, stalls = np.zeros((3, len(each)), np.int64)
     reaches = np.repeat(rooms[:, None], targets.shape[1], axis=1)
     is_stale = np.zeros(len(each), bool)
-    while (is_live := (levels < targets.shape[1]) & (near < rooms) & (stalls <= 2)).any():
+    zeros = np.where(signs * origins < 0, np.abs(origins), np.inf)  # how far off zero lies
+    reach = np.minimum(rooms, _ENDLESS * np.maximum(paths.errors, np.abs(origins)))
+    while (is_live := (levels < targets.shape[1]) & (near < reach) & (stalls <= 2)).any():
         target = targets[each, np.minimum(levels, targets.shape[1] - 1)]
         lacking, is_open = target - low, np.isinf(far)
         ahead = np.fmin(
-            near + lacking * stride, np.where(near > 0, _FARTHEST_STRIDE * near, np.inf)
+            near + lacking * stride,
+            np.where(near > 0, np.maximum(_FARTHEST_STRIDE * near, paths.errors), np.inf),
         )
+        # Past zero there may be a mirror image of the fit, so no step leaps over it.
+        ahead = np.where(near < zeros, np.minimum(ahead, zeros), ahead)
         between = near + np.clip(lacking / (high - low), 0.3, 0.95) * (far - near)
         # If the profile does not lead up to the point outside, that refit may have been stuck.
         is_retried = ~is_open & is_stale & (lacking * stride > 2 * (far - near))
@@ -99,81 +113,181 @@ def trace(refit: HeldFit, paths: Paths, targets: Floats) -> Floats:
         near[is_stale] = distance[is_stale]
         low[is_stale] = heights[is_stale]
         is_there = is_stale & (heights > target * (1 - _NEAR_ENOUGH))
-        has_stalled = is_stale & ~is_there & np.isinf(far) & (gain < _LEVELLED_OFF * lacking)
+        has_stalled = (
+            is_stale
+            & ~is_there
+            & np.isinf(far)
+            & (near != zeros)
+            & (gain < _LEVELLED_OFF * lacking)
+        )
         stalls, tries = np.where(is_live, has_stalled * (stalls + 1), stalls), tries + is_live
-        is_done = is_there | (is_live & (tries >= _MOST_REFITS))
+        is_cliff = far - near < _NEAR_ENOUGH * np.minimum(near, np.abs(origins + signs * near))
+        is_cliff = (is_cliff & is_retried) | (is_past & np.isinf(high) & (near == zeros))
+        is_done = is_there | (is_live & ((tries >= _MOST_REFITS) | is_cliff))
         nudged = near + (target - low) * np.minimum(stride, 2 * near / target)
         ends = np.select([is_there, np.isinf(far)], [np.minimum(nudged, rooms), rooms], near)
         reaches[each[is_done], levels[is_done]] = ends[is_done]
-        levels, tries = levels + is_done, np.where(is_done, 0, tries)
-        far[is_done] = np.inf
+        # A wall that is too high for one level stops the next ones too.
+        goes_on = is_done & (is_there | (high < targets[:, -1]) | np.isinf(far))
+        levels += is_done
+        tries[goes_on], far[goes_on] = 0, np.inf
     return reaches
 
 
-def profile(
-    predictor: Predictor,
-    best: Optimum,
-    root: Floats,
-    limits: Floats,
-    data: Observations,
-    prior: Prior | None,
-    numbers: Ints,
-    targets: Floats,
-) -> Floats:
-    """`[parameter, down or up, level]`: the reaches of the parameters with these `numbers`.
+class Peak(NamedTuple):
+    """An optimum whose likelihood is calibrated, with the parameters that are to be profiled."""
 
-    The likelihood of `best` is calibrated, and `root` is that of the parameters' covariance there.
-    """
-    likelihood, errors = best.likelihood, standard_errors(root)
-    is_loose = ~(errors < _LOOSE * np.abs(best.parameters)) | (errors == 0)
+    predictor: Predictor
+    best: Optimum
+    root: Floats  # of the parameters' covariance
+    limits: Floats
+    data: Observations
+    prior: Prior | None
+    numbers: Ints
 
-    def refitted(start: Floats, within: Floats, steps: int = _REFIT_STEPS) -> Optimum:
+
+class _Minimised:
+    """Refits the paths one by one. Each belongs to one of the `peaks`, and holds one parameter."""
+
+    def __init__(self, peaks: Sequence[Peak], owners: Ints, moved: Ints) -> None:
+        self._peaks, self._owners, self._moved = peaks, owners, moved
+        self._least = [self._fit(each, each.best.parameters, each.limits, 0).loss for each in peaks]
+
+    def refitted(self, starts: Floats, paths: Ints, steps: int) -> tuple[Floats, Floats]:
+        """The parameters, and their deviances from the peaks."""
+        found, deviances = starts.copy(), np.empty(len(starts))
+        for at, (owner, held) in enumerate(
+            zip(self._owners[paths], self._moved[paths], strict=True)
+        ):
+            within = self._peaks[owner].limits.copy()
+            within[:, held] = starts[at, held]
+            fit = self._fit(self._peaks[owner], starts[at], within, steps)
+            found[at], deviances[at] = fit.parameters, 2 * (fit.loss - self._least[owner])
+        return found, deviances
+
+    def influences(self, parameters: Floats, paths: Ints) -> Floats:
+        """As `Projection.influences`, but infinite for a parameter that only scales a term."""
+        found = []
+        for own, owner in zip(parameters, self._owners[paths], strict=True):
+            (eta, slopes), best = self._peaks[owner].predictor.at(own), self._peaks[owner].best
+            shares = np.abs(own * slopes).max(axis=0) / np.ptp(eta)
+            found.append(np.where((slopes == best.slopes).all(axis=0), np.inf, shares))
+        return np.array(found)
+
+    def _fit(self, peak: Peak, start: Floats, within: Floats, steps: int) -> Optimum:
+        predictor, best, _, _, data, prior, _ = peak
         effort = Effort(steps, _REFIT_DEVIANCE / data.count, is_precise=True)
-        holds = likelihood.has_intercept  # A baseline has to follow.
+        holds = best.likelihood.has_intercept  # A baseline has to follow.
         return minimise(
-            predictor, start, data, likelihood, effort, prior, limits=within, holds_likelihood=holds
+            predictor,
+            start,
+            data,
+            best.likelihood,
+            effort,
+            prior,
+            limits=within,
+            holds_likelihood=holds,
         )
 
-    def rescued(fit: Optimum, within: Floats) -> Optimum:
-        """A constant that has run off has no slope to come back by, on either side of infinity."""
-        is_far = np.abs(fit.parameters * fit.slopes).max(axis=0) < 1e-2 * np.ptp(fit.eta)
-        is_off = is_loose & is_far & (np.abs(fit.parameters) >= np.abs(best.parameters))
-        is_off &= (within[0] < within[1]) & (fit.slopes != best.slopes).any(axis=0)
-        for number, sign in product(np.flatnonzero(is_off)[:_MOST_LOOSE], (1, -1)):
-            starts = np.tile(fit.parameters, (len(_DECADES), 1))
-            farthest = abs(best.parameters[number]) / np.median(_DECADES)
-            starts[:, number] = sign * _DECADES * fit.parameters[number].clip(-farthest, farthest)
-            in_sight = (s for s in starts if refitted(s, within, 0).loss < fit.loss + _IN_SIGHT)
-            for start in islice(in_sight, 1):
-                fit = min(fit, refitted(start, within), key=lambda each: each.loss)
-        return fit
+
+class _Projected:
+    """The same for least squares, where all the paths are refitted at once."""
+
+    def __init__(self, peaks: Sequence[Peak], owners: Ints, moved: Ints, form: Form) -> None:
+        tables = [each.best.likelihood.working(each.best.eta, each.data) for each in peaks]
+        form = replace(form, tree=form.predictor_tree(peaks[0].best.likelihood))
+        self._projection = Projection(form, *tables, solves=np.isinf(form.limits).sum(axis=0) == 2)
+        self._owners, self._held = owners, moved[:, None] == np.arange(form.count)
+        precisions = [
+            each.best.likelihood.expand(each.best.eta, each.data).weights.sum() for each in peaks
+        ]
+        self._units = (precisions / np.sum(self._projection.stack.roots**2, axis=1))[owners]
+        optima = np.array([each.best.parameters for each in peaks])
+        at_rest = self._projection.solved(
+            optima, np.arange(len(peaks)), np.ones(optima.shape, bool)
+        )
+        self._least = at_rest.errors[owners]
+
+    def refitted(self, starts: Floats, paths: Ints, steps: int) -> tuple[Floats, Floats]:
+        held, units = self._held[paths], self._units[paths]
+        trials = self._projection.solved(starts, self._owners[paths], held)
+        steps = min(steps, _PROJECTED_STEPS)
+        trials = self._projection.improved(trials, steps, held, _REFIT_DEVIANCE / units)
+        return trials.parameters, (trials.errors - self._least[paths]) * units
+
+    def influences(self, parameters: Floats, paths: Ints) -> Floats:
+        found = self._projection.influences(parameters, self._owners[paths])
+        return np.where(self._projection.is_linear, np.inf, found)
+
+
+def profile(peaks: Sequence[Peak], targets: Floats, form: Form | None = None) -> Floats:
+    """`[parameter, down or up, level]`: the reaches of the peaks' `numbers`, one after another.
+
+    `form` is that of all the peaks, if they have one.
+    """
+    owners = np.arange(len(peaks)).repeat([2 * len(each.numbers) for each in peaks])
+    moved = np.concatenate([each.numbers for each in peaks]).repeat(2)
+    each, sides = np.arange(len(moved)), np.arange(len(moved)) % 2
+    optima = np.array([peak.best.parameters for peak in peaks])[owners]
+    errors = np.array([standard_errors(peak.root) for peak in peaks])[owners]
+    is_moved, own_errors = moved[:, None] == np.arange(optima.shape[1]), errors[each, moved]
+    covariances = [(p.root / standard_errors(p.root)[:, None])[p.numbers] @ p.root.T for p in peaks]
+    headings = np.concatenate(covariances).repeat(2, axis=0) / own_errors[:, None]
+    # A parabola says nothing of where a constant goes that is so much in doubt.
+    headings *= (errors < _VAGUE * np.abs(optima)) | is_moved
+    is_loose = (~(errors < _LOOSE * np.abs(optima)) | (errors == 0)) & ~is_moved
+    fitter: _Minimised | _Projected
+    if form is not None and all(map(_is_least_squares, peaks)):
+        fitter = _Projected(peaks, owners, moved, form)
+    else:
+        fitter = _Minimised(peaks, owners, moved)
 
     def refit(starts: Floats, is_live: Bools, ends: Floats) -> tuple[Floats, Floats]:
-        losses, found = np.full(len(starts), np.inf), starts.copy()
-        for path in np.flatnonzero(is_live):
-            within = limits.copy()
-            within[:, moved[path]] = starts[path, moved[path]]
-            fit = refitted(starts[path], within)
-            if (1 - _NEAR_ENOUGH) ** 2 < 2 * (fit.loss - least) / ends[path] ** 2 < np.inf:
-                fit = rescued(fit, within)
-            losses[path], found[path] = fit.loss, fit.parameters
-        return np.sqrt(2 * np.maximum(losses - least, 0.0)), found
+        found, deviances, paths = starts.copy(), np.full(len(starts), np.inf), each[is_live]
+        found[paths], deviances[paths] = fitter.refitted(starts[paths], paths, _REFIT_STEPS)
+        is_past = ((1 - _NEAR_ENOUGH) * ends) ** 2 < np.where(deviances < np.inf, deviances, 0)
+        is_off = is_loose & is_past[:, None] & (np.abs(found) >= np.abs(optima))
+        if len(paths := each[is_off.any(axis=1)]):
+            is_off[paths] &= fitter.influences(found[paths], paths) < _RUN_OFF
+            _rescue(
+                fitter, found, deviances, optima, is_off & (is_off.cumsum(axis=1) <= _MOST_LOOSE)
+            )
+        return np.sqrt(np.maximum(deviances, 0.0)), found
 
-    least = refitted(best.parameters, limits, 0).loss
-    moved, sides = numbers.repeat(2), np.tile([0, 1], len(numbers))
-    headings = (root[moved] / errors[moved, None]) @ root.T / errors[moved, None]
-    # A parabola says nothing of where a constant goes that is so much in doubt.
-    headings *= (errors < _VAGUE * np.abs(best.parameters)) | (
-        moved[:, None] == np.arange(len(errors))
+    rooms = np.abs(peaks[0].limits[sides, moved] - optima[each, moved])
+    # One constant may be near zero by chance. Of several, the errors say nothing of a first step.
+    is_lost = errors > _LOST * np.abs(optima)
+    is_lost = is_lost[each, moved] & (is_lost.sum(axis=1) > 1) & (optima[each, moved] != 0)
+    strides = np.where(
+        is_lost, np.abs(optima[each, moved]) / (3 * targets.repeat(2, axis=0)[:, 0]), own_errors
     )
-    paths = Paths(
-        np.tile(best.parameters, (len(moved), 1)),
-        moved,
-        headings * (2 * sides[:, None] - 1),
-        errors[moved],
-        np.abs(limits[sides, moved] - best.parameters[moved]),
-    )
+    paths = Paths(optima, moved, headings * (2 * sides[:, None] - 1), strides, rooms)
     return trace(refit, paths, targets.repeat(2, axis=0)).reshape(-1, 2, targets.shape[1])
+
+
+def _is_least_squares(peak: Peak) -> bool:
+    return peak.best.likelihood.has_fixed_weights(peak.data) and peak.prior is None
+
+
+def _rescue(
+    fitter: _Minimised | _Projected, found: Floats, deviances: Floats, optima: Floats, is_off: Bools
+) -> None:
+    """A constant that has run off has no slope to come back by, on either side of infinity."""
+    paths, numbers = (each.repeat(2) for each in np.nonzero(is_off))
+    if not len(paths):
+        return
+    cases, farthest = np.arange(len(paths)), np.abs(optima[paths, numbers]) / np.median(_DECADES)
+    values = found[paths, numbers].clip(-farthest, farthest) * (-1) ** cases
+    starts = found[paths, None].repeat(len(_DECADES), axis=1)
+    starts[cases, :, numbers] = values[:, None] * _DECADES
+    seen = fitter.refitted(np.concatenate(starts), paths.repeat(len(_DECADES)), 0)[1]
+    is_in_sight = seen.reshape(len(paths), -1) < deviances[paths, None] + 2 * _IN_SIGHT
+    cases = cases[is_in_sight.any(axis=1)]
+    nearest = starts[cases, is_in_sight[cases].argmax(axis=1)]
+    again = fitter.refitted(nearest, paths[cases], _REFIT_STEPS)
+    for path, parameters, deviance in zip(paths[cases], *again, strict=True):
+        if deviance < deviances[path]:
+            found[path], deviances[path] = parameters, deviance
 
 
 def t_quantiles(freedoms: Floats, level: Floats | float) -> Floats:

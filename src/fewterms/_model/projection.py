@@ -7,23 +7,24 @@ Constants are positive where they can be, a phase is within half a turn of zero,
 terms the earlier or slower comes first.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewterms._common.arrays import Bools, Floats
-from fewterms._expression.evaluation import Linearisation, evaluate
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._expression.tree import fold
+from fewterms._expression.values import Tape, numpy_values, tape_of
 from fewterms._kernels.trees.operators import CODES, CONSTANT, VARIABLE, WAVES, Operator
 from fewterms._model.form import Form, linear_parameters
 from fewterms._model.observations import Observations
 
 _CACHED_CELLS = 2**16
 # On the scale of the constants' correlation matrix.
-_RIDGE, _FIRST_DAMPING = 1e-13, 1e-3
+_RIDGE, _NO_DAMPING, _FIRST_DAMPING = 1e-13, 1e-6, 1e-3
+_LONGEST_MOVE, _RUN_OFF = 10.0, 1e-4  # times the constant; of the error
 _SETTLED = 1e-7  # a smaller share of the error is no progress
 
 _MOST_MOVES, _MOST_ROUNDS = 256, 30
@@ -33,93 +34,189 @@ _SAME_CURVE = 1e-16  # of the mean square
 class Trials(NamedTuple):
     parameters: Floats  # [start, parameter]
     errors: Floats  # relative sums of squares; infinite where the formula is undefined
+    tables: Ints  # that each start is fitted to
+
+    def take(self, starts: Ints | Bools) -> "Trials":
+        return Trials(self.parameters[starts], self.errors[starts], self.tables[starts])
 
     def best(self, count: int, alike: float = _SETTLED) -> "Trials":
-        """Of starts that have come to one error, to the share `alike`, only the first."""
-        order = np.argsort(self.errors, kind="stable")
-        errors = self.errors[order]
-        order = order[np.r_[True, errors[1:] > errors[:-1] * (1 + alike)]][:count]
-        return Trials(self.parameters[order], self.errors[order])
+        """For each table. Of starts that have come to one error, to the share `alike`, only one."""
+        order = np.lexsort((self.errors, self.tables))
+        errors, tables = self.errors[order], self.tables[order]
+        is_new = np.ones(len(order), bool)
+        is_new[1:] = (errors[1:] > errors[:-1] * (1 + alike)) | (tables[1:] > tables[:-1])
+        order, tables = order[is_new], tables[is_new]
+        return self.take(order[np.arange(len(order)) - tables.searchsorted(tables) < count])
 
     def joined(self, other: "Trials") -> "Trials":
-        return Trials(*map(np.concatenate, zip(self, other, strict=True)))
+        return Trials._make(np.concatenate(pair) for pair in zip(self, other, strict=True))
+
+
+class Stack(NamedTuple):
+    """Tables of the same columns, each padded to one length with rows that count for nothing."""
+
+    X: Floats  # [column, table, row]
+    y: Floats
+    roots: Floats  # of the rows' weights, over the size of the table's target
+    lengths: Ints
+
+    @classmethod
+    def of(cls, tables: Sequence[Observations]) -> "Stack":
+        lengths = np.array([len(each.y) for each in tables])
+        places = np.arange(lengths.max())
+        rows = (lengths.cumsum() - lengths)[:, None] + np.minimum(places, lengths[:, None] - 1)
+        X, y, weights = (
+            np.concatenate([getattr(each, name) for each in tables])[rows]
+            for name in ("X", "y", "relative_weights")
+        )
+        sizes = np.abs(y).max(axis=1, keepdims=True)
+        roots = np.sqrt(weights) * (places < lengths[:, None]) / np.where(sizes > 0, sizes, 1.0)
+        return cls(np.moveaxis(X, 2, 0).copy(), y, roots, lengths)
 
 
 class Projection:
-    """A form that gives the mean, on some rows."""
+    """A form that gives the mean, on one table or on many."""
 
-    def __init__(self, form: Form, rows: Observations) -> None:
-        self.is_linear = linear_parameters(form)
-        self._form, self._limits, self._y = form, form.limits, rows.y
-        self._roots = np.sqrt(rows.relative_weights) / (np.abs(rows.y).max() or 1.0)
-        nodes, is_linear = form.tree.constant_nodes, self.is_linear[form.owners]
-        self._whole = Linearisation(form.tree, rows.X), form.ties
-        linear_ties = form.ties[is_linear][:, self.is_linear]
-        self._linear = Linearisation(form.tree, rows.X, nodes[is_linear]), linear_ties
+    def __init__(self, form: Form, *tables: Observations, solves: Bools | bool = True) -> None:
+        """Linear constants that it `solves` are cut off at their bounds, which is only rough."""
+        self.is_linear, self.stack = linear_parameters(form) & solves, Stack.of(tables)
+        self._form, self._limits, self._nodes = form, form.limits, form.tree.constant_nodes
+        is_solved, columns = self.is_linear[form.owners], len(self.stack.X)
+        self._whole = tape_of(form.tree, self._nodes, columns), form.owners
+        self._linear = (
+            tape_of(form.tree, self._nodes[is_solved], columns),
+            (self.is_linear.cumsum() - 1)[form.owners[is_solved]],
+        )
 
-    def solved(self, starts: Floats) -> Trials:
-        """With the linear constants at their least squares."""
-        starts = np.where(self.is_linear, 0.0, starts.clip(*self._limits))
+    def solved(
+        self, starts: Floats, tables: Ints | None = None, held: Bools | None = None
+    ) -> Trials:
+        """With the linear constants at their least squares, but for those that are `held`."""
+        tables = np.zeros(len(starts), np.int64) if tables is None else tables
+        is_solved = self.is_linear if held is None else self.is_linear & ~held
+        starts = np.where(is_solved, 0.0, self._within(starts))
         errors = np.empty(len(starts))
-        lower, upper = self._limits[:, self.is_linear]
         for chunk in self._chunks(len(starts)):
-            misses, terms = self._at(starts[chunk], *self._linear)
-            linear = _least_squares(terms, misses, _RIDGE).clip(lower, upper)
-            starts[chunk, self.is_linear] = linear
-            errors[chunk] = np.sum((misses - (linear[:, None] @ terms)[:, 0]) ** 2, axis=1)
-        return Trials(starts, np.where(np.isfinite(errors), errors, np.inf))
+            misses, terms = self._at(starts[chunk], tables[chunk], *self._linear)
+            if held is not None:
+                terms *= is_solved[chunk, self.is_linear, None]
+            linear = _least_squares(terms, misses, _RIDGE)[0]
+            if self._form.bounds:
+                before = starts[chunk, self.is_linear]
+                linear = (before + linear).clip(*self._limits[:, self.is_linear]) - before
+            starts[chunk, self.is_linear] += linear
+            misses -= (linear[:, None] @ terms)[:, 0]
+            errors[chunk] = np.vecdot(misses, misses)
+        return Trials(starts, np.fmin(errors, np.inf), tables)
 
-    def improved(self, trials: Trials, steps: int) -> Trials:
-        """After damped Gauss-Newton steps in the other constants."""
-        parameters, errors = trials.parameters.copy(), trials.errors.copy()
-        damping, live = np.full(len(errors), _FIRST_DAMPING), np.flatnonzero(errors < np.inf)
+    def improved(
+        self, trials: Trials, steps: int, held: Bools | None = None, enough: Floats | None = None
+    ) -> Trials:
+        """After damped Gauss-Newton steps in the other constants.
+
+        Starts that are near their optimum say what gain is `enough` to go on, and begin undamped.
+        """
+        parameters, errors, tables = trials.parameters.copy(), trials.errors.copy(), trials.tables
+        damping = np.full(len(errors), _FIRST_DAMPING if enough is None else 0.0)
+        live = np.flatnonzero(errors < np.inf)
         for _ in range(0 if self.is_linear.all() else steps):
-            if not len(live):
+            moves, promised = self._moves(
+                parameters[live], tables[live], None if held is None else held[live], damping[live]
+            )
+            least = _SETTLED * errors[live] if enough is None else enough[live]
+            goes_on = (promised > least) | (damping[live] > _NO_DAMPING)
+            # A constant that runs off does so by stages, and stops once that hardly gains.
+            growth = np.max(
+                np.abs(moves / parameters[live]),
+                1,
+                initial=0,
+                where=~self.is_linear & (parameters[live] != 0),
+            )
+            goes_on &= (growth < 1) | (promised > _RUN_OFF * errors[live])
+            moves /= np.maximum(growth / _LONGEST_MOVE, 1.0)[:, None]
+            if not len(live := live[goes_on]):
                 break
-            moved = parameters[live]
-            for chunk in self._chunks(len(live)):
-                misses, slopes = self._at(moved[chunk], *self._whole)
-                ridges = np.where(self.is_linear, 0.0, damping[live[chunk], None]) + _RIDGE
-                moved[chunk] += _least_squares(slopes, misses, ridges)
-            tried = self.solved(moved)
-            gains = 1 - tried.errors / errors[live]
-            better = live[gains > 0]
-            parameters[better], errors[better] = (each[gains > 0] for each in tried)
-            damping[live] *= np.where(gains > 0, 0.1, 30.0)
-            live = live[~(np.abs(gains) < _SETTLED)]
-        return Trials(parameters, errors)
+            moved = parameters[live] + moves[goes_on]
+            tried = self.solved(moved, tables[live], None if held is None else held[live])
+            gains = errors[live] - tried.errors
+            is_better = gains > 0
+            better = live[is_better]
+            parameters[better], errors[better] = (
+                tried.parameters[is_better],
+                tried.errors[is_better],
+            )
+            damping[live] = np.where(
+                is_better, damping[live] / 10, np.maximum(30 * damping[live], _NO_DAMPING * 30)
+            )
+            if not len(live := live[~(np.abs(gains) <= least[goes_on])]):
+                break
+        return Trials(parameters, errors, tables)
+
+    def influences(self, parameters: Floats, tables: Ints) -> Floats:
+        """`[start, parameter]`: how far doubling it would move a row, over the curve's range."""
+        misses, slopes = self._at(parameters, tables, *self._whole)
+        roots = self.stack.roots[tables]
+        values = np.where(roots > 0, self.stack.y[tables] - misses / roots, np.nan)
+        moves = np.abs(parameters) * np.fmax.reduce(np.abs(slopes / roots[:, None]), axis=2)
+        return moves / (np.fmax.reduce(values, 1) - np.fmin.reduce(values, 1))[:, None]
+
+    def _moves(
+        self, parameters: Floats, tables: Ints, held: Bools | None, damping: Floats
+    ) -> tuple[Floats, Floats]:
+        """Each start's step, and the fall in its error that the step promises."""
+        moves, promised = np.empty(parameters.shape), np.empty(len(parameters))
+        ridges = damping[:, None] * ~self.is_linear + _RIDGE
+        for chunk in self._chunks(len(parameters)):
+            own = parameters[chunk]
+            misses, slopes = self._at(own, tables[chunk], *self._whole)
+            if held is not None:
+                slopes *= ~held[chunk, :, None]
+            if self._form.bounds:
+                rises = np.vecdot(slopes, misses[:, None]) > 0
+                slopes *= np.where(rises, own < self._limits[1], own > self._limits[0])[:, :, None]
+            moves[chunk], promised[chunk] = _least_squares(slopes, misses, ridges[chunk])
+        return moves, promised
+
+    def _within(self, starts: Floats) -> Floats:
+        return starts.clip(*self._limits) if self._form.bounds else starts
 
     def _chunks(self, count: int) -> list[slice]:
-        step = 1 + _CACHED_CELLS // (len(self._y) * max(1, len(self._form.owners)))
+        step = 1 + _CACHED_CELLS // (self.stack.y.shape[1] * max(1, len(self._nodes)))
         return [slice(start, start + step) for start in range(0, count, step)]
 
-    def _at(self, starts: Floats, tree: Linearisation, ties: Floats) -> tuple[Floats, Floats]:
+    def _at(self, starts: Floats, tables: Ints, tape: Tape, owners: Ints) -> tuple[Floats, Floats]:
         """Weighted: the misses `[start, row]`, and the slopes `[start, parameter, row]`."""
-        values = np.empty((len(starts), len(self._y)))
-        slopes = np.empty((len(starts), len(ties), len(self._y)))
-        for place, constants in enumerate(starts[:, self._form.owners]):
-            values[place], slopes[place].T[:] = tree.at(constants)
+        X, y, roots, _ = self.stack
+        if len(y) > 1:
+            X, y, roots = X[:, tables], y[tables], roots[tables]
+        numbers: list[Any] = list(self._form.tree.values)
+        for node, owner in zip(self._nodes.tolist(), self._form.owners.tolist(), strict=True):
+            numbers[node] = starts[:, owner, None]
+        values, adjoints = tape.at(numbers, X)
+        places = owners.tolist()
+        slopes = np.zeros((len(starts), max(places, default=-1) + 1, y.shape[1]))
+        for place, adjoint in zip(places, adjoints, strict=True):
+            slopes[:, place] += adjoint * roots
         slopes[~np.isfinite(slopes)] = 0.0
-        if len(ties) > ties.shape[1]:
-            slopes = ties.T @ slopes
-        slopes *= self._roots
-        return (self._y - values) * self._roots, slopes
+        return np.multiply(y - values, roots, out=np.empty(slopes.shape[::2])), slopes
 
 
-def _least_squares(slopes: Floats, misses: Floats, ridges: Floats | float) -> Floats:
+def _least_squares(slopes: Floats, misses: Floats, ridges: Floats | float) -> tuple[Floats, Floats]:
+    """The steps, and the part of the squared misses that they explain."""
     gram = slopes @ slopes.mT
-    diagonal = np.arange(gram.shape[1])
-    norms = np.sqrt(gram[:, diagonal, diagonal])
-    gram /= norms[:, None] * norms[:, :, None]
+    diagonal = gram.reshape(len(gram), -1)[:, :: gram.shape[1] + 1]
+    scales = 1 / np.sqrt(diagonal)
+    gram *= scales[:, None] * scales[:, :, None]
     gram[~np.isfinite(gram)] = 0.0
-    gram[:, diagonal, diagonal] = 1 + ridges
-    pulls = slopes @ misses[:, :, None] / norms[:, :, None]
+    diagonal[:] = 1 + ridges
+    pulls = np.vecdot(slopes, misses[:, None]) * scales
     pulls[~np.isfinite(pulls)] = 0.0
     try:
-        steps = np.linalg.solve(gram, pulls)[:, :, 0] / norms
+        steps = np.linalg.solve(gram, pulls[:, :, None])[:, :, 0]
     except np.linalg.LinAlgError:  # Slopes that underflow can defeat the ridge.
-        steps = (np.linalg.pinv(gram, hermitian=True) @ pulls)[:, :, 0] / norms
-    return np.where(np.isfinite(steps), steps, 0.0)
+        steps = np.vecdot(np.linalg.pinv(gram, hermitian=True), pulls[:, None])
+    moves = steps * scales
+    return np.where(np.isfinite(moves), moves, 0.0), np.vecdot(steps, pulls)
 
 
 class _Swap(NamedTuple):
@@ -128,17 +225,27 @@ class _Swap(NamedTuple):
     direction: int  # -1 if the leading constant divides, as a period does
 
 
+def plainest(form: Form, rows: Observations) -> Floats:
+    """The parameters, or others with the same curve that a person would rather read."""
+    is_inner, parameters = ~linear_parameters(form), form.parameters
+    is_plain = not ((parameters[is_inner] < 0).any() or has_waves(form) or _swaps(form, is_inner))
+    return parameters if is_plain else Mirrors(form, rows).plainest()
+
+
+def has_waves(form: Form) -> bool:
+    return not {CODES[name] for name in WAVES}.isdisjoint(form.tree.codes.tolist())
+
+
 class Mirrors:
     """The other parameters that give a form's own curve on some rows. The form gives the mean."""
 
     def __init__(self, form: Form, rows: Observations) -> None:
-        self._form, self._curve = form, replace(rows, y=evaluate(form.tree, rows.X))
+        self._form, self._curve = form, replace(rows, y=numpy_values(form.tree, rows.X))
         self._projection = Projection(form, self._curve)
         self._is_inner = ~self._projection.is_linear
         self._swaps = _swaps(form, self._is_inner)
         turned = self._projection.solved(form.parameters + 2 * np.pi * np.eye(len(self._is_inner)))
-        has_waves = any(CODES[name] in form.tree.codes for name in WAVES)
-        self._is_phase = self._is_inner & (turned.errors < _SAME_CURVE) & has_waves
+        self._is_phase = self._is_inner & (turned.errors < _SAME_CURVE) & has_waves(form)
 
     def plainest(self) -> Floats:
         best = self._form.parameters
@@ -190,7 +297,7 @@ class Mirrors:
         projection = self._projection
         if projection.solved(parameters[None]).errors[0] < _SAME_CURVE:
             return parameters
-        values = evaluate(self._form.with_parameters(parameters).tree, self._curve.X)
+        values = numpy_values(self._form.with_parameters(parameters).tree, self._curve.X)
         rescaled = parameters * np.where(
             np.eye(len(parameters)), values @ values / (values @ self._curve.y), 1
         )

@@ -13,14 +13,12 @@ from fewterms._model.curvature import Quadratic
 from fewterms._model.fitting import ROUGH, fit_linear
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.mixed import with_groups
-from fewterms._model.observations import Observations
+from fewterms._model.observations import CHECKED_ROWS, Observations
 
 T = TypeVar("T")
 
 # With fewer different rows, as in a designed experiment, the repeats are all that shows the noise.
 FEWEST_DISTINCT_ROWS = 8
-# Of the rows, so that a stray tie in a long table costs no sorting and changes nothing.
-_CHECKED_ROWS = 4096
 _MOST_LEVELS = 5  # as a central composite design has
 _CENTRE_POINTS = 0.25  # of the settings
 _FEWEST_REPEATS = 3
@@ -39,20 +37,15 @@ class LackOfFit(NamedTuple):
     p_value: float
 
 
-def replicates(X: Floats) -> Ints:
-    """One number for the rows that have the same inputs, among the first few thousand."""
-    X = X[:_CHECKED_ROWS]
-    return np.unique(X, axis=0, return_inverse=True)[1] if X.size else np.zeros(len(X), np.int64)
-
-
 def is_designed(X: Floats) -> bool:
     """Whether several columns are each set to a few levels, as for a response surface."""
-    levels = np.count_nonzero(np.diff(np.sort(X[:_CHECKED_ROWS], axis=0), axis=0), axis=0) + 1
+    levels = np.count_nonzero(np.diff(np.sort(X[:CHECKED_ROWS], axis=0), axis=0), axis=0) + 1
     return bool(np.count_nonzero(levels > 2) >= 2 and levels.max() <= _MOST_LEVELS)
 
 
 def pearson_residuals(quadratic: Quadratic, data: Observations) -> Floats:
-    return np.nan_to_num(quadratic.scores / np.sqrt(quadratic.weights * data.weights))
+    residuals = quadratic.scores / np.sqrt(quadratic.weights * data.weights)
+    return residuals if np.isfinite(residuals).all() else np.nan_to_num(residuals)
 
 
 def whitened_residuals(quadratic: Quadratic) -> Floats:
@@ -66,7 +59,7 @@ def independent_share(data: Observations, residuals: Floats) -> float:
 
     Rows with the same inputs count once, as far as their residuals are the same too.
     """
-    groups = replicates(data.X)
+    groups = data.settings
     sizes = np.bincount(groups)
     # Centre points are repeated to measure the noise, each as a run of its own.
     has_centre_points = np.mean(sizes > 1) <= _CENTRE_POINTS and is_designed(data.X)
@@ -80,7 +73,7 @@ def counted_once(
     data: Observations, likelihood: Likelihood, eta: Floats | None = None
 ) -> Observations:
     """With replicates discounted by their residuals from `eta`, or else from a linear model."""
-    settings = replicates(data.X)
+    settings = data.settings
     count = settings.max() + 1
     if data.row_groups is not None or count >= data.weights[: len(settings)].sum() - 1e-9:
         return data

@@ -4,7 +4,7 @@ The constants stay as they were fitted, and their covariance is the sandwich for
 here is in terms of `directions[row, k]`: the predictor's moves with k independent standard errors.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import Curvature, Quadratic, group_sums, weighted_gram
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.residuals import lack_of_fit, pearson_residuals, replicates
+from fewterms._model.residuals import lack_of_fit, pearson_residuals
 
 # How often plain noise is taken for each kind, which only makes its intervals a little noisier.
 _UNEVEN_ALARMS, _REPLICATE_ALARMS, _SERIAL_ALARMS = 0.05, 0.05, 0.02
@@ -92,13 +92,17 @@ def allow_for_noise(
     uneven, scatter = None, None
     if data.sigma is None:  # Error bars already say how the noise varies.
         uneven, scatter = _uneven(rows, residuals, values, columns, data)
-    settings = replicates(data.X)
+    settings = data.settings
     if len(settings) == len(eta) and settings.max() + 1 >= count + _FEWEST_SPARE:
         test = lack_of_fit(residuals, settings, count)
         if test is not None and test.p_value < _REPLICATE_ALARMS:
+            if scatter is None and (data.weights == 1).all():
+                return _shared(rows, residuals, settings), None
             return clustered(quadratic, directions, settings, "replicates"), scatter
     # Rows that are sorted by their target have residuals in order, whatever the noise.
-    if scatter is None and (data.weights == 1).all() and np.ptp(np.sign(np.diff(data.y))) == 2:
+    # And where replicates stand side by side, their test has already compared the neighbours.
+    is_series = np.ptp(np.sign(np.diff(data.y))) == 2 and np.mean(np.diff(settings) == 0) < 1 / 3
+    if scatter is None and is_series and (data.weights == 1).all():
         return _serial(rows, residuals), None
     return uneven, scatter
 
@@ -183,16 +187,31 @@ def clustered(
     return Sandwich(meat.T @ meat, freedoms, kind)
 
 
-def _trends(values: Floats, columns: Ints, X: Floats) -> Iterator[Scatter]:
-    """Variances that grow with the formula's size, or toward either end of a column, or both."""
-    readings = (
-        [(at, X[:, at]) for at in columns.tolist()] if len(columns) <= _MOST_TREND_COLUMNS else []
+def _shared(rows: Floats, residuals: Floats, settings: Ints) -> Sandwich:
+    """For replicates that share an error, by the analysis of variance: as a fit to their means."""
+    sizes, sums = np.bincount(settings), group_sums(settings, rows)
+    between = np.bincount(settings, residuals) ** 2 @ (1 / sizes)
+    within, spare = (
+        (residuals @ residuals - between) / (len(rows) - len(sizes)),
+        len(sizes) - len(rows.T),
     )
-    for at, z in [(-1, values), *readings]:
+    shared = max(between - spare * within, 0.0) / max(len(rows) - np.sum(sums**2), spare)
+    meat = within * np.eye(len(rows.T)) + shared * sums.T @ sums
+    return Sandwich(
+        meat, lambda combinations: np.full(len(combinations), float(spare)), "replicates"
+    )
+
+
+def _trends(values: Floats, columns: Ints, X: Floats) -> list[Scatter]:
+    """Variances that grow with the formula's size, or toward either end of a column, or both."""
+    read = columns.tolist() if len(columns) <= _MOST_TREND_COLUMNS else []
+    found = []
+    for at, z in [(-1, values), *((at, X[:, at]) for at in read)]:
         low, high = float(z.min()), float(z.max())
         origins = [0.0] * (at < 0) + [low, high, low / 2 + high / 2]
         for origin, power in product(origins, _POWERS) if low < high else ():
-            yield Scatter(at, origin, float(np.abs(z - origin).max()), power, 0.0)
+            found.append(Scatter(at, origin, max(high - origin, origin - low), power, 0.0))
+    return found
 
 
 def _uneven(
@@ -204,6 +223,9 @@ def _uneven(
     squares, counts = residuals**2 / left, data.weights * left
     some = slice(None, None, -(-len(rows) // _MOST_ROWS))
 
+    total = counts[some].sum()
+    shares = counts[some] / total
+
     def smeared(trends: Floats) -> Floats:
         """As residuals show `[trend, row]`: each holds a part of the other rows' noise."""
         if rows.size * rows.shape[1] > _MOST_SMEARED:
@@ -213,25 +235,30 @@ def _uneven(
         return ((trends * (1 - 2 * leverages) + shared) / left).clip(0)
 
     def losses(variances: Floats) -> Floats:
-        shares = counts[some] / counts[some].sum()
         scales = (squares[some] / variances) @ shares
-        return counts[some].sum() * (np.log(scales) + np.log(variances) @ shares) / 2
+        return total * (np.log(scales) + np.log(variances) @ shares) / 2
 
-    if not (options := list(_trends(values, columns, data.X))):
+    if not (options := _trends(values, columns, data.X)):
         return None, None
-    seen = np.array([each.variances(data.X[some], values[some]) for each in options])
+    places, origins, units, powers, _ = np.array(options).T
+    readings = np.vstack([data.X[some, : places.max().astype(int) + 1].T, values[some]])[
+        places.astype(int)
+    ]
+    seen = np.abs((readings - origins[:, None]) / units[:, None]) ** powers[:, None]
     seen = smeared(seen) if some.step == 1 else seen
     floors = np.outer(seen.mean(axis=1), np.exp(-_LOG_SHARES))
-    tried = np.nan_to_num(losses(floors[:, :, None] + seen[:, None]), nan=np.inf)
+    tried = np.fmin(losses(floors[:, :, None] + seen[:, None]), np.inf)
     best = np.unravel_index(tried.round(6).argmin(), tried.shape)
+    gain = 2 * (losses(np.ones(seen.shape[1])) - tried[best])
+    if not gain > (critical := chdtri(1, _UNEVEN_ALARMS / len(set(places.tolist())))):
+        return None, None
     trend, scatter = options[best[0]].variances(data.X, values), options[best[0]]
     scatter = scatter._replace(floor=float(floors[best]))
     shown = scatter.floor + smeared(trend[None])[0]
     scale = float(counts @ (squares / shown) / counts.sum())
     # Heavy tails make squares vary more than normal noise's, and look like a trend (Koenker).
     kurtosis = max(counts @ (squares / shown / scale - 1) ** 2 / counts.sum() / 2, 1.0)
-    deviance = 2 * (losses(np.ones(seen.shape[1])) - tried[best]) / kurtosis
-    if not deviance > chdtri(1, _UNEVEN_ALARMS / len({each.column for each in options})):
+    if not gain / kurtosis > critical:
         return None, None
     variances, bases = scale * (scatter.floor + trend), np.c_[np.ones(len(rows)), trend]
     information = weighted_gram(
@@ -268,6 +295,7 @@ def _serial(rows: Floats, residuals: Floats) -> Sandwich | None:
         return None
     from scipy.signal import lfilter
 
+    deviances -= np.log1p(-(_CORRELATIONS**2))  # Jeffreys's prior keeps a short series from 1.
     meats = []
     for each, square in zip(_CORRELATIONS, np.exp(squares), strict=True):
         crossed = rows.T @ lfilter([1.0], [1.0, -each], rows, axis=0)

@@ -1,21 +1,22 @@
 """Fitting a user's own formula, whose constants may be of any size, without starting values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
-from fewterms._expression.evaluation import evaluate
 from fewterms._expression.simplify import NAMED_POWERS
 from fewterms._expression.tree import fold
-from fewterms._kernels.trees.operators import CONSTANT, VARIABLE, WAVES, Operator
+from fewterms._expression.values import numpy_values
+from fewterms._kernels.trees.operators import COMPARISONS, CONSTANT, VARIABLE, WAVES, Operator
 from fewterms._model.fitting import Effort, polish
 from fewterms._model.form import Form, FormOnRows
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.projection import Mirrors, Projection, Trials
+from fewterms._model.projection import Projection, Stack, Trials, has_waves, plainest
+from fewterms._model.thresholds import placed
 
 _PROBED_ROWS = 32
 _SCALING_POWERS = {"neg": 1.0, "abs": 1.0, **NAMED_POWERS}
@@ -26,12 +27,14 @@ _SAMPLED_ROWS = 512
 _DRAWS_A_CONSTANT, _MOST_DRAWS = 60, 240
 # Successive halving: the share of the draws that goes on, and the steps that it then takes.
 _HEATS = ((0.2, 4), (0.06, 8), (0.02, 25))
+# So few constants are covered densely by so many draws, if several of them end at one optimum.
+_DENSELY_DRAWN, _FIRST_DRAWS, _AGREEING = 2, 64, 3
 _MOST_ROUNDS, _MOST_IDLE_ROUNDS = 12, 5
 _PARENTS = 3
 _PROGRESS = 1e-4  # of the error
 _FINALISTS = 4
-_VALLEYS, _SAME_VALLEY = 3, 1e-3  # of the error
-_FOLLOWING_STEPS = 200
+_VALLEYS, _SAME_VALLEY, _SAME_ERROR = 3, 1e-3, 1e-12  # of the error
+_FOLLOWING_STEPS, _LAST_STEPS = 200, 10
 _SCREENING = Effort(50, 1e-6)
 _SAME_LOSS = 1e-3  # nats
 _PLAUSIBLE_LOSS = 1.92  # A likelihood-ratio test at 5% would not reject such constants.
@@ -46,18 +49,19 @@ class _Subtree(NamedTuple):
 
 
 def draw_starts(
-    form: Form, rows: Observations, given: Floats, count: int, rng: np.random.Generator
+    form: Form, stack: Stack, tables: Ints, given: Floats, rng: np.random.Generator
 ) -> Floats:
-    """`[draw, parameter]`. `given` is NaN for each parameter that is to be drawn.
+    """`[draw, parameter]`, for each of these tables. `given` is NaN for those that are to be drawn.
 
     A sum's terms come out alike in size or cancel near some row, as in `x - centre`, a function's
     argument comes out near 1, and the whole is about as large as the target.
     """
-    drawing = _Drawing(form, rows, given, count, rng)
-    fold(form.tree, drawing.leaf, drawing.branch)
-    # Again, since a constant may have been settled after its first use.
-    drawing.scale_to(fold(form.tree, drawing.leaf, drawing.branch), drawing.y)
-    return within_limits(drawing.starts, form.limits, rng)
+    drawing = _Drawing(form, stack, tables, given, rng)
+    whole = fold(form.tree, drawing.leaf, drawing.branch)
+    if len(form.owners) > form.count:  # A constant may have been settled after its first use.
+        whole = fold(form.tree, drawing.leaf, drawing.branch)
+    drawing.scale_to(whole, drawing.y)
+    return within_limits(drawing.starts, form.limits, rng) if form.bounds else drawing.starts
 
 
 def within_limits(starts: Floats, limits: Floats, rng: np.random.Generator) -> Floats:
@@ -71,22 +75,23 @@ def within_limits(starts: Floats, limits: Floats, rng: np.random.Generator) -> F
 
 class _Drawing:
     def __init__(
-        self, form: Form, rows: Observations, given: Floats, count: int, rng: np.random.Generator
+        self, form: Form, stack: Stack, tables: Ints, given: Floats, rng: np.random.Generator
     ) -> None:
-        self._tree, self._rng, self._count = form.tree, rng, count
+        self._tree, self._rng, self._count = form.tree, rng, len(tables)
         self._owners = dict(zip(form.tree.constant_nodes.tolist(), form.owners, strict=True))
-        self._X, self._probed = rows.X, rng.integers(len(rows.y), size=(count, _PROBED_ROWS))
+        shares = rng.random((len(tables), min(_PROBED_ROWS, stack.y.shape[1])))
+        self._X, self._probed = (
+            stack.X,
+            (tables[:, None], (shares * stack.lengths[tables, None]).astype(int)),
+        )
         self._settled = set(np.flatnonzero(~np.isnan(given)).tolist())
-        # Evenly spaced rows cannot show a wave with fewer than two of them to a cycle.
-        distinct = (len(np.unique(rows.X[:, column])) for column in form.tree.used_columns)
-        self._most_cycles = max(distinct, default=2) / 2
-        self.y = rows.y[self._probed]
-        self.starts = np.tile(np.nan_to_num(given, nan=1.0), (count, 1))
+        self.y = stack.y[self._probed]
+        self.starts = np.tile(np.where(np.isnan(given), 1.0, given), (len(tables), 1))
 
     def leaf(self, node: int) -> _Subtree:
         code = self._tree.codes[node]
         if code >= VARIABLE:
-            return _Subtree(self._X[self._probed, code - VARIABLE], {})
+            return _Subtree(self._X[code - VARIABLE][self._probed], {})
         if code != CONSTANT:
             return _Subtree(np.full((self._count, 1), self._tree.values[node]), {})
         return _Subtree(self.starts[:, [self._owners[node]]], {int(self._owners[node]): 1.0})
@@ -95,11 +100,11 @@ class _Drawing:
         parts = [_Subtree(p.values, {}) if self._settled & p.powers.keys() else p for p in parts]
         name, first, last = operator.name, parts[0], parts[-1]
         values, powers = [part.values for part in parts], {}
-        if name in ("add", "sub", "max", "min"):
+        if name in ("add", "sub", "max", "min", *COMPARISONS):
             place, is_relative = 1 if last.powers else 0, bool(first.powers and last.powers)
             other = values[1 - place] * (-1 if name == "add" else 1)
             values[place] = self._matched(parts[place], other, settles=not is_relative)
-            powers = first.powers | last.powers if is_relative else {}
+            powers = first.powers | last.powers if is_relative and name not in COMPARISONS else {}
         elif name in ("mul", "div"):
             sign = 1 if name == "mul" else -1
             powers = first.powers or {key: sign * power for key, power in last.powers.items()}
@@ -131,9 +136,14 @@ class _Drawing:
 
     def _wave(self, part: _Subtree) -> Floats:
         span = np.ptp(part.values, axis=1, keepdims=True)
-        share = self._rng.random(span.shape)
-        slow = _FEWEST_CYCLES * (self._most_cycles / _FEWEST_CYCLES) ** share
-        cycles = np.where(self._choice(True, False), slow, share * self._most_cycles)
+        share, steps = (
+            self._rng.random(span.shape),
+            np.diff(np.sort(self._X[self._tree.used_columns])),
+        )
+        # Evenly spaced rows cannot show a wave with fewer than two of them to a cycle.
+        most = (1 + np.count_nonzero(steps, axis=2).max(initial=1)) / 2
+        slow = _FEWEST_CYCLES * (most / _FEWEST_CYCLES) ** share
+        cycles = np.where(self._choice(True, False), slow, share * most)
         ratio = np.where(span > 0, cycles / span, share / part.values[:, :1])
         return self._scaled(part, 2 * np.pi * ratio, settles=True)
 
@@ -144,16 +154,16 @@ class _Drawing:
         for power in part.powers.values():
             ratio = np.where(power % 2 == 1, ratio, np.abs(ratio))
         for constant, power in part.powers.items():
-            self.starts[:, [constant]] *= np.sign(ratio) * np.abs(ratio) ** (1 / power)
+            self.starts[:, constant, None] *= np.sign(ratio) * np.abs(ratio) ** (1 / power)
         if settles:
             self._settled |= part.powers.keys()
         return part.values * ratio
 
     def _at_a_row(self, values: Floats) -> Floats:
-        return values[:, [self._rng.integers(values.shape[1])]]
+        return values[:, int(self._rng.random() * values.shape[1]), None]
 
     def _choice(self, *options: float) -> np.ndarray:
-        return np.array(options)[self._rng.integers(len(options), size=(self._count, 1))]
+        return np.array(options)[(self._rng.random((self._count, 1)) * len(options)).astype(int)]
 
     def _spread(self) -> Floats:
         return np.exp(self._rng.normal(size=(self._count, 1)) * self._choice(0.2, 0.7, 1.5))
@@ -161,26 +171,10 @@ class _Drawing:
 
 class Solutions(NamedTuple):
     form: Form
-    loss: float
+    loss: float  # infinite if the form is undefined whatever its constants
     runners_up: list[Form]  # where other starts ended, a little less likely; the likeliest first
 
 
-def fit_from_scratch(
-    form: Form,
-    data: Observations,
-    likelihood: Likelihood,
-    seed: int,
-    start: Mapping[str, float] | None = None,
-) -> tuple[Form, float]:
-    """The most likely parameters from many starts, and their loss. The form gives the mean.
-
-    Every start takes the values that `start` has for some of the parameters, by name.
-    """
-    found = solve(form, data, likelihood, seed, start)
-    return found.form, found.loss
-
-
-@np.errstate(all="ignore")
 def solve(
     form: Form,
     data: Observations,
@@ -188,32 +182,92 @@ def solve(
     seed: int,
     start: Mapping[str, float] | None = None,
 ) -> Solutions:
-    """As `fit_from_scratch`, with the runners-up."""
-    if not len(form.owners):
-        return Solutions(*polish(form, data, likelihood), [])
-    rows, rng = data.sample(_SAMPLED_ROWS, seed), np.random.default_rng(seed)
-    rates = rows if rows.exposure is None else replace(rows, y=rows.y / rows.exposure)
-    given = np.full(len(form.parameters), np.nan)
+    """The most likely parameters from many starts. The form gives the mean.
+
+    Every start takes the values that `start` has for some of the parameters, by name.
+    """
+    return solve_each(form, [data], likelihood, seed, start, is_thorough=True)[0]
+
+
+@np.errstate(all="ignore")
+def solve_each(
+    form: Form,
+    tables: Sequence[Observations],
+    likelihood: Likelihood,
+    seed: int,
+    start: Mapping[str, float] | None = None,
+    *,
+    is_thorough: bool = False,
+) -> list[Solutions]:
+    """As `solve`, for each table by itself. Their starts are all followed at once.
+
+    Unless it `is_thorough`, least squares ends with that, and no runners-up are looked for.
+    """
+    given = np.full(form.count, np.nan)
     for number, name in enumerate(form.parameter_names):
         given[number] = (start or {}).get(name, np.nan)
-    if form.is_linear(likelihood) and not likelihood.has_scale:  # It has one optimum.
-        return Solutions(*polish(form.with_parameters(np.nan_to_num(given)), data, likelihood), [])
-    projection = Projection(form, rates)
-    starts = list(_search(projection, form, rates, given, rng).parameters)
-    if not likelihood.is_least_squares(data):
-        # Least squares may lead where the likelihood is undefined, as to a negative count.
-        drawn = draw_starts(form, rates, given, _MOST_DRAWS, rng)
-        starts += [np.nan_to_num(given, nan=1.0), *_most_likely(form, drawn, rows, likelihood)]
-    polished = [polish(form.with_parameters(s), rows, likelihood, _SCREENING) for s in starts]
-    (best, least), *others = sorted(polished, key=lambda each: each[1])
-    best, loss = polish(best, data, likelihood)
-    if loss == np.inf or not np.isnan(given).all():
+    if not form.count or (not likelihood.has_scale and form.is_linear(likelihood)):
+        only = form.with_parameters(np.nan_to_num(given))  # It has one optimum.
+        return [Solutions(*polish(only, data, likelihood), []) for data in tables]
+    samples, rng = (
+        [data.sample(_SAMPLED_ROWS, seed) for data in tables],
+        np.random.default_rng(seed),
+    )
+    rates = (
+        each if each.exposure is None else replace(each, y=each.y / each.exposure)
+        for each in samples
+    )
+    projection = Projection(form, *rates)
+    trials, found, is_free = _search(projection, form, given, rng), [], bool(np.isnan(given).all())
+    if not is_thorough:
+        trials = projection.improved(trials, _LAST_STEPS, enough=_SAME_ERROR * trials.errors).best(
+            _FINALISTS
+        )
+    ends = trials.tables.searchsorted(np.arange(len(tables) + 1)).tolist()
+    for table, (data, rows) in enumerate(zip(tables, samples, strict=True)):
+        starts, errors = (each[ends[table] : ends[table + 1]] for each in trials[:2])
+        is_solved = likelihood.is_least_squares(data) and rows is data and not form.bounds
+        if is_solved:  # The others could never catch up.
+            starts = starts[~(errors > errors[0] * np.exp(2 * _PLAUSIBLE_LOSS / data.count))]
+        elif not likelihood.is_least_squares(data):
+            # Least squares may lead where the likelihood is undefined, as to a negative count.
+            drawn = draw_starts(form, projection.stack, np.full(_MOST_DRAWS, table), given, rng)
+            starts = np.vstack(
+                [starts, np.nan_to_num(given, nan=1.0), _most_likely(form, drawn, rows, likelihood)]
+            )
+        forms = [
+            form.with_parameters(each)
+            for each in starts[: None if is_thorough or not is_solved else 1]
+        ]
+        if is_solved and not is_thorough:
+            best = placed(forms[0], data, likelihood)
+            best = best.with_parameters(plainest(best, rows)) if is_free else best
+            found.append(Solutions(best, data.count / 2 * np.log(errors[0]), []))
+        else:
+            found.append(_finished(forms, rows, data, likelihood, is_free=is_free))
+    return found
+
+
+def _finished(
+    starts: list[Form],
+    rows: Observations,
+    data: Observations,
+    likelihood: Likelihood,
+    *,
+    is_free: bool,
+) -> Solutions:
+    """From starts that were found on the sampled `rows`."""
+    ended = [
+        polish(each, rows, likelihood, _SCREENING) if len(starts) > 1 else (each, 0.0)
+        for each in starts
+    ]
+    (best, least), *others = sorted(ended, key=lambda each: each[1])
+    best, loss = polish(placed(best, data, likelihood), data, likelihood)
+    if loss == np.inf or not is_free:
         return Solutions(best, loss, [])
     near = (polish(each, data, likelihood) for each, own in others if _is_runner_up(own, least))
     runners_up = [
-        each.with_parameters(Mirrors(each, rows).plainest())
-        for each, own in near
-        if _is_runner_up(own, loss)
+        each.with_parameters(plainest(each, rows)) for each, own in near if _is_runner_up(own, loss)
     ]
     return Solutions(*_plainest(best, loss, rows, data, likelihood), runners_up)
 
@@ -225,46 +279,61 @@ def _is_runner_up(loss: float, least: float) -> bool:
 def _plainest(
     best: Form, loss: float, rows: Observations, data: Observations, likelihood: Likelihood
 ) -> tuple[Form, float]:
-    plain = Mirrors(best, rows).plainest()
+    plain = plainest(best, rows)
     if np.array_equal(plain, best.parameters):
         return best, loss
     mirrored = polish(best.with_parameters(plain), data, likelihood)
-    is_exact = data.mean_squared_error(evaluate(mirrored[0].tree, data.X)) < _EXACT * data.y.var()
+    is_exact = (
+        data.mean_squared_error(numpy_values(mirrored[0].tree, data.X)) < _EXACT * data.y.var()
+    )
     return mirrored if mirrored[1] < loss + _SAME_LOSS or is_exact else (best, loss)
 
 
-def _search(
-    projection: Projection, form: Form, rows: Observations, given: Floats, rng: np.random.Generator
-) -> Trials:
+def _search(projection: Projection, form: Form, given: Floats, rng: np.random.Generator) -> Trials:
     """Rounds of fresh starts and of the best with some constants drawn again, while they gain."""
-    drawn = np.flatnonzero(~projection.is_linear & np.isnan(given))
+    drawn, stack = np.flatnonzero(~projection.is_linear & np.isnan(given)), projection.stack
+    tables = np.arange(len(stack.y))
     if not len(drawn):
-        only = projection.solved(np.nan_to_num(given)[None])
+        only = projection.solved(np.tile(np.nan_to_num(given), (len(tables), 1)), tables)
         return projection.improved(only, _FOLLOWING_STEPS)
+    is_small = len(drawn) <= _DENSELY_DRAWN and not has_waves(form)
     count = min(_DRAWS_A_CONSTANT * (1 + len(drawn)), _MOST_DRAWS)
-    best = seen = _race(projection, draw_starts(form, rows, given, count, rng))
-    patience = misses = min((len(drawn) + 3) // 2, _MOST_IDLE_ROUNDS)
+    owners = tables.repeat(_FIRST_DRAWS if is_small else count)
+    seen = _race(projection, draw_starts(form, stack, owners, given, rng), owners)
+    best, patience = seen.best(_FINALISTS), min((len(drawn) + 3) // 2, _MOST_IDLE_ROUNDS)
+    least = best.best(1).errors
+    agreeing = np.bincount(seen.tables, seen.errors < least[seen.tables] * (1 + _PROGRESS) + _EXACT)
+    misses = np.where(is_small & (agreeing >= _AGREEING), 0, patience)
     for _ in range(_MOST_ROUNDS):
-        starts = draw_starts(form, rows, given, count, rng)
-        is_kept = _kept(drawn, starts.shape, rng)
-        parents = best.parameters[rng.integers(min(_PARENTS, len(best.errors)), size=count)]
-        children = _race(projection, np.where(is_kept, parents, starts))
-        seen = seen.joined(children)
-        has_gained = children.errors[0] < best.errors[0] * (1 - _PROGRESS) - _EXACT
-        best = best.joined(children).best(_FINALISTS)
-        misses = patience if has_gained else misses - 1
-        if not misses:
+        if not len(owners := np.flatnonzero(misses > 0).repeat(count)):
             break
+        starts = draw_starts(form, stack, owners, given, rng)
+        choices = np.minimum(np.bincount(best.tables), _PARENTS)[owners]
+        parents = best.parameters[best.tables.searchsorted(owners) + rng.integers(choices)]
+        children = _race(
+            projection, np.where(_kept(drawn, starts.shape, rng), parents, starts), owners
+        )
+        seen, best = seen.joined(children), best.joined(children).best(_FINALISTS)
+        least, before = best.best(1).errors, least
+        misses = np.where(least < before * (1 - _PROGRESS) - _EXACT, patience, misses - 1)
     # The finalists may all lie along one valley, and hide the next one.
-    valleys = seen.best(_VALLEYS, _SAME_VALLEY)
-    return best.joined(valleys).best(_FINALISTS + _VALLEYS)
+    best = best.joined(seen.best(_VALLEYS, _SAME_VALLEY)).best(_FINALISTS + _VALLEYS)
+    is_inner = ~projection.is_linear & np.isnan(given).all()
+    positive = projection.solved(
+        np.where(is_inner, np.abs(best.parameters), best.parameters), best.tables
+    )
+    is_same = np.abs(positive.errors - best.errors) <= _SAME_ERROR * best.errors
+    return best._replace(
+        parameters=np.where(is_same[:, None], positive.parameters, best.parameters)
+    )
 
 
-def _race(projection: Projection, starts: Floats) -> Trials:
-    trials = projection.solved(starts)
+def _race(projection: Projection, starts: Floats, tables: Ints) -> Trials:
+    """Where the most promising of each table's starts end."""
+    trials, count = projection.solved(starts, tables), np.count_nonzero(tables == tables[0])
     for share, steps in _HEATS:
-        trials = projection.improved(trials.best(round(share * len(starts))), steps)
-    return trials.best(_FINALISTS)
+        trials = projection.improved(trials.best(max(round(share * count), _FINALISTS), 0.0), steps)
+    return trials
 
 
 def _kept(drawn: Ints, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:

@@ -14,7 +14,7 @@ from fewterms._common.arrays import Floats, Ints
 from fewterms._common.units import PLAIN, Unit
 from fewterms._expression.simplify import NAMED_POWERS
 from fewterms._expression.tree import Tree
-from fewterms._kernels.trees.operators import CONSTANT, OPERATORS, VARIABLE
+from fewterms._kernels.trees.operators import COMPARISONS, CONSTANT, OPERATORS, VARIABLE
 from fewterms._model.fitted import FittedModel
 from fewterms._model.likelihoods.likelihood import Likelihood
 
@@ -145,6 +145,8 @@ class _Reader(NamedTuple):
         match OPERATORS[self.tree.codes[node]].name:
             case "add" | "sub" | "max" | "min":
                 return _alike(first, last)
+            case name if name in COMPARISONS:
+                return _Ways({PLAIN: _alike(first, last).cheapest[1]}, np.inf, lambda unit: ())
             case "mul":
                 return _multiplied(first, last)
             case "div":

@@ -1,5 +1,6 @@
 """Plots of a formula beside its rows: the fit, the residuals and each column's effect."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,10 +9,13 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from fewterms._columns.encoding import Encoding
 from fewterms._common.arrays import Floats, Ints
 from fewterms._common.settings import check_choice
-from fewterms._estimators.checks.inputs import check_row_values
+from fewterms._estimators.checks.inputs import check_row_values, named_frame
+from fewterms._estimators.curves import FittedFormulas
 from fewterms._estimators.fitted import FittedFormula, formula_of, used_columns
+from fewterms._model.candidate import OK
 from fewterms._model.measures import pooled_shares
 from fewterms._report.axes import (
     AS_TEXT,
@@ -33,6 +37,7 @@ _MOST_SETTINGS = 8  # of numeric columns, for each to count as a level
 _FEWEST_ROWS_A_SETTING = 3
 
 _MOST_BANDS, _MOST_NAMED, _MOST_CURVES = 3, 12, 36
+_MOST_PANELS, _PANELS_ACROSS = 24, 6
 _MARKS = {0: "o", 1: "^", -1: "v"}
 # A long legend would hide rows.
 _BELOW: dict[str, Any] = {
@@ -188,6 +193,85 @@ def plot_fit(
     return ax
 
 
+def plot_curves(
+    model: FittedFormulas,
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    labels: Sequence[Any] | None = None,
+    level: float = 0.9,
+    kind: str = "confidence",
+    exposure: ArrayLike | None = None,
+    ax: Axes | None = None,
+) -> list[Axes]:
+    """The curves of `each` as small multiples, in the place of `ax`: by default, the first 24."""
+    if (plate := model._plate) is None or len(used := plate.form.tree.used_columns) != 1:
+        raise TypeError("This plot needs a model that was fitted with each, in one column.")
+    labels = plate.labels[:_MOST_PANELS] if labels is None else labels
+    rows, owners = model._read(X), plate.numbers(named_frame(X)[plate.column])
+    observed = np.ravel(y) / check_row_values(
+        1 if exposure is None else exposure, len(rows), "exposure"
+    )
+    x, is_shown = (
+        rows[:, used[0]],
+        np.isin(owners, numbers := plate.numbers(labels)) & ~np.isnan(observed),
+    )
+    is_shown &= ~np.isnan(x)
+    if numbers.min() < 0:
+        raise ValueError(f"No curve has {labels[int(numbers.argmin())]!r} as its {plate.column}.")
+    ax, across = given_or_new(ax), min(len(labels), _PANELS_ACROSS)
+    figure, cells = ax.figure, ax.get_subplotspec().subgridspec(-(-len(labels) // across), across)  # type: ignore[union-attr]
+    ax.remove()
+    panels, ends = (
+        [],
+        np.ptp(observed[is_shown]) * np.r_[-0.06, 0.06] + np.quantile(observed[is_shown], [0, 1]),
+    )
+    for place, (name, number) in enumerate(zip(labels, numbers.tolist(), strict=True)):
+        panel, own = figure.add_subplot(cells[place]), is_shown & (owners == number)
+        status, _, _, candidate = plate.curves[number]
+        grid, colour = scale_along(panel, x[is_shown]), BLUE if status == OK else ORANGE
+        draw_rows(panel, x[own], observed[own], among=len(x))
+        if candidate is not None and own.any():
+            grid = grid[(x[own].min() <= grid) & (grid <= x[own].max())][::3]
+            line = varied(rows, int(own.argmax()), used[0], grid)
+            panel.plot(grid, candidate.model.predict(line), color=colour, linewidth=1.2)
+            if candidate.is_found:
+                band = candidate.model.interval(
+                    line, level, None, repeats=1 if kind == "prediction" else np.inf
+                )
+                panel.fill_between(grid, *band, color=colour, alpha=0.16, linewidth=0)
+        title = shortened(name) + ("" if status == OK else f": {status}")
+        panel.set_title(
+            title, fontsize="small", color=INK if status == OK else ORANGE, y=1, **AS_TEXT
+        )
+        panel.set_ylim(*ends)
+        is_outer: dict[str, Any] = {
+            "labelleft": place % across == 0,
+            "labelbottom": place + across >= len(labels),
+        }
+        panel.tick_params(which="both", labelsize="x-small", **is_outer)
+        panel.minorticks_off()
+        panels.append(panel)
+    figure.supxlabel(axis_name(model, model.encoding_.names[used[0]]), fontsize="medium", **AS_TEXT)
+    figure.supylabel(
+        shortened(getattr(y, "name", None) or "observed"), fontsize="medium", **AS_TEXT
+    )
+    return panels
+
+
+def axis_name(model: FittedFormula, name: str) -> str:
+    origins = {column.name: column.date_of(0.0) for column in model._columns if column.origin}
+    return shortened(name) + (f" (days since {origins[name]})" if name in origins else "")
+
+
+def in_days(model: FittedFormula, X: ArrayLike) -> Any:
+    """The table, with its dates as the formula reads them."""
+    if not isinstance(X, pd.DataFrame):
+        return np.asarray(X)
+    dated = [column for column in model._columns if column.origin and column.name in X]
+    return X.assign(**{each.name: Encoding((each,)).encode(X[[each.name]])[:, 0] for each in dated})
+
+
 def plot_residuals(
     model: FittedFormula,
     X: ArrayLike,
@@ -254,10 +338,14 @@ def _points(
     exposure: ArrayLike | None,
     censored: ArrayLike | None,
 ) -> _Points:
+    if reporter.model._label_columns:
+        raise TypeError(
+            "For the many curves of each, use plot_curves, or plot one model.curve(label)."
+        )
     if not reporter.likelihood.has_intercept:
         raise TypeError(f"A {reporter.likelihood.gives} cannot be drawn beside the target.")
     model = reporter.model
-    table = X if isinstance(X, pd.DataFrame) else np.asarray(X)
+    table = in_days(model, X)
     rows = rows_to_draw(ax, len(table))
     observed = check_row_values(_as_numbers(y, reporter.classes()), len(table), "y")[rows]
     errors = None if sigma is None else check_row_values(sigma, len(table), "sigma")[rows]
@@ -276,7 +364,7 @@ def _points(
         along, name = rows + 1.0, "row"
     series = series or [Series("formula", np.arange(len(rows)))]
     return _Points(
-        table, observed, predicted, errors, along, shortened(name), column, series, sides
+        table, observed, predicted, errors, along, axis_name(model, name), column, series, sides
     )
 
 
@@ -342,7 +430,7 @@ def plot_effect(
     reporter, columns = reporter_for(model), {each.name: each for each in model.encoding_.columns}
     check_choice("column", column, columns)
     ax = given_or_new(ax)
-    table = X if isinstance(X, pd.DataFrame) else np.asarray(X)
+    table = in_days(model, X)
     rows = rows_to_draw(ax, len(table))
     observed, table = check_row_values(np.ravel(y), len(table), "y")[rows], take(table, rows)
     typical, at = _typical(model, table), position(model, table, column)
@@ -362,7 +450,7 @@ def plot_effect(
         grid = scale_along(ax, values.astype(float))
         ax.plot(grid, reporter.predict(varied(typical, 0, at, grid)), color=BLUE)
         draw_rows(ax, values.astype(float), partial)
-    label(ax, shortened(column), shortened(getattr(y, "name", None) or "observed"))
+    label(ax, axis_name(model, column), shortened(getattr(y, "name", None) or "observed"))
     return ax
 
 

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from fewterms._common.settings import check_count
-from fewterms._estimators.checks.inputs import check_row_values
+from fewterms._estimators.checks.inputs import check_row_values, check_strata, with_strata
 from fewterms._estimators.fitted import FittedFormula, formula_of
 from fewterms._model.likelihoods import Cox
 from fewterms._model.measures import kaplan_meier, pools
@@ -112,20 +112,24 @@ def plot_survival(
     y: ArrayLike,
     *,
     censored: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """For rows of low, middle and high hazard: the Kaplan-Meier curve, and the model's.
 
     The baseline under the model's curves is estimated from these rows.
     """
-    if not reporter_for(model).likelihood.cumulative_hazards():
+    if not reporter_for(model).likelihood.follow_up:
         raise TypeError(f"This plot needs a model of the cox family, not {model.family_}.")
     eta = np.log(formula_of(model).evaluate(X))
     times = check_row_values(y, len(eta), "y")
     sides = check_row_values(0 if censored is None else censored, len(eta), "censored").astype(int)
     some = slice(None, None, -(-len(eta) // _MOST_ROWS))
-    eta, times, sides = eta[some], times[some], sides[some]
-    rows = Observations(eta[:, None], times, np.ones(len(eta)), censored=sides)
+    rows = with_strata(
+        Observations(eta[:, None], times, np.ones(len(eta)), censored=sides), strata
+    ).take(some)
+    labels = check_strata(strata, len(eta))
+    eta, times, sides, labels = eta[some], times[some], sides[some], labels and labels[some]
     cox, ax, groups = Cox().calibrated(eta, rows, 1.0), given_or_new(ax), pools(eta, most=3)
     for group, colour in zip(groups, (BLUE, INK, ORANGE), strict=False):
         steps, survival, _ = kaplan_meier(times[group], sides[group])
@@ -133,7 +137,8 @@ def plot_survival(
         curve = np.r_[steps, end], np.r_[survival, survival[-1]]
         ax.step(*curve, where="post", color=colour, label=f"relative hazard near {hazard:.2g}")
         grid = np.linspace(0, end, _CURVE_POINTS)
-        ax.plot(grid, cox.survival(eta[group], grid).mean(axis=0), "--", color=colour, linewidth=1)
+        fitted = cox.survival_at(eta, rows.X, grid, 0.0, labels)[group]
+        ax.plot(grid, fitted.mean(axis=0), "--", color=colour, linewidth=1)
     ax.set_ylim(0, 1.02)
     label(ax, shortened(getattr(y, "name", None) or "time"), "share without the event")
     ax.legend(frameon=False)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import matplotlib.style
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
@@ -15,7 +16,7 @@ from fewterms import __version__
 from fewterms._export import mathml
 from fewterms._expression.tokens import printable
 from fewterms._formula import Expression
-from fewterms._report.fit_plots import plot_effect, plot_fit, plot_residuals
+from fewterms._report.fit_plots import plot_curves, plot_effect, plot_fit, plot_residuals
 from fewterms._report.model_plots import (
     plot_calibration,
     plot_coefficients,
@@ -23,14 +24,22 @@ from fewterms._report.model_plots import (
     plot_survival,
     plot_tradeoff,
 )
-from fewterms._summary.content import Account, Equation, Figures, Plot, filled_columns
+from fewterms._summary.content import (
+    MOST_ROWS_OF_A_PAGE,
+    Account,
+    Equation,
+    Figures,
+    Plot,
+    filled_columns,
+)
+from fewterms._summary.reporters.curves import small_multiples_size
 
-_MAX_ROWS = 2000
 _PLOTS: dict[str, Callable[..., object]] = {
     plot.__name__: plot
     for plot in (
         plot_calibration,
         plot_coefficients,
+        plot_curves,
         plot_effect,
         plot_fit,
         plot_importances,
@@ -65,7 +74,11 @@ def as_html(account: Account, source: str, command: str) -> str:
         columns=filled_columns, picture=_picture, printable=printable, typeset=_typeset
     )
     return environment.get_template("report.html").render(
-        account=account, source=source, command=command, version=__version__, max_rows=_MAX_ROWS
+        account=account,
+        source=source,
+        command=command,
+        version=__version__,
+        max_rows=MOST_ROWS_OF_A_PAGE,
     )
 
 
@@ -82,8 +95,14 @@ def save_figure(account: Account, path: str, level: float, kind: str) -> None:
     plots = [
         plot for section in account.sections if section.title == "Fit" for plot in section.plots
     ]
-    plot = (plots or [plot for section in account.sections for plot in section.plots])[0]
-    if plot.function == plot_fit.__name__:
+    if not (plots := plots or [plot for section in account.sections for plot in section.plots]):
+        raise ValueError("--figure draws curves in one column, and this formula has more.")
+    plot = plots[0]
+    if plot.function == plot_curves.__name__:  # A page has them in parts.
+        labels = np.concatenate([each.arguments["labels"] for each in plots])
+        height, width = small_multiples_size(len(labels))
+        plot = Plot(plot.function, {**plot.arguments, "labels": labels}, "", height, width)
+    if plot.function in (plot_fit.__name__, plot_curves.__name__):
         plot = plot._replace(arguments={**plot.arguments, "level": level, "kind": kind})
     Path(path).write_bytes(drawn(plot, Path(path).suffix[1:].lower()))
 
@@ -97,7 +116,7 @@ def drawn(plot: Plot, format: str) -> bytes:
     picture = io.BytesIO()
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(4.9, plot.height), layout="constrained")
+        figure = Figure(figsize=(plot.width, plot.height), layout="constrained")
         _PLOTS[plot.function](**plot.arguments, ax=figure.add_subplot())
         figure.savefig(
             picture, format=format, dpi=300, metadata={"Date": None} if format == "svg" else None

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from fewterms._columns.frames import plain_table
 from fewterms._common.files import write_atomically
-from fewterms._common.settings import check_number
+from fewterms._common.settings import check_level
 from fewterms._estimators.answers import GivesAnswers
 from fewterms._estimators.base import FormulaEstimator
-from fewterms._estimators.checks.inputs import check_scored_rows, check_sigma
+from fewterms._estimators.checks.inputs import check_scored_rows, check_sigma, check_strata
 from fewterms._estimators.fitted import check_is_fitted, formula_of
 from fewterms._summary.account import build_account, validate
 from fewterms._summary.as_json import as_json
@@ -64,6 +64,7 @@ def report(
     row_groups: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
     censored: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
     folds: int | None = None,
     level: float = 0.9,
 ) -> Report:
@@ -72,16 +73,16 @@ def report(
     The whole fit is repeated in each fold of a cross-validation; `folds=0` leaves that out.
     """
     check_is_fitted(model)
-    check_number("level", level, above=0, most=0.999999)
+    check_level(level)
     name, names = (
         str(getattr(y, "name", None) or "y"),
-        [column.name for column in model.encoding_.columns],
+        [column.name for column in model._columns],
     )
     model._read(X)
     frame = pd.DataFrame(plain_table(X)).infer_objects()
     frame = frame if "feature_names_in_" in vars(model) else frame.set_axis(names, axis=1)
     classes = model._classes if isinstance(model, GivesAnswers) else ()
-    rows = check_scored_rows(model._likelihood, y, len(frame), None, exposure, censored, classes)
+    rows = check_scored_rows(model._likelihood, y, len(frame), classes, None, exposure, censored)
     groups = None if row_groups is None else pd.factorize(np.asarray(row_groups))[0]
     sample = Sample(
         frame,
@@ -91,6 +92,7 @@ def report(
         rows.exposure,
         rows.censored,
         classes if len(classes) > 2 else (),
+        strata=None if strata is None else np.array(check_strata(strata, len(frame))),
     )
     statuses = tuple(ColumnStatus(each, "input", "") for each in names)
     dataset = Dataset(
@@ -108,6 +110,6 @@ def report(
     analysis = Analysis(
         dataset, gives, Fitted(model, sample), not_validated="folds is 0.", level=level
     )
-    if folds != 0:
+    if folds != 0 and not model._label_columns:
         validate(analysis, model, folds, seed=0)
     return Report(build_account(analysis, lambda format: formula_of(model).export(format)))

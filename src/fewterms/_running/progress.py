@@ -1,7 +1,7 @@
 """Watching a long fit: its progress bar, its time limit and Ctrl-C."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -32,15 +32,21 @@ def progress_bar(label: str, steps: int, *, shown: bool) -> Iterator[Advance]:
 
 
 def map_with_progress(
-    label: str, work: Callable[[Any], T], items: Sequence[Any], n_jobs: int | None, *, shown: bool
-) -> Iterator[T]:
-    """The results in order, through joblib: on threads, unless a backend is configured."""
+    label: str,
+    work: Callable[[Any], T],
+    items: Sequence[Any],
+    n_jobs: int | None,
+    *,
+    shown: bool,
+    prefer: str = "threads",
+) -> Generator[T, None, None]:
+    """The results in order, through joblib, on what it is to `prefer` unless a backend is set."""
     from joblib import Parallel, delayed
     from joblib.parallel import get_active_backend
 
     # Not every backend can yield results as they come. With such a one, the bar fills at the end.
-    yields = shown and get_active_backend(prefer="threads")[0].supports_return_generator
-    parallel = Parallel(n_jobs, prefer="threads", return_as="generator" if yields else "list")
+    yields = get_active_backend(prefer=prefer)[0].supports_return_generator
+    parallel = Parallel(n_jobs, prefer=prefer, return_as="generator" if yields else "list")
     with progress_bar(label, len(items), shown=shown) as advance:
         for done, result in enumerate(parallel(map(delayed(work), items)), start=1):
             yield result

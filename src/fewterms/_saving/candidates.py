@@ -1,8 +1,8 @@
 """A fitted model in a saved file. The file's keys are spelled out here, and nowhere else."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import fields, replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from fewterms._model.fitted import FittedModel
 from fewterms._model.form import Form
 from fewterms._model.groups.layout import GroupSummary, Spread
 from fewterms._model.likelihoods import LIKELIHOODS, Likelihood
+from fewterms._model.likelihoods.cox import Cox
 from fewterms._model.profiles import LEVELS, Profile
 from fewterms._model.robust import Scatter
 from fewterms._model.separation import Separation
@@ -62,7 +63,7 @@ PROFILE = Codec(
 )
 
 
-def _record(kind: Callable[..., Any], /, **fields: Kind) -> Codec:
+def record(kind: Callable[..., Any], /, **fields: Kind) -> Codec:
     """Of a named tuple, whose fields are saved in their order under these keys."""
     return Codec(
         fields,
@@ -72,7 +73,7 @@ def _record(kind: Callable[..., Any], /, **fields: Kind) -> Codec:
 
 
 _INPUT = Integer(below="inputs")
-_SPREAD = _record(
+_SPREAD = record(
     Spread,
     constant=TEXT,
     column=COLUMN_NAME,
@@ -81,9 +82,9 @@ _SPREAD = _record(
     pooled=FLAG,
     relative=FLAG,
 )
-_SCATTER = _record(Scatter, column=INTEGER, origin=FINITE, unit=NUMBER, power=FINITE, floor=NUMBER)
-_SEPARATION = _record(Separation, inputs=ListOf(_INPUT), complete=FLAG, firth=FLAG)
-_NOTE = _record(
+_SCATTER = record(Scatter, column=INTEGER, origin=FINITE, unit=NUMBER, power=FINITE, floor=NUMBER)
+_SEPARATION = record(Separation, inputs=ListOf(_INPUT), complete=FLAG, firth=FLAG)
+_NOTE = record(
     lambda kind, weight, text: Note(kind, _weight(weight), text),
     kind=TEXT,
     weight=INTEGER,
@@ -116,6 +117,9 @@ class _Form:
         return Form(formula._tree, formula._constant_names)
 
 
+FORM = _Form()
+
+
 class _NumberOrNumbers:
     def write(self, value: float | tuple[float, ...]) -> Any:
         return self._kind(value).write(value)
@@ -133,9 +137,17 @@ class _NumberOrNumbers:
         )
 
 
+def _parameters(likelihood: Likelihood) -> dict[str, Any]:
+    return {
+        each.name: vars(likelihood)[each.name]
+        for each in fields(likelihood)
+        if each.name != "strata"
+    }
+
+
 def _likelihood(name: str, parameters: dict[str, Any]) -> Likelihood:
     kind = type(LIKELIHOODS[name]().widened())
-    defaults = asdict(kind())
+    defaults = _parameters(kind())
     check_fields(parameters, defaults)
     parameters = {
         k: float(v) if (type(v), type(defaults[k])) == (int, float) else v
@@ -154,7 +166,10 @@ def _write_model(model: FittedModel) -> dict[str, Any]:
         "formula": model.form,
         "gives": "mean" if model.form.is_mean else "predictor",
         "family": model.likelihood.name,
-        "family_parameters": asdict(model.likelihood),
+        "family_parameters": _parameters(model.likelihood),
+        "strata": [
+            (name, _parameters(each)) for name, each in getattr(model.likelihood, "strata", ())
+        ],
         "bounds": model.form.bounds or {},
     }
 
@@ -180,6 +195,11 @@ def _read_model(saved: dict[str, Any]) -> FittedModel:
     ):
         refuse("has a scatter that follows none of its columns")
     likelihood = _likelihood(saved["family"], saved["family_parameters"])
+    if saved["strata"]:
+        if not isinstance(likelihood, Cox):
+            refuse("has strata, which its family does not take")
+        strata = ((name, cast(Cox, _likelihood(Cox.name, each))) for name, each in saved["strata"])
+        likelihood = replace(likelihood, strata=tuple(strata))
     if not likelihood.can_read(form.tree):
         refuse("has a formula that does not match its family")
     return FittedModel(form, likelihood, **{key: saved[key] for key in _MODEL})
@@ -199,17 +219,20 @@ _MODEL: dict[str, Kind] = {
     **dict.fromkeys(("freedom", "between", "p_value"), NUMBER),
     "freedoms": Nullable(array_of(NUMBER)),
     "profile": Nullable(PROFILE),
-    "groups": Nullable(_record(GroupSummary, formula=_Form(), constants=ListOf(_SPREAD))),
+    "groups": Nullable(record(GroupSummary, formula=FORM, constants=ListOf(_SPREAD))),
     "units": Nullable(ListOf(TEXT)),
     "scatter": Nullable(_SCATTER),
     "allows_for": TEXT,
     "separation": Nullable(_SEPARATION),
 }
 _FITTED: dict[str, Kind] = {
-    "formula": _Form(),
+    "formula": FORM,
     "gives": OneOf("mean", "predictor"),
     "family": OneOf(*LIKELIHOODS),
     "family_parameters": DictOf(_NumberOrNumbers()),
+    "strata": ListOf(
+        record(lambda *parts: parts, label=TEXT, family_parameters=DictOf(_NumberOrNumbers()))
+    ),
     "bounds": DictOf(ListOf(NUMBER)),
     **_MODEL,
 }
@@ -276,7 +299,7 @@ def _average(saved: dict[str, Any]) -> Average:
 
 AVERAGE = Codec(
     {
-        "predictors": ListOf(_Form()),
+        "predictors": ListOf(FORM),
         "weights": array_of(FINITE),
         "reach": NUMBER,
         "references": ListOf(_SMOOTH),
@@ -306,7 +329,7 @@ def _cohort(columns: tuple[int, ...], *figures: Floats) -> Cohort:
 
 
 COHORT = Nullable(
-    _record(
+    record(
         _cohort,
         inputs=ListOf(_INPUT),
         quantiles=_MATRIX,

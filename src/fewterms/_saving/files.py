@@ -2,16 +2,18 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 import numpy as np
 
 import fewterms
-from fewterms._columns.encoding import Column, Encoding, withheld_levels
+from fewterms._columns.encoding import Encoding, withheld_levels
 from fewterms._common.files import write_atomically
 from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._estimators.class_probabilities import ClassProbabilities
+from fewterms._estimators.curves import FittedFormulas
 from fewterms._estimators.fitted import FittedFormula, FittedGPSRM, check_is_fitted
 from fewterms._estimators.refitted import FittedEnsemble, FittedSelector
 from fewterms._saving.candidates import COHORT
@@ -43,7 +45,7 @@ _FIELDS = (
 # The base class that predicts for each estimator. The other selectors have FittedSelector.
 _FITTED_PARTS = {
     "SymbolicRegressor": CandidateEstimator,
-    "FormulaRegressor": CandidateEstimator,
+    "FormulaRegressor": FittedFormulas,
     "SymbolicClassifier": ClassProbabilities,
     "GPSRMRegressor": FittedGPSRM,
     "EnsembleSelector": FittedEnsemble,
@@ -81,7 +83,7 @@ def _without_idle_labels(model: FittedFormula) -> Encoding:
     read = set(model.encoding_.sources[model._read_columns()].tolist())
     return Encoding(
         tuple(
-            column if at in read else Column(column.name, withheld_levels(len(column.levels)))
+            column if at in read else replace(column, levels=withheld_levels(len(column.levels)))
             for at, column in enumerate(model.encoding_.columns)
         )
     )

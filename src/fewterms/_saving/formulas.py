@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 from fewterms._columns.encoding import Column, Encoding
@@ -27,11 +28,24 @@ _MAX_CHARACTERS = 200_000_000
 _MAX_CHARACTERS_OF_LEVELS = 20_000_000
 _MAX_CHARACTERS_OF_FORMULA = 2_000_000
 
+
+def _column(saved: dict[str, Any]) -> Column:
+    try:
+        is_whole = (
+            not saved["origin"]
+            or datetime.fromisoformat(saved["origin"]).strftime("%Y-%m-%dT00:00:00")
+            == saved["origin"]
+        )
+    except ValueError:
+        is_whole = False
+    return Column(**saved) if is_whole else refuse("has an origin that is no date")
+
+
 _COLUMN_LIST = ListOf(
     Codec(
-        {"name": TEXT, "levels": ListOf(TEXT)},
-        lambda column: {"name": column.name, "levels": column.levels},
-        lambda saved: Column(saved["name"], saved["levels"]),
+        {"name": TEXT, "levels": ListOf(TEXT), "origin": TEXT},
+        vars,
+        _column,
     )
 )
 _CONSTANT = Codec({"constant": TEXT, "value": FINITE})

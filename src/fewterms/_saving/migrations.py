@@ -79,7 +79,10 @@ def _from_format_2(document: Document) -> Document:
             fitted[key] = _refitted(fitted[key], document)
     if parameters.get("by") is not None or any(c["groups"] for c in fitted.get("candidates", [])):
         parameters["pool"] = True  # As the groups were fitted.
-    return document | {"cohort": None}
+    return document | {
+        "cohort": None,
+        "columns": [each | {"origin": ""} for each in document["columns"]],
+    }
 
 
 def _new_in_format_3(old: Document) -> Document:
@@ -93,7 +96,7 @@ def _new_in_format_3(old: Document) -> Document:
         "found": has_columns and said == old["notes"],
         "notes": [{"kind": "", "weight": 2, "text": text} for text in said],
         **dict.fromkeys(("freedoms", "scatter", "separation", "estimates")),
-        **{"statistics": {}, "nested_p_value": "NaN"},
+        **{"statistics": {}, "strata": [], "nested_p_value": "NaN"},
         **{"between": 0.0, "p_value": "NaN", "allows_for": ""},
     }
 

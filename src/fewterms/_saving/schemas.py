@@ -1,25 +1,28 @@
 """What is saved of each estimator. Any change here needs a migration."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from fewterms._common.limits import MAX_CLASSES, MAX_ROWS
 from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._estimators.class_probabilities import ClassProbabilities
+from fewterms._estimators.curves import FittedFormulas, Plate
 from fewterms._estimators.fitted import FittedGPSRM
 from fewterms._estimators.refitted import RefittedModel
-from fewterms._model.candidate import Candidate
+from fewterms._model.candidate import STATUSES, Candidate, FittedCurve
 from fewterms._model.dichotomies import Dichotomy, are_nested
 from fewterms._model.likelihoods import LIKELIHOODS
-from fewterms._saving.candidates import AVERAGE, CANDIDATE
+from fewterms._saving.candidates import AVERAGE, CANDIDATE, FORM, record
 from fewterms._saving.formulas import COLUMN_NAME, FORMULA
 from fewterms._saving.kinds import (
     FINITE,
     FLAG,
     INTEGER,
     NUMBER,
+    OBJECT,
     TEXT,
     Codec,
     FileState,
@@ -30,6 +33,7 @@ from fewterms._saving.kinds import (
     Nullable,
     OneOf,
     array_of,
+    matrix,
     refuse,
 )
 from fewterms._saving.parameters import LABEL
@@ -245,6 +249,71 @@ def _complete_formulas(model: CandidateEstimator) -> None:
     _complete_candidates(model)
 
 
+def _complete_curves(model: FittedFormulas) -> None:
+    plate = vars(model)["_plate"]
+    names = [column.name for column in model.encoding_.columns]
+    if plate.column in names or not 0 <= plate.position <= len(names):
+        refuse("has a column of labels that does not fit among its columns")
+    if not 0 < len(plate.labels) == len(set(plate.as_column.levels)):
+        refuse("must have curves whose labels differ")
+    fitted = list(filter(None, plate.candidates))
+    if any(each.model.form.parameter_names != plate.form.parameter_names for each in fitted):
+        refuse("has a curve whose constants are not its formula's")
+    if "feature_names_in_" in vars(model):
+        model.feature_names_in_ = np.array([column.name for column in model._columns], dtype=object)
+    model.n_features_in_ = len(model._columns)
+    with np.errstate(all="ignore"):
+        model._keep_plate(plate)
+
+
+_CURVE = record(
+    FittedCurve,
+    status=OneOf(*STATUSES),
+    rows=INTEGER,
+    ranges=ListOf(array_of(FINITE, "inputs"), "ends", matrix),
+    fit=Nullable(CANDIDATE),
+)
+_PLATE = Codec(
+    {
+        "column": TEXT,
+        "position": INTEGER,
+        "labels": ListOf(LABEL, "curves"),
+        "curves": ListOf(_CURVE, "curves"),
+        "formula": FORM,
+        "family": OneOf(*LIKELIHOODS),
+    },
+    lambda plate: vars(plate) | {"formula": plate.form, "family": plate.likelihood.name},
+    lambda saved: Plate(
+        **{key: saved[key] for key in ("column", "position", "labels", "curves")},
+        form=replace(saved["formula"], is_mean=True),
+        likelihood=LIKELIHOODS[saved["family"]](),
+    ),
+)
+
+
+class FormulaSchema:
+    """Rival formulas, or the many curves of one."""
+
+    _classes: ClassVar = {"classes": ("_classes", ListOf(LABEL))}
+    _rivals = Schema({**_CANDIDATES.keys, **_classes}, _complete_formulas)
+    _curves = Schema(
+        {"each": ("_plate", _PLATE), **_public({"stopped": _STOPPED, **_RANGES}), **_classes},
+        _complete_curves,
+    )
+
+    def write(self, value: Any) -> dict[str, Any]:
+        return (self._rivals if value._plate is None else self._curves).write(value)
+
+    def read(self, data: Any, context: FileState) -> dict[str, Any]:
+        context.lengths["ends"] = 2
+        return (self._curves if "each" in OBJECT.read(data, context) else self._rivals).read(
+            data, context
+        )
+
+    def complete(self, model: FittedFormulas) -> None:
+        (self._rivals if model._plate is None else self._curves).complete(model)
+
+
 _REFITTED_MODEL = _Refitted()
 
 
@@ -267,14 +336,12 @@ def _selector(own: Mapping[str, Kind], member_facts: Mapping[str, Kind]) -> Sche
 
 _PRUNED: dict[str, Kind] = {**_numbers("criterion", "error"), "kept": FLAG}
 
-SCHEMAS: dict[str, Schema | ClassifierSchema] = {
+SCHEMAS: dict[str, Schema | ClassifierSchema | FormulaSchema] = {
     "SymbolicRegressor": Schema(
         {**_SEARCH.keys, "rows": ("_row_count", INTEGER)}, _complete_regressor
     ),
     "SymbolicClassifier": ClassifierSchema(_SEARCH),
-    "FormulaRegressor": Schema(
-        {**_CANDIDATES.keys, "classes": ("_classes", ListOf(LABEL))}, _complete_formulas
-    ),
+    "FormulaRegressor": FormulaSchema(),
     "GPSRMRegressor": Schema(
         _public(_GPSRM) | {"notes": ("_column_notes", ListOf(TEXT))}, _complete_gpsrm
     ),

@@ -23,7 +23,7 @@ from fewterms._model.likelihoods import Likelihood
 from fewterms._model.likelihoods.measurements import Gaussian
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import for_evidence
-from fewterms._model.starts import fit_from_scratch
+from fewterms._model.starts import solve
 from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.domain import Domain, to_standard
 from fewterms._posterior.families import JUDGED_ROWS, FamilyContest
@@ -269,9 +269,7 @@ def _log_linear(scorer: Scorer) -> list[Assessment]:
 
 def fitted_guess(guess: Proposal, places: Ints, problem: Problem) -> Proposal:
     form = guess.form.with_tree(guess.form.tree.with_columns(places))
-    form, loss = fit_from_scratch(
-        form, problem.data, problem.likelihood.within_groups, problem.seed
-    )
+    form, loss, _ = solve(form, problem.data, problem.likelihood.within_groups, problem.seed)
     if loss == np.inf:
         raise ValueError(
             f"The guess {guess.guess!r} is undefined or overflows on some rows, whatever its "

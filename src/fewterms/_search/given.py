@@ -12,8 +12,7 @@ from fewterms._columns.encoding import Encoding
 from fewterms._common.arrays import Floats
 from fewterms._common.settings import SettingError
 from fewterms._common.wording import first_few
-from fewterms._expression.evaluation import evaluate
-from fewterms._expression.values import numpy_slopes
+from fewterms._expression.values import numpy_slopes, numpy_values
 from fewterms._kernels.trees.operators import VARIABLE
 from fewterms._model.candidate import Candidate, Note, Weight
 from fewterms._model.evidence import TIED, Evidence
@@ -119,7 +118,7 @@ def _against_nested(
         curve = Observations(data.X, other.model.predict(data.X), data.weights)
         form = replace(model.form, tree=model.tree, is_mean=True)
         errors = (
-            curve.mean_squared_error(evaluate(each.tree, data.X))
+            curve.mean_squared_error(numpy_values(each.tree, data.X))
             for each in _nearest(form, curve, model.groups is None)
         )
         if any(error < _NESTED * other.error**2 for error in errors):
@@ -167,6 +166,14 @@ def with_errors_in_x(
         if np.allclose(form.parameters, before, rtol=1e-9, atol=0):
             break
     return rows
+
+
+@np.errstate(all="ignore")
+def orthogonally_fitted(found: Candidate, data: Observations, errors: Floats) -> Candidate:
+    """A formula that was found without regard to the errors in x, fitted with them."""
+    form, likelihood = found.model.form, found.model.likelihood
+    rows = with_errors_in_x(form, data, likelihood, errors)
+    return found.with_model(fit(form, rows, likelihood), rows, is_shrunken=False, estimates=None)
 
 
 class _Fitter(NamedTuple):
@@ -223,7 +230,7 @@ class _Fitter(NamedTuple):
     def _from_start(self, own: OwnForm) -> tuple[Solutions, list[Note]]:
         """A start is obeyed, even where it leads to a worse fit than none would; a note says so."""
         data, likelihood = self.data, self.likelihood
-        _check_doses(own, data)
+        check_doses(own, data)
         best, origins = solve_anywhere(own.form, data, likelihood, self.seed)
         if self.start.keys() & set(own.form.parameter_names):
             started = solve(own.form, data, likelihood, self.seed, self.start)
@@ -266,7 +273,7 @@ def _on_other_solutions(model: FittedModel, runners_up: Iterable[FittedModel]) -
     return []
 
 
-def _check_doses(own: OwnForm, data: Observations) -> None:
+def check_doses(own: OwnForm, data: Observations) -> None:
     if (
         re.match(r"\s*logistic4\s*(\(|$)", own.text)
         and data.X[:, own.form.tree.used_columns].min() < 0

@@ -34,7 +34,7 @@ from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import for_evidence
 from fewterms._model.robust import design_effect
-from fewterms._model.starts import fit_from_scratch
+from fewterms._model.starts import solve
 from fewterms._posterior.assessment import Assessment, GroupAssessment
 from fewterms._posterior.domain import Domain
 from fewterms._posterior.prior import carrier_nats, has_wave, skeleton_operators
@@ -398,7 +398,7 @@ def curve_proposals(
             continue
         form, order = named(tree, encoding), list(dict.fromkeys(names))
         form = replace(form, names=tuple(form.parameter_names[order.index(n)] for n in names))
-        form, loss = fit_from_scratch(form, rows, likelihood, parts.seed)
+        form, loss, _ = solve(form, rows, likelihood, parts.seed)
         if loss < np.inf:
             nats = np.log(2 * len(CURVES) * len(columns)) + carrier_nats(
                 form.tree, parts.settings.units

@@ -45,7 +45,7 @@ def confounders(
     likelihood = (
         RandomIntercept(model.likelihood, model.between) if model.between else model.likelihood
     )
-    eta, own = model.form.linearised(data.X, model.likelihood)[0], terms.values(data.X).T
+    eta, own = model.form.values(data.X, model.likelihood), terms.values(data.X).T
     quadratic, each = likelihood.expand(eta, data), len(eta) // len(data.y)
 
     def whitened(columns: Floats) -> Floats:

@@ -39,6 +39,7 @@ class Design(NamedTuple):
     exposure: Floats | None = None
     censored: Ints | None = None
     row_groups: Ints | None = None  # each has a random intercept
+    strata: Ints | None = None
     raw: RawColumns | None = None  # if a column may act in other ways than along a straight line
 
     @property
@@ -55,14 +56,15 @@ class Design(NamedTuple):
 
     @property
     def data(self) -> Observations:
-        extras = self.sigma, self.exposure, self.censored, self.row_groups
+        extras = self.sigma, self.exposure, self.censored, self.row_groups, self.strata
         return Observations(self.columns.T, self.y, self.weights, *extras)
 
     @property
     def is_plain(self) -> bool:
         """Whether a row is a target and a weight, and no more."""
         return all(
-            each is None for each in (self.sigma, self.exposure, self.censored, self.row_groups)
+            each is None
+            for each in (self.sigma, self.exposure, self.censored, self.row_groups, self.strata)
         )
 
     @property

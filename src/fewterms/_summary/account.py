@@ -47,14 +47,14 @@ def build_account(analysis: Analysis, export: Callable[[str], str]) -> Account:
         stability(analysis),
         *own.sections,
         _valid_range(model),
-        _exports(export, own.short if len(outputs_of(model)) == 1 else None),
+        own.is_exported and _exports(export, own.short if len(outputs_of(model)) == 1 else None),
         Section("Left out", left_out),
         Section("Columns", table=columns, page_only=True),
     ]
     return replace(
         own,
         notes=list(dict.fromkeys([*findings, *notes])),
-        sections=list(filter(None, sections)),
+        sections=[each for each in sections if each],
         record=own.record | _record(analysis) | {"findings": findings, "notes": notes},
     )
 
@@ -76,6 +76,10 @@ def _valid_range(model: FittedFormula) -> Section:
         (name, " to ".join(resolving(end, np.ptp(ends) / 100, 4, zeros=False).text for end in ends))
         for name, ends in training_ranges(model).items()
     ]
+    for place, each in inputs_of(model).items():
+        if each.column.origin:
+            ends = (each.column.date_of(end[place]) for end in (model.data_min_, model.data_max_))
+            rows = [(name, " to ".join(ends) if name == each.name else text) for name, text in rows]
     for column in categories:
         reference, *others = column.levels
         listed = ", ".join([f"{reference} (the reference)", *others])

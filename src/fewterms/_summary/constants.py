@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,17 @@ import pandas as pd
 
 from fewterms._estimators.answers import GivesAnswers, constants_table, with_names
 from fewterms._estimators.candidates import CandidateEstimator
+from fewterms._estimators.fitted import inputs_of
 from fewterms._expression.tokens import quote
 from fewterms._model.answers import Estimate
 from fewterms._model.candidate import Candidate
+from fewterms._model.evidence import SIGNIFICANT
 from fewterms._model.groups.layout import Spread, member_name
 from fewterms._summary.content import Equation, Figures, Section, figures, resolving
+from fewterms._validation.procedure import Sample
 
-_CONVENTIONAL_P = 0.05
+_CONCENTRATION = re.compile(r"conc|standard|\bstd|amount|nominal|spike|g/[dmµu]?l\b", re.IGNORECASE)
+_MOST_STANDARDS = 16
 
 
 def constants_section(
@@ -49,14 +54,18 @@ def group_sections(model: CandidateEstimator, level: float) -> Iterator[Section]
             yield Section(f"Constants for each {column.name}", sentences, pd.DataFrame(cells))
 
 
+def named_quantity(text: str) -> tuple[str, str]:
+    named = re.fullmatch(r"([^=\[`]+)=(.*)", text, re.DOTALL)
+    return (named[1].strip(), named[2].strip()) if named else (text.strip(), text.strip())
+
+
 def derived_quantities(
     model: GivesAnswers, quantities: Sequence[str], level: float
 ) -> dict[str, Estimate]:
     """Each is "formula" or "name = formula". One in `k[Subject]` is given for every group."""
     estimates = {}
     for quantity in quantities:
-        named = re.fullmatch(r"([^=\[`]+)=(.*)", quantity, re.DOTALL)
-        name, formula = map(str.strip, named.groups() if named else (quantity, quantity))
+        name, formula = named_quantity(quantity)
         labelled = (each for each in model.encoding_.columns if each.levels)
         column = next((each for each in labelled if f"[{each.name}]" in formula), None)
         if column is None:
@@ -74,6 +83,50 @@ def derived_section(estimates: dict[str, Estimate], level: float) -> Section:
     if not estimates:
         return Section("Derived")
     return Section("Derived", table=_written(pd.DataFrame(estimates.values(), estimates), level))
+
+
+def standards_section(
+    model: CandidateEstimator, sample: Sample, *, is_asked: bool
+) -> tuple[Section, Any]:
+    """And its record. Unasked, it is only for a curve in a few concentrations."""
+    numeric = [each.name for each in inputs_of(model).values() if each.level is None]
+    if not is_asked and not (
+        len(numeric) == 1
+        and _CONCENTRATION.search(numeric[0])
+        and sample.X[numeric[0]].nunique() <= _MOST_STANDARDS
+    ):
+        return Section("Standards"), None
+    try:
+        if not model._likelihood.predicts_target or sample.exposure is not None:
+            raise ValueError("The target is no signal.")
+        table = model.recovery(sample.X, sample.y)
+    except ValueError as error:
+        return Section("Standards", [f"No recovery. {error}"] * is_asked), None
+    sentences, limits = ["What the standards' own signals read as, by the curve."], None
+    with suppress(ValueError):
+        limits = model.detection_limits()
+        sentences.append(
+            "For one signal, the decision limit is {}, the detection limit {} and the "
+            "quantification limit {} (DIN 32645, at 5%).".format(
+                *(figures(each, 3) for each in limits)
+            )
+        )
+    cells = {
+        str(table.index.name): [Figures(f"{each:.6g}") for each in table.index],
+        "signals read": [
+            Figures(f"{read} of {n}") for read, n in zip(table["read"], table["n"], strict=True)
+        ],
+        "reads as": table["value"].to_numpy(),
+        **{
+            title: ["" if np.isnan(v) else Figures(f"{v:.1%}") for v in table[key]]
+            for title, key in (("recovery", "recovery"), ("CV", "cv"))
+        },
+    }
+    record = {
+        "recovery": table.reset_index(names="standard").to_dict("records"),
+        "limits": limits and limits._asdict(),
+    }
+    return Section("Standards", sentences, pd.DataFrame(cells)), record
 
 
 def _written(table: pd.DataFrame, level: float) -> pd.DataFrame:
@@ -99,7 +152,7 @@ def _on_spread(spread: Spread) -> str:
     if np.isnan(p_value):
         return f"The groups have too few rows to test whether {name} differs between them."
     p_text = "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.2g}"
-    if p_value >= _CONVENTIONAL_P:
+    if p_value >= SIGNIFICANT:
         return f"One {name} for all groups fits as well, as far as the data can tell ({p_text})."
     scale = " in its logarithm" if spread.is_relative else ""
     size = (

@@ -14,6 +14,7 @@ from fewterms._common.arrays import Floats
 from fewterms._expression.tokens import printable
 from fewterms._formula import Expression
 
+MOST_ROWS_OF_A_PAGE = 2000
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -77,6 +78,7 @@ class Plot(NamedTuple):
     arguments: Mapping[str, Any]
     caption: str
     height: float = 3.3  # In inches.
+    width: float = 4.9
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,7 @@ class Account:
     sections: Sequence[Section]
     record: dict[str, Any]
     other_formulas: Sequence[Equation] = ()  # Of other classes: they stand before `formula`.
+    is_exported: bool = True
 
 
 class TableColumn(NamedTuple):

@@ -28,12 +28,15 @@ class Analysis:
     warnings: list[str] = field(default_factory=list)
     level: float = 0.9  # Of the intervals of constants and of what follows from them.
     derived: dict[str, Estimate] = field(default_factory=dict)
+    derived_by_curve: dict[str, pd.DataFrame] = field(default_factory=dict)
+    has_standards: bool = False  # Whether the user says that the rows are a calibration's.
 
 
 def held_out_error(analysis: Analysis) -> Section:
     result = analysis.validation
     if result is None:
-        return Section(_TITLE, [f"Not measured. {analysis.not_validated}"])
+        is_moot = bool(analysis.fitted.model._label_columns)
+        return Section(_TITLE, [] if is_moot else [f"Not measured. {analysis.not_validated}"])
     groups = analysis.dataset.groups_name
     together = f", with each {groups!r} kept together" if groups else ""
     if result.repeats_kept_together:

@@ -8,6 +8,7 @@ class Choices:
     target: str
     sigma: str | None = None
     groups: str | None = None
+    each: str | None = None  # Its labels tell apart curves that are fitted by themselves.
     only: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     include: tuple[str, ...] = ()
@@ -15,6 +16,7 @@ class Choices:
     complete_rows: bool = False
     carried: tuple[str, ...] = ()  # Numbers that go with each row but are no input, such as totals.
     exposure: str | None = None
+    strata: str | None = None
     event: str | None = None
     event_label: str | None = None  # The value of the event column that means the event.
     limits: bool = False  # Whether a target such as <0.1 is censored, rather than blank.

@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from fewterms._common.arrays import Bools
@@ -34,6 +35,15 @@ class TypedColumn:
     notes: tuple[str, ...] = ()
     spellings: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Of a label, the others.
     factor: float = 1.0  # From the numbers that a spreadsheet holds for these cells.
+    origin: str = ""  # If its numbers are days, the date that they count from.
+
+    @property
+    def for_a_frame(self) -> Any:
+        if not self.origin:
+            return self.values
+        return (
+            (pd.Timestamp(self.origin) + pd.to_timedelta(self.values, "D")).round("us").to_numpy()
+        )
 
     @property
     def is_uncalculated(self) -> bool:
@@ -64,7 +74,7 @@ class ColumnReader:
     def as_found(self, raw: RawColumn, *, is_input: bool = False) -> TypedColumn:
         """The column as the kind that most of its cells are."""
         column = self.as_numbers(raw)
-        column = _with_zero_doses(column) if is_input else column
+        column = with_zero_doses(column) if is_input else column
         if _is_numeric(column):
             return column
         column = self._labels(raw, merge=True)
@@ -145,7 +155,40 @@ def cell_texts(raw: RawColumn) -> Texts:
     return np.array([text.removesuffix(".0") for text in texts], dtype=TEXT)
 
 
-def _with_zero_doses(column: TypedColumn) -> TypedColumn:
+def as_days(column: TypedColumn, origin: str = "") -> TypedColumn:
+    """Dates as the days since `origin`, or since the first. An order of day and month must show."""
+    texts = pd.Series(column.values, dtype=object)
+    readings = [pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")]
+    if (
+        readings[0].isna().sum() > texts.isna().sum()
+        and not texts.str.match(r"\d{4}", na=True).all()
+    ):
+        orders = [True] if texts.str.match(r"\d+\.\d+\.", na=True).all() else [True, False]
+        readings = [_in_one_order(texts, is_day_first) for is_day_first in orders]
+    most = max(each.count() for each in readings)
+    dates, *others = (each.dt.tz_localize(None) for each in readings if each.count() == most)
+    for row in np.flatnonzero((dates != others[0]) & dates.notna())[:1] if others else ():
+        raise ValueError(
+            f"{texts[row]!r} in column {column.name!r} could be {dates[row]:%d %B} or "
+            f"{others[0][row]:%d %B}. Write the dates as in 2024-12-31."
+        )
+    origin = origin or (dates.min().normalize().isoformat() if most else "")
+    days = ((dates - pd.Timestamp(origin or 0)) / pd.Timedelta(days=1)).to_numpy(
+        np.float64, copy=True
+    )
+    unread = {int(at): texts[at] for at in np.flatnonzero(dates.isna() & texts.notna())}
+    return TypedColumn(column.name, "numbers", days, unread=unread, origin=origin)
+
+
+def _in_one_order(texts: pd.Series, is_day_first: bool) -> pd.Series:
+    """pandas turns to the other order where it must, and such a cell counts as unread."""
+    dates = pd.to_datetime(texts, format="mixed", dayfirst=is_day_first, utc=True, errors="coerce")
+    first = texts.str.extract(r"^(\d\d?)[-/.]\d", expand=False).astype(float)
+    is_turned = first.notna() & (first != (dates.dt.day if is_day_first else dates.dt.month))
+    return dates.mask(is_turned | texts.str.match(r"\d+:", na=False))
+
+
+def with_zero_doses(column: TypedColumn) -> TypedColumn:
     """In a series of doses or standards, `Blank` is the dose of zero."""
     words = {text.lower() for text in column.unread.values()}
     if len(words) != 1 or not words <= _NO_DOSE:

@@ -16,6 +16,7 @@ from fewterms._tables.choices import Choices
 from fewterms._tables.columns import (
     ColumnReader,
     TypedColumn,
+    as_days,
     cell_texts,
     check_calculated,
     uncalculated,
@@ -28,6 +29,7 @@ from fewterms._tables.table import BROKEN, SECOND_TABLE, RowsLeftOut, Table
 FEWEST_ROWS = 3
 _LARGE_SHARE = 0.1  # Of the rows.
 _AS_BARS = "its error bars (standard deviations)"
+_OF_LABELS = ("groups", "curves", "strata")
 _KEEPS = "; --include keeps it"
 
 
@@ -51,9 +53,10 @@ class Dataset:
     spellings: Spellings = field(default_factory=dict)  # By column, what was read as each level.
 
     carried: dict[str, Floats] = field(default_factory=dict)  # By the names in `Choices.carried`.
+    strata: NDArray[Any] | None = None
 
     def take(self, rows: Ints) -> "Dataset":
-        names = ("y", "sigma", "groups", "rows", "exposure", "censored")
+        names = ("y", "sigma", "groups", "rows", "exposure", "censored", "strata")
         taken = {name: vars(self)[name][rows] for name in names if vars(self)[name] is not None}
         carried = {name: values[rows] for name, values in self.carried.items()}
         return replace(self, X=self.X.iloc[rows].reset_index(drop=True), carried=carried, **taken)
@@ -92,12 +95,20 @@ class _Builder:
         table, choices, target = self._table, self._choices, self._take_target()
         sigma = self._take(choices.sigma, "error bars")
         groups = self._take(choices.groups, "groups")
+        curves = self._take(choices.each, "curves")
+        strata = self._take(choices.strata, "strata")
         exposure = self._take(choices.exposure, "exposure")
         event = self._take(choices.event, "event")
         carried = {name: self._take(name, "carried") for name in choices.carried}
         groups = groups or self._take(self._repeated_subjects(), "groups")
         inputs = self._take_inputs(groups) if choices.has_inputs else []
-        X = pd.DataFrame({column.name: column.values for column in inputs}, self.kept.nonzero()[0])
+        X = pd.DataFrame(
+            {column.name: column.for_a_frame for column in inputs}, self.kept.nonzero()[0]
+        )
+        if curves is not None:  # A curve keeps its label, though all of its rows are left out.
+            X[curves.name] = pd.Categorical(
+                curves.values[self.kept], pd.unique(curves.values[~curves.blank])
+            )
         if choices.complete_rows:
             incomplete = X.isna().any(axis=1).reindex(range(len(self.kept)), fill_value=False)
             self._leave_out_rows(incomplete.to_numpy(), "a blank, with --complete-rows")
@@ -123,12 +134,13 @@ class _Builder:
             sigma=bars,
             groups=None if groups is None else pd.factorize(groups.values[rows])[0],
             rows=table.rows[rows],
-            cells={column.name: table.address(column.name, column.factor) for column in inputs},
+            cells={c.name: table.address(c.name, c.factor) for c in [*inputs, curves] if c},
             columns=tuple(self.statuses[name] for name in table.columns if name in self.statuses),
             rows_left_out=(*table.rows_left_out, *self.rows_left_out),
             unread_cells=tuple(self.unread_cells),
             notes=(*self._what_may_matter(), *self.notes),
             exposure=None if exposure is None else exposure.values[rows],
+            strata=None if strata is None else strata.values[rows],
             censored=censored if censored.any() else None,
             carried={name: column.values[rows] for name, column in carried.items() if column},
             spellings={column.name: column.spellings for column in inputs if column.spellings},
@@ -167,7 +179,7 @@ class _Builder:
         if name in self.statuses:
             earlier = self.statuses[name].role
             raise ValueError(f"Column {name!r} cannot be both the {earlier} and the {role}.")
-        column = self._read(name, as_labels=role == "groups")
+        column = self._read(name, as_labels=role in _OF_LABELS)
         check_calculated(column)
         if role == "error bars" and column.unit and column.kind == "numbers":
             raw = self._table.columns[name]
@@ -203,6 +215,12 @@ class _Builder:
                 self._refuse(name, choices.why_not_only)
             elif column := self._screened(name, groups, asked_for=name in asked_for):
                 columns.append(column)
+        dated = [
+            each.name for each in self.statuses.values() if each.reason.startswith(roles.DATES)
+        ]
+        if not columns and len(dated) == 1:  # With nothing else to go by, time is what is meant.
+            self._telling.remove(dated[0])
+            columns = list(filter(None, [self._screened(dated[0], groups, asked_for=True)]))
         stranded = [repr(each.name) for each in self._stranded]
         if len(stranded) > len(columns) and any(c.kind == "numbers" for c in self._stranded):
             raise ValueError(
@@ -217,7 +235,7 @@ class _Builder:
             ]
             detail = f"Left out: {first_few(out, 4)}." if out else "Is --separator needed?"
             if any(s.reason.startswith(roles.DATES) for s in self.statuses.values()):
-                detail += " To model time, add a column of days or seconds."
+                detail += " To model time, name one of them with --include."
             raise ValueError(f"There is no column to explain the target with. {detail}")
         for column in columns:
             self._accept(column, "input")
@@ -239,7 +257,7 @@ class _Builder:
             yield f"{count:,} of {total:,} rows were left out ({why})."
 
     def _require(self, column: TypedColumn, role: Role) -> None:
-        if role not in ("groups", "event") and not (role == "target" and self._choices.classes):
+        if role not in (*_OF_LABELS, "event") and not (role == "target" and self._choices.classes):
             _check_values(column, role)
         self._leave_out_rows(column.blank, f"no value for {column.name!r}")
         if role == "error bars":
@@ -266,6 +284,7 @@ class _Builder:
         self, name: str, groups: TypedColumn | None, *, asked_for: bool
     ) -> TypedColumn | None:
         column, raw = self._read(name, is_input=True), self._table.columns[name]
+        column = as_days(column) if asked_for and column.kind == "dates" else column
         is_stranded = (blank := column.blank)[self.kept].all() and not blank.all()
         if is_stranded and groups and (shared := _shared_in_groups(column, groups)):
             column, is_stranded = shared, False
@@ -315,7 +334,7 @@ class _Builder:
         return [column for column in columns if column.name not in self.statuses]
 
     def _accept(self, column: TypedColumn, role: Role) -> None:
-        holds = "numbers"
+        holds = "dates" if column.origin else "numbers"
         if column.kind != "numbers":
             holds = f"{len(set(column.values) - {None}):,} categories"
         blanks = int(column.blank.sum())

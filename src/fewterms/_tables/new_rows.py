@@ -8,8 +8,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fewterms._columns.encoding import Column
+from fewterms._common.arrays import Bools
 from fewterms._common.wording import first_few
-from fewterms._tables.columns import ColumnReader, TypedColumn, check_calculated
+from fewterms._tables.columns import (
+    ColumnReader,
+    TypedColumn,
+    as_days,
+    check_calculated,
+    with_zero_doses,
+)
 from fewterms._tables.legend import TableLegend
 from fewterms._tables.names import find_name
 from fewterms._tables.quantities import PLAIN_NUMBER
@@ -17,13 +24,13 @@ from fewterms._tables.roles import UnreadCell, unread_cells
 from fewterms._tables.spelling import match_level
 from fewterms._tables.table import RawColumn, Table
 
-NOT_READ = "could not be read"
-
 
 @dataclass
 class NewRows:
     X: pd.DataFrame
     flags: list[list[str]]  # For each row, the reasons to doubt its prediction.
+    is_data: Bools  # Not so for a total or a footnote.
+    is_unread: Bools  # Whether a row has a cell such as <1, which is no ordinary blank.
     unread: list[UnreadCell] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -33,10 +40,11 @@ class NewRows:
 
 
 def read_new_rows(table: Table, needed: Sequence[Column], legend: TableLegend) -> NewRows:
-    new = NewRows(pd.DataFrame(index=range(len(table.rows))), [[] for _ in table.rows])
+    is_data = ~np.isin(table.rows, [row for each in table.not_data for row in each.rows])
+    X, flags = pd.DataFrame(index=range(len(table.rows))), [list[str]() for _ in table.rows]
+    new = NewRows(X, flags, is_data, np.zeros(len(X), bool))
     for rows in table.not_data:
         new.flag(np.isin(table.rows, rows.rows), f"not a row of data ({rows.reason})")
-    is_data = np.array([not flags for flags in new.flags])
     reader = ColumnReader(table)
     for wanted, name in zip(needed, _find_columns(table, needed), strict=True):
         raw = table.columns[name]
@@ -46,15 +54,19 @@ def read_new_rows(table: Table, needed: Sequence[Column], legend: TableLegend) -
             spellings = legend.spellings.get(wanted.name, {})
             column = _as_levels(reader.as_labels(raw, wanted.levels), wanted, spellings)
             unseen = ~column.blank & ~pd.Series(column.values).isin(wanted.levels)
-            new.flag(unseen, f"{wanted.name} has a new level, taken as {wanted.levels[0]}")
+            taken = f", taken as {wanted.levels[0]}" if wanted.has_reference else ""
+            new.flag(unseen, f"{wanted.name} has a new level{taken}")
+        elif wanted.origin:
+            column = as_days(reader.as_labels(raw), wanted.origin)
         else:
-            column = in_models_unit(reader, raw, legend.units.get(wanted.name, ""))
+            column = with_zero_doses(in_models_unit(reader, raw, legend.units.get(wanted.name, "")))
         check_calculated(column)
         new.unread += unread_cells(column, table.rows)
         new.notes += column.notes
         is_unread = np.isin(np.arange(len(is_data)), list(column.unread))
         new.flag(column.blank & is_data & ~is_unread, f"{wanted.name} is blank")
-        new.flag(is_unread, f"{wanted.name} {NOT_READ}")
+        new.flag(is_unread, f"{wanted.name} could not be read")
+        new.is_unread |= is_unread
         new.X[wanted.name] = pd.Series(column.values)
     return new
 

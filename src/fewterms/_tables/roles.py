@@ -13,7 +13,16 @@ from fewterms._tables.spelling import last_digit
 from fewterms._tables.table import RawColumn
 
 Role = Literal[
-    "target", "input", "error bars", "groups", "exposure", "event", "carried", "left out"
+    "target",
+    "input",
+    "error bars",
+    "groups",
+    "curves",
+    "strata",
+    "exposure",
+    "event",
+    "carried",
+    "left out",
 ]
 
 DATES, IDENTIFIER = "dates or times", "an identifier"
@@ -86,7 +95,7 @@ def why_unusable(column: TypedColumn) -> str | None:
     if levels <= max(len(values) / 2, 3):
         return None
     if column.kind == "dates":
-        return DATES
+        return None
     if all(map(_NUMBER_THEN_TEXT.match, values[:20])):
         return f"numbers mixed with text or with differing units, such as {values[0][:30]!r}"
     return "an identifier or free text"

@@ -154,14 +154,21 @@ def split(sample: Sample, folds: int, seed: int, *, binary: bool) -> list[Ints]:
         folds = min(folds, int(np.bincount(strata, minlength=2).min()))
         if folds < 2:
             raise ValueError("One class has only one row.")
+    elif sample.strata is not None:  # So that every fold's model knows every one.
+        strata = pd.factorize(sample.strata)[0]
+        if np.bincount(strata).min() < 2:
+            raise ValueError("One stratum has only one row.")
     elif np.bincount(sample.sides == 0, minlength=2).min() >= folds:
         strata = sample.sides == 0
     if sample.groups is None:
         splitter = KFold if strata is None else StratifiedKFold
     else:
         splitter = GroupKFold if strata is None else StratifiedGroupKFold
-    splits = splitter(folds, shuffle=True, random_state=seed).split(units, strata, sample.groups)
-    tests = [test for _, test in splits if len(test)]
+    with warnings.catch_warnings(action="ignore"):  # A small stratum cannot be in every fold.
+        splits = splitter(folds, shuffle=True, random_state=seed).split(
+            units, strata, sample.groups
+        )
+        tests = [test for _, test in splits if len(test)]
     if any(len(np.unique(np.delete(units, test))) < FEWEST_UNITS for test in tests):
         what = "rows" if sample.groups is None else "groups"
         raise ValueError(f"A fold would leave fewer than {FEWEST_UNITS} {what} to fit on.")
@@ -186,8 +193,13 @@ def _predict_held_out(
         if len(np.unique(sample.y[others])) < len(sample.classes):
             raise ValueError("A fold would leave no row of one class to fit on.")
         everywhere, risks = predictions_of(model, sample), None
-        if isinstance(model, GivesAnswers) and (hazards := model._likelihood.cumulative_hazards()):
-            risks = 1 - model.predict_survival(test.X, [min(sample.horizon, hazards[0][-1])])[:, 0]
+        if isinstance(model, GivesAnswers) and (end := model._likelihood.follow_up):
+            risks = (
+                1
+                - model.predict_survival(test.X, [min(sample.horizon, end)], strata=test.strata)[
+                    :, 0
+                ]
+            )
         alternatives = {
             name: predictions_of(each, test) for name, each in model._alternatives.items()
         }

@@ -12,6 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._estimators.base import FormulaEstimator
+from fewterms._estimators.checks.inputs import with_strata
 from fewterms._estimators.fitted import used_columns
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import discounted
@@ -34,16 +35,20 @@ class Sample:
     censored: Ints | None = None
     classes: tuple[Any, ...] = ()
     sigma_x: pd.DataFrame | None = None  # the error bars of some of its columns
+    strata: NDArray[Any] | None = None  # each row's label
 
     def take(self, rows: Ints | Bools) -> "Sample":
-        names = ("y", "sigma", "groups", "exposure", "censored")
+        names = ("y", "sigma", "groups", "exposure", "censored", "strata")
         taken = {name: vars(self)[name][rows] for name in names if vars(self)[name] is not None}
         errors = None if self.sigma_x is None else self.sigma_x.iloc[rows]
         return replace(self, X=self.X.iloc[rows], sigma_x=errors, **taken)
 
     def observations(self, X: Floats, y: Floats | None = None) -> Observations:
         y = self.y if y is None else y
-        return Observations(X, y, np.ones(len(y)), self.sigma, self.exposure, self.censored)
+        return with_strata(
+            Observations(X, y, np.ones(len(y)), self.sigma, self.exposure, self.censored),
+            self.strata,
+        )
 
     @property
     def target(self) -> NDArray[Any]:
@@ -53,7 +58,12 @@ class Sample:
     @property
     def extras(self) -> dict[str, Any]:
         """What `fit` is told about each value of the target, by the argument's name."""
-        given = {"sigma": self.sigma, "exposure": self.exposure, "censored": self.censored}
+        given = {
+            "sigma": self.sigma,
+            "exposure": self.exposure,
+            "censored": self.censored,
+            "strata": self.strata,
+        }
         return {name: values for name, values in given.items() if values is not None}
 
     @property
@@ -106,6 +116,8 @@ class Fitted:
     @cached_property
     def shown(self) -> Sample:
         """For plots: the rows that are whole in the formula's columns. No other column is blank."""
+        if self.model._label_columns:
+            return self.sample
         X = self.sample.X
         is_whole = X[used_columns(self.model)].notna().all(axis=1).to_numpy(np.bool_)
         filled = replace(self.sample, X=X.fillna(typical_values(X, X.columns[X.isna().any()])))

@@ -188,6 +188,8 @@ def score(
     undefined = ~np.isfinite(predictions[0]).reshape(len(rows), -1).all(axis=1)
     predictions[0, undefined] = predictions[2, undefined]
     fold_of = np.repeat(np.arange(len(folds)), [len(fold.rows) for fold in folds])
+    if sample.strata is not None:  # Hazards compare only the rows of one stratum.
+        fold_of = fold_of + len(folds) * pd.factorize(sample.strata[rows])[0]
     scored = Scored(sample.take(rows), fold_of, predictions)
     if sample.classes:
         figures = _by_log_loss(scored) | of_several_classes(

@@ -4,20 +4,23 @@ scikit-learn is imported on first use: a DataFrame of the training columns is re
 """
 
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from fewterms._columns.encoding import NEW_GROUP, Column, Encoding, learn_encoding
+from fewterms._columns.encoding import NEW_GROUP, Column, Encoding, label_text, learn_encoding
 from fewterms._columns.frames import plain_table, unmasked
 from fewterms._common.arrays import Floats, Ints
-from fewterms._common.limits import check_table_size
-from fewterms._common.settings import SettingError, check_choice
+from fewterms._common.limits import MAX_CURVES, MAX_STRATA, check_table_size
+from fewterms._common.settings import SettingError, check_choice, must_be
+from fewterms._common.wording import first_few
 from fewterms._diagnostics.rows import TrainingRows
+from fewterms._expression.parsing import suggestion
 from fewterms._model.blanks import Blanks
 from fewterms._model.likelihoods import LIKELIHOODS, Likelihood, read_target
 from fewterms._model.likelihoods.classes import Binomial
@@ -109,6 +112,54 @@ def check_new_data(
         matrix = encoding.encode(X, None if used is None else pd.Index(encoding.names).isin(used))
     _check_finite_matrix(matrix, encoding, has_blanks=has_blanks)
     return matrix
+
+
+def named_frame(X: ArrayLike) -> pd.DataFrame:
+    """Any table as a DataFrame, with the names that formulas know its columns by."""
+    table = _checked_container(X)
+    if np.ndim(table) != 2:
+        raise ValueError("X must be a table, with a row for each observation.")
+    frame = pd.DataFrame(table).infer_objects()
+    return frame.set_axis(_frame_names(frame), axis=1)
+
+
+def check_named_columns(X: ArrayLike, names: list[str]) -> pd.DataFrame:
+    if list(frame := named_frame(X)) != names:
+        raise ValueError(f"X must have the columns that it had in fit: {first_few(names, 10)}.")
+    return frame
+
+
+def column_positions(columns: Any, names: Sequence[str], parameter: str) -> Ints:
+    """The positions of columns that are given by name or by position."""
+    if columns is None:
+        return np.zeros(0, dtype=np.int64)
+    places = {name: position for position, name in enumerate(names)}
+    positions = []
+    for column in columns if is_list(columns) else [columns]:
+        if isinstance(column, str):
+            if column not in places:
+                raise SettingError(
+                    "{" + parameter + "} names {!r}, which is not a column.{}",
+                    column,
+                    suggestion(column, names),
+                )
+            positions.append(places[column])
+        elif _is_position(column, len(names)):
+            positions.append(int(column))
+        else:
+            raise ValueError(
+                f"{parameter} takes names of columns, or positions from 0 to {len(names) - 1}, "
+                f"not {column!r}."
+            )
+    return np.array(positions, dtype=np.int64)
+
+
+def is_list(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
+def _is_position(value: Any, count: int) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and 0 <= int(value) < count
 
 
 def check_row_values(values: ArrayLike, rows: int, name: str) -> Floats:
@@ -236,6 +287,7 @@ def check_observations(
     order: Sequence[Any] = (),
     *,
     trials: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
     weighting: str | None = None,
     is_classical: bool = False,
 ) -> CheckedObservations:
@@ -253,7 +305,7 @@ def check_observations(
     y, likelihood, classes = read_target(table.y, table.weights, family, order)
     if weighting is not None:
         sigma = _weighted(weighting, table, y, sigma, likelihood)
-    check_taken(likelihood, sigma=sigma, exposure=exposure, censored=censored)
+    check_taken(likelihood, sigma=sigma, exposure=exposure, censored=censored, strata=strata)
     data = Observations(
         table.X,
         y,
@@ -265,7 +317,7 @@ def check_observations(
         is_classical=is_classical,
         has_relative_sigma=weighting is not None,
     )
-    counts = table.weights > 0
+    data, counts = with_strata(data, strata), table.weights > 0
     has_groups = any(column.levels[:1] == (NEW_GROUP,) for column in table.encoding.columns)
     if has_groups and (is_blank := np.isnan(data.X).any(axis=1) & counts).any():
         warnings.warn(
@@ -340,14 +392,15 @@ def check_scored_rows(
     likelihood: Likelihood,
     y: ArrayLike,
     rows: int,
-    sample_weight: ArrayLike | None,
-    exposure: ArrayLike | None,
-    censored: ArrayLike | None,
     classes: tuple[Any, ...],
+    sample_weight: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
+    censored: ArrayLike | None = None,
     trials: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
 ) -> Observations:
     """The arguments of `score`. Classes get the numbers that they had in training."""
-    check_taken(likelihood, exposure=exposure, censored=censored)
+    check_taken(likelihood, exposure=exposure, censored=censored, strata=strata)
     if trials is not None:  # Each row is a share, and counts as often as its trials.
         if likelihood.name != Binomial.name:
             raise SettingError("{trials} does not apply to {family} {!r}.", likelihood.name)
@@ -363,7 +416,9 @@ def check_scored_rows(
             f"y holds a class in row {target.argmin()} that the model was not fitted to."
         )
     sizes, sides = check_exposure(exposure, rows), _check_censored(censored, weights)
-    return Observations(np.empty((rows, 0)), target, weights, None, sizes, sides)
+    return with_strata(
+        Observations(np.empty((rows, 0)), target, weights, None, sizes, sides), strata
+    )
 
 
 def check_taken(likelihood: Likelihood, **arguments: object) -> None:
@@ -408,16 +463,37 @@ def _check_censored(censored: ArrayLike | None, weights: Floats) -> Ints | None:
 
 
 def _check_row_groups(row_groups: ArrayLike | None, rows: int) -> Ints | None:
-    if row_groups is None:
-        return None
-    labels = np.asarray(plain_table(row_groups), dtype=object)
+    return None if row_groups is None else _factorized(row_groups, rows, "row_groups")[0]
+
+
+def _factorized(given: ArrayLike, rows: int, name: str) -> tuple[Ints, NDArray[Any]]:
+    labels = np.asarray(plain_table(given), dtype=object)
     labels = labels[:, 0] if labels.shape == (rows, 1) else labels
     if labels.shape != (rows,):
-        raise ValueError(f"row_groups has shape {labels.shape}, but X has {rows:,} rows.")
-    numbers = pd.factorize(labels)[0]
+        raise ValueError(f"{name} has shape {labels.shape}, but X has {rows:,} rows.")
+    numbers, found = pd.factorize(labels)
     if numbers.min() < 0:
-        raise ValueError(f"row_groups has a missing value in row {numbers.argmin()}.")
-    return numbers
+        raise ValueError(f"{name} has a missing value in row {numbers.argmin()}.")
+    return numbers, found
+
+
+def check_strata(strata: ArrayLike | None, rows: int) -> list[str] | None:
+    """Each row's label as text. One label stands for all rows."""
+    if strata is None:
+        return None
+    numbers, found = _factorized(
+        np.full(rows, strata) if np.isscalar(strata) else strata, rows, "strata"
+    )
+    if len(found) > MAX_STRATA:
+        raise SettingError("{strata} has {:,} labels; the limit is {}.", len(found), MAX_STRATA)
+    return np.array(list(map(label_text, found)))[numbers].tolist()
+
+
+def with_strata(data: Observations, strata: ArrayLike | None) -> Observations:
+    if (labels := check_strata(strata, len(data.y))) is None:
+        return data
+    names, numbers = np.unique(labels, return_inverse=True)
+    return replace(data, strata=numbers, stratum_names=tuple(names.tolist()))
 
 
 def _renumbered(row_groups: Ints | None) -> Ints | None:
@@ -430,3 +506,63 @@ def _renumbered(row_groups: Ints | None) -> Ints | None:
             f"row_groups needs at least {_FEWEST_GROUPS} groups, and has {len(found)}."
         )
     return numbers if len(found) < len(numbers) else None
+
+
+class CurveLabels(NamedTuple):
+    """The column that tells many curves apart."""
+
+    column: str
+    position: int
+    values: tuple[Any, ...]  # in the order in which they first stand
+    numbers: Ints  # of each row's label
+
+
+def split_by_label(
+    X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, each: object
+) -> tuple[CurveLabels, pd.DataFrame, Floats, Floats]:
+    """The labels, and the table without them. A row with a blank gets a weight of zero."""
+    frame = named_frame(X)
+    if not isinstance(each, str | int | np.integer):
+        raise must_be("each", "the name of one column", each)
+    [position] = column_positions(each, list(frame), "each")
+    name, rest = frame.columns[position], frame.drop(columns=frame.columns[position])
+    if not rest.shape[1]:
+        raise SettingError("X has no column but {!r}, which is {each}.", name)
+    numbers, found = pd.factorize(frame[name])
+    if isinstance(found, pd.CategoricalIndex):  # A category without rows is a curve too.
+        numbers, found = frame[name].cat.codes.to_numpy(np.int64), found.categories
+    if len(found) > MAX_CURVES:
+        raise SettingError("{each} names {:,} curves; the limit is {:,}.", len(found), MAX_CURVES)
+    values = [v if isinstance(v, str | int | float) else str(v) for v in found.tolist()]
+    if len(set(map(label_text, values))) < len(values):
+        raise ValueError(f"Column {name!r} holds one label both as text and as a number.")
+    target = pd.Series(np.ravel(np.asarray(plain_table(y))))
+    if len(target) != len(frame):
+        raise ValueError(f"y has {len(target):,} values, but X has {len(frame):,} rows.")
+    is_whole = (numbers >= 0) & target.notna().to_numpy()
+    target = target.where(is_whole, next(iter(target[is_whole]), np.nan))
+    weights = _check_weights(sample_weight, len(frame)) * is_whole
+    return (
+        CurveLabels(name, int(position), tuple(values), numbers),
+        rest,
+        target.to_numpy(),
+        weights,
+    )
+
+
+def check_errors_in_x(given: Mapping[str, ArrayLike], count: int, rows: TrainingRows) -> Floats:
+    """`[row, encoded column]`, for the rows that count out of so many."""
+    if rows.data.sigma is None or rows.blanks or not isinstance(given, Mapping):
+        raise SettingError(
+            "{sigma_x} gives errors by a column's name, and needs {sigma} and complete rows."
+        )
+    encoding = rows.encoding
+    errors = np.zeros((count, len(encoding.names)))
+    for name, values in given.items():
+        check_choice(
+            "sigma_x", name, [column.name for column in encoding.columns if not column.levels]
+        )
+        errors[:, encoding.names.index(name)] = check_row_values(values, count, "sigma_x")
+    if errors.min() < 0:
+        raise SettingError("{sigma_x} must not be negative.")
+    return errors[rows.positions]

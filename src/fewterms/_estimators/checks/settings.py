@@ -1,7 +1,7 @@
 """Checking the settings of a search against a table: columns, shape constraints and units."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,9 @@ from fewterms._common.arrays import Floats, Ints
 from fewterms._common.settings import SettingError, check_choice, check_count, check_number, must_be
 from fewterms._common.units import PLAIN, Unit, read_unit
 from fewterms._estimators.checks.formulas import read_forms
+from fewterms._estimators.checks.inputs import column_positions, is_list
 from fewterms._estimators.fitted import guess_text
 from fewterms._expression.own_formulas import read_definitions
-from fewterms._expression.parsing import suggestion
 from fewterms._expression.tree import check_operator_names
 from fewterms._formula import Expression
 from fewterms._model.constraints.shape import ShapeConstraints
@@ -35,11 +35,11 @@ def column_terms(groups: Any, names: Sequence[str]) -> Ints:
     terms = np.arange(len(names))
     if groups is None:
         return terms
-    if not _is_list(groups):
+    if not is_list(groups):
         raise ValueError(f"groups must be a list or a dict, not {groups!r}.")
     entries = list(groups.values() if isinstance(groups, Mapping) else groups)
-    if not all(map(_is_list, entries)):
-        if isinstance(groups, Mapping) or len(entries) != len(names) or any(map(_is_list, entries)):
+    if not all(map(is_list, entries)):
+        if isinstance(groups, Mapping) or len(entries) != len(names) or any(map(is_list, entries)):
             raise ValueError(
                 "groups must list groups of columns, such as [['a', 'b'], ['c', 'd']], or give "
                 f"one label for each of the {len(names)} columns. For groups of rows, pass "
@@ -55,47 +55,13 @@ def column_terms(groups: Any, names: Sequence[str]) -> Ints:
     return pd.factorize(terms)[0]
 
 
-def column_positions(columns: Any, names: Sequence[str], parameter: str) -> Ints:
-    """The positions of columns that are given by name or by position."""
-    if columns is None:
-        return np.zeros(0, dtype=np.int64)
-    places = {name: position for position, name in enumerate(names)}
-    positions = []
-    for column in columns if _is_list(columns) else [columns]:
-        if isinstance(column, str):
-            if column not in places:
-                raise SettingError(
-                    "{" + parameter + "} names {!r}, which is not a column.{}",
-                    column,
-                    suggestion(column, names),
-                )
-            positions.append(places[column])
-        elif _is_position(column, len(names)):
-            positions.append(int(column))
-        else:
-            raise ValueError(
-                f"{parameter} takes names of columns, or positions from 0 to {len(names) - 1}, "
-                f"not {column!r}."
-            )
-    return np.array(positions, dtype=np.int64)
-
-
-def _is_list(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str)
-
-
-def _is_position(value: Any, count: int) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and 0 <= int(value) < count
-
-
 def search_settings(settings: Mapping[str, Any]) -> SearchSettings:
     check_choice("criterion", settings["criterion"], CRITERIA)
     check_count("max_size", settings["max_size"], most=_LARGEST_SIZE)
     check_count("n_restarts", settings["n_restarts"], most=100_000)
     check_count("population_size", settings["population_size"])
     check_count("generations", settings["generations"])
-    if settings["max_time"] is not None:
-        check_number("max_time", settings["max_time"], above=0)
+    check_time_limit(settings["max_time"])
     return SearchSettings(
         operators=check_operator_names(settings["operators"]),
         max_size=int(settings["max_size"]),
@@ -105,6 +71,11 @@ def search_settings(settings: Mapping[str, Any]) -> SearchSettings:
         n_jobs=settings["n_jobs"],
         verbose=bool(settings["verbose"]),
     )
+
+
+def check_time_limit(seconds: float | None) -> None:
+    if seconds is not None:
+        check_number("max_time", seconds, above=0)
 
 
 def check_target_size(y: Floats) -> None:

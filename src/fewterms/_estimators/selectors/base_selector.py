@@ -22,9 +22,10 @@ from fewterms._estimators.base import FormulaEstimator
 from fewterms._estimators.checks.inputs import (
     check_observations,
     check_training_data,
+    column_positions,
     draw_seed,
 )
-from fewterms._estimators.checks.settings import column_positions, column_terms
+from fewterms._estimators.checks.settings import column_terms
 from fewterms._estimators.refitted import FittedSelector, RefittedModel
 from fewterms._estimators.selectors.frame_transform import TransformsFrames
 from fewterms._model.cohort import Cohort
@@ -165,22 +166,15 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
         *,
         sigma: ArrayLike | None = None,
         trials: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
     ) -> Self:
         """Rank and select the columns, and refit a model on those selected.
 
-        A weight is a repeat count. `row_groups` labels rows that are not independent, such as one
-        subject's visits; each group gets a random intercept. `exposure` is the time or size over
-        which a count was taken. `censored` is 1 where the true value is above `y`, and -1 below.
-        `sigma` holds the error bars of y. With `trials`, y counts the successes among so many.
+        The arguments are those of `SymbolicRegressor.fit`.
         """
         self._check_parameters()
-        given = {
-            "sigma": sigma,
-            "row_groups": row_groups,
-            "exposure": exposure,
-            "censored": censored,
-            "trials": trials,
-        }
+        given: dict[str, Any] = {"sigma": sigma, "row_groups": row_groups, "exposure": exposure}
+        given |= {"censored": censored, "trials": trials, "strata": strata}
         task, runner = check_task(self, X, y, sample_weight, **given), self._runner()
 
         def attempt(data: Observations) -> BaseSelector:
@@ -246,6 +240,7 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
             exposure=rows.exposure,
             censored=rows.censored,
             row_groups=rows.row_groups,
+            strata=rows.strata,
         )
 
     def _fit_rows(self, task: Task, runner: Runner) -> Self:
@@ -261,7 +256,7 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
         self._fit(task, rows := once(), runner)
         # An effect can hide how alike the rows of a group are, or pass for replicates' likeness.
         model = self.model_._candidate.model
-        eta = model.form.linearised(data.X, model.likelihood)[0]
+        eta = model.form.values(data.X, model.likelihood)
         if data.row_groups is not None and rows.row_groups is None:
             scores = model.likelihood.expand(eta, data).scores[-len(data.y) :]
             if (

@@ -17,6 +17,8 @@ VARIABLE = 64
 # The protected operators give a fixed value when their argument is this near to zero.
 PROTECTION_THRESHOLD = 1e-9
 
+COMPARISONS = {"above": ">", "at_least": ">=", "below": "<", "at_most": "<="}
+
 
 class Span(NamedTuple):
     """An interval. NaN at either end means that the value may be undefined."""
@@ -74,8 +76,11 @@ def _power_span(a: Span, b: Span) -> Span:
 
 
 def _power_slopes(a: Any, b: Any, out: Any) -> tuple[Any, Any]:
+    by_base, by_exponent = b * out / a, out * np.log(abs(a))
+    if isinstance(a, np.ndarray) and a.all():
+        return by_base, by_exponent
     at_zero = np.where(b == 1.0, 1.0, np.where((b > 1.0) | (b == 0.0), 0.0, np.inf))
-    return np.where(a == 0.0, at_zero, b * out / a), np.where(a == 0.0, 0.0, out * np.log(abs(a)))
+    return np.where(a == 0.0, at_zero, by_base), np.where(a == 0.0, 0.0, by_exponent)
 
 
 def _wave(function: Callable[[Any], Any], a: Span, peak: float) -> Span:
@@ -107,6 +112,21 @@ def _choice(pick: Callable[[Any, Any], Any]) -> tuple[int, Any, Any, Any]:
         lambda a, b: np.where(b == b, pick(a, b), b),  # NaN in either argument gives NaN.
         lambda a, b, out: (np.where(out == a, 1.0, 0.0), np.where(out == a, 0.0, 1.0)),
         lambda a, b: Span(pick(a.low, b.low), pick(a.high, b.high)),
+    )
+
+
+def _step(is_strict: bool, sign: float) -> tuple[int, Any, Any, Any]:
+    """The rules of a comparison: 1 where `sign * (a - b)` is above zero, or also at zero."""
+
+    def value(a: Any, b: Any) -> Any:
+        gap = sign * (a - b)
+        return np.where(gap > 0.0, 1.0, np.where(gap < 0.0, 0.0, gap * 0.0 + (not is_strict) * 1.0))
+
+    return (
+        2,
+        value,
+        lambda a, b, out: (0.0, 0.0),
+        lambda a, b: _hull(value(a.low, b.high), value(a.high, b.low)),
     )
 
 
@@ -191,6 +211,10 @@ _RULES: dict[str, tuple[int, Any, Any, Any]] = {
         lambda a: _falling(np.arccos, a),
     ),
     "erf": (1, erf, lambda a, out: 2 / np.pi**0.5 * np.exp(-a * a), lambda a: _rising(erf, a)),
+    **{
+        name: _step("=" not in sign, 1.0 if ">" in sign else -1.0)
+        for name, sign in COMPARISONS.items()
+    },
 }
 
 # Codes are positions in the table. Files hold names, never codes.

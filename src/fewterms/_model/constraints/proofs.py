@@ -19,6 +19,7 @@ from fewterms._expression.simplify import as_sum, as_tree
 from fewterms._expression.tree import Tree, fold
 from fewterms._kernels.trees.operators import (
     CODES,
+    COMPARISONS,
     OPERATORS,
     PROTECTED_FORMS,
     VARIABLE,
@@ -143,6 +144,9 @@ def _slopes(operator: Operator, arguments: list[Span], value: Span) -> list[Span
     first, last = arguments[0], arguments[-1]
     if operator.name in PROTECTED_FORMS.values():  # They jump.
         return [Span(np.nan, np.nan)] * operator.arity
+    if sign := COMPARISONS.get(operator.name):
+        jump = np.where(value.low == value.high, 0.0, np.inf)
+        return [Span(0.0, jump), Span(-jump, 0.0)][:: 1 if ">" in sign else -1]
     if operator.code in _SUMS:
         return _SUMS[operator.code]
     if operator.name == "mul":

@@ -14,7 +14,6 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 
 from fewterms._common.arrays import Bools, Floats
-from fewterms._expression.evaluation import Linearisation
 from fewterms._kernels.trees.operators import VARIABLE
 from fewterms._model.curvature import Curvature, Quadratic, weighted_gram
 from fewterms._model.fitting import FINAL, Effort, Optimum, minimise
@@ -132,8 +131,11 @@ class Coordinates:
     def at(self, coordinates: Floats) -> tuple[Floats, Floats]:
         """Each row's predictor, and its slopes `[row, constant]` by its own group's coordinates."""
         values = self.values(coordinates)[self.held]
-        eta, by_node = Linearisation(self._tree, np.hstack([self._X, values]), self._nodes).at()
-        slopes = self.grouped.form.by_parameter(by_node)
+        form = self.grouped.form
+        eta, by_node = form.linearisation(
+            self._tree, np.hstack([self._X, values]), self._nodes
+        ).at()
+        slopes = form.by_parameter(by_node)
         return eta, np.where(self.is_logged[self.held[0]], slopes * values, slopes)
 
     def by_shared(self, slopes: Floats) -> Floats:

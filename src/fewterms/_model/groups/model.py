@@ -16,8 +16,15 @@ from fewterms._model.evidence import SIGNIFICANT
 from fewterms._model.fitted import FittedModel
 from fewterms._model.groups.fitting import Coordinates, GroupFit
 from fewterms._model.groups.layout import GroupSummary, Spread
-from fewterms._model.inference import Solution, has_curved_profile, model_of, shapes_a_flat_curve
-from fewterms._model.profiles import MOST_TRACED, Paths, profile, trace
+from fewterms._model.inference import (
+    Solution,
+    has_curved_profile,
+    profile_targets,
+    shapes_a_flat_curve,
+    with_errors,
+    with_reaches,
+)
+from fewterms._model.profiles import MOST_TRACED, Paths, Peak, profile, trace
 from fewterms._model.residuals import pearson_residuals
 
 _PROFILE_GAIN = 1e-4
@@ -84,11 +91,11 @@ def grouped_model(fit: GroupFit, *, traces: bool = True) -> FittedModel:
         grouped.with_means(flat_totals * chain, mean_flat),
         np.asarray(directions),
         fit.rank,
-        reaches,
         with_means(np.full(len(values), np.inf), lambda mean: mean.freedom),
         summary,
     )
-    return model_of(solution, fit.data)
+    model = with_errors(solution, fit.data)
+    return with_reaches(model, solution, reaches(profile_targets(model, solution)), fit.data)
 
 
 class _Mean(NamedTuple):
@@ -187,9 +194,8 @@ def _trace_into(
     numbers = np.flatnonzero(is_free[rows.shared] & is_known)
     if len(numbers) and len(rows.shared) <= MOST_TRACED:
         limits, places = rows.limits[:, rows.shared], rows.shared[numbers]
-        reaches[places] = profile(
-            predictor, fit.optimum, curvature.root, limits, data, None, numbers, targets[places]
-        )
+        peak = Peak(predictor, fit.optimum, curvature.root, limits, data, None, numbers)
+        reaches[places] = profile([peak], targets[places])
     for number, side in product(np.flatnonzero(is_free[rows.local[0]]).tolist(), (0, 1)):
         places = rows.local[:, number]
         reaches[places, side] = _group_reaches(fit, number, side, errors[places], targets[places])

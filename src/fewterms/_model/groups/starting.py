@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from fewterms._common.arrays import Bools, Floats
-from fewterms._expression.evaluation import evaluate
+from fewterms._expression.values import numpy_values
 from fewterms._model.curvature import group_sums
 from fewterms._model.form import linear_parameters
 from fewterms._model.groups.fitting import Coordinates, GroupFit, fit_grouped
@@ -14,7 +14,7 @@ from fewterms._model.groups.layout import GroupedForm, Grouping
 from fewterms._model.likelihoods import Gaussian, Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.projection import Mirrors, Projection
-from fewterms._model.starts import draw_starts, fit_from_scratch
+from fewterms._model.starts import draw_starts, solve
 
 _SCOUTS = 4  # groups that are fitted alone
 _DRAWS, _FOLLOWED, _STEPS = 48, 4, 8
@@ -177,7 +177,7 @@ class _Groups:
         if self._varies.all() or not scouts:
             return None
         present = sum(self._error(group, self._of(parameters, group)) for group in scouts)
-        alone = [fit_from_scratch(form, self._rows[g], Gaussian(), self._seed)[0] for g in scouts]
+        alone = [solve(form, self._rows[g], Gaussian(), self._seed).form for g in scouts]
         totals = [
             sum(self._alone(group, each.parameters, each.parameters)[1] for group in scouts)
             for each in alone
@@ -205,7 +205,7 @@ class _Groups:
 
     def _error(self, group: int, own: Floats) -> float:
         rows = self._rows[group]
-        values = evaluate(self._grouped.form.with_parameters(own).tree, rows.X)
+        values = numpy_values(self._grouped.form.with_parameters(own).tree, rows.X)
         return rows.count * rows.mean_squared_error(values)
 
     def _alone(self, group: int, own: Floats, shared: Floats) -> tuple[Floats, float]:
@@ -216,8 +216,9 @@ class _Groups:
         }
         form = self._grouped.form.holding(held)
         unknown = np.full(len(form.parameters), np.nan)
-        starts = np.vstack([own[self._varies], draw_starts(form, rows, unknown, _DRAWS, self._rng)])
         projection = Projection(form, rows)
+        drawn = draw_starts(form, projection.stack, np.zeros(_DRAWS, np.int64), unknown, self._rng)
+        starts = np.vstack([own[self._varies], drawn])
         trials = projection.improved(projection.solved(starts).best(_FOLLOWED), _STEPS)
         # Mirrored constants would not pool with the others', so the plainest wins a tie.
         signs = np.sum(trials.parameters * shared[self._varies] < 0, axis=1)

@@ -65,9 +65,12 @@ def read_target(
     return Target(y, likelihood.for_classes(len(classes)), classes)
 
 
-def usual_family(exposure: object, trials: object = None) -> str:
-    """Of numbers: with an exposure they are counts, and with trials successes."""
-    return (Binomial if trials is not None else Gaussian if exposure is None else Poisson).name
+def usual_family(extras: Mapping[str, object]) -> str:
+    """Of numbers: with an exposure they are counts, with trials successes, with strata times."""
+    implied = {"trials": Binomial.name, "exposure": Poisson.name, "strata": Cox.name}
+    return next(
+        (name for key, name in implied.items() if extras.get(key) is not None), Gaussian.name
+    )
 
 
 def rivals_of(likelihood: Likelihood, data: Observations) -> list[Likelihood]:
@@ -80,7 +83,10 @@ def selection_family(y: NDArray[Any], extras: Mapping[str, object]) -> str:
     """Two values are a yes or no, and more labels classes without an order, unless `extras` hold
     what only numbers have.
     """
-    if any(extras.get(name) is not None for name in ("sigma", "exposure", "censored", "trials")):
-        return usual_family(extras.get("exposure"), extras.get("trials"))
+    if any(
+        extras.get(name) is not None
+        for name in ("sigma", "exposure", "censored", "trials", "strata")
+    ):
+        return usual_family(extras)
     likelihood = usual_likelihood(y)
     return (Multinomial if likelihood.is_binary and len(pd.unique(y)) > 2 else likelihood).name

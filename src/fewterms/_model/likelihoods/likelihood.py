@@ -1,6 +1,7 @@
 """What fewterms has to know about a distribution of the target."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, ClassVar, Self
@@ -12,6 +13,7 @@ from scipy.special import ndtri
 
 from fewterms._common.arrays import Bools, Floats
 from fewterms._common.limits import MAX_CLASSES
+from fewterms._common.settings import SettingError
 from fewterms._expression.parsing import parse
 from fewterms._expression.tree import Node, Tree, fold
 from fewterms._expression.values import leaf_values
@@ -42,7 +44,7 @@ class Likelihood(ABC):
     gives: ClassVar[str] = ""  # what the formula gives, if that is not the target
     ratio: ClassVar[str | None] = None  # what exp(coefficient) is called, if it means anything
     error_name: ClassVar[str] = "RMSE"  # of held-out rows
-    takes: ClassVar[tuple[str, ...]] = ()  # which of sigma, exposure and censored
+    takes: ClassVar[tuple[str, ...]] = ()  # which of sigma, exposure, censored and strata
     has_classes: ClassVar[bool] = False
     is_binary: ClassVar[bool] = False
     is_ordered: ClassVar[bool] = False
@@ -279,9 +281,25 @@ class Likelihood(ABC):
     def class_count(self) -> int:
         return len(self.class_formulas(short=True))
 
-    def cumulative_hazards(self) -> tuple[Floats, Floats] | None:
-        """For times to an event: the baseline's times, the last the end of the follow-up."""
+    @property
+    def follow_up(self) -> float:
+        """For times to an event, the longest that a row was followed for. Otherwise 0."""
+        return 0.0
+
+    def cumulative_hazards(self) -> pd.DataFrame | None:
+        """For times to an event: the baseline's steps, and last the end of the follow-up."""
         return None
+
+    def survival_at(
+        self,
+        eta: Floats,
+        directions: Floats,
+        times: Floats,
+        errors: float,
+        strata: Sequence[str] | None,
+    ) -> Floats:
+        """`[row, time]`, with the log cumulative hazard raised by so many standard errors."""
+        raise SettingError("{times} is for a model of {family} 'cox', not {!r}.", self.name)
 
     def meanings(
         self, eta: Floats, classes: tuple[Any, ...], horizon: float, is_rate: bool
@@ -460,8 +478,8 @@ class Proportional(Likelihood):
         from fewterms._model.measures import concordance
 
         signed = predictions if self.is_ordered else -predictions
-        folds = np.zeros(len(data.y), np.int64)
-        found = concordance(data.y, signed, folds, data.censored)
+        strata = np.zeros(len(data.y), np.int64) if data.strata is None else data.strata
+        found = concordance(data.y, signed, strata, data.censored)
         return np.nan if found is None else found.value
 
     def step_errors(self, directions: Floats, steps: list[int]) -> Floats:

@@ -26,7 +26,7 @@ from fewterms._model.fitting import Effort, polish
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.starts import fit_from_scratch
+from fewterms._model.starts import solve
 from fewterms._model.units import Units
 from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.domain import looks_logarithmic
@@ -210,9 +210,7 @@ def obedient(filled: Filled) -> Filled:
 
 def from_scratch(filling: Filling, scorer: Scorer) -> Filled:
     problem = scorer.problem
-    form, _ = fit_from_scratch(
-        filling.form, problem.data, problem.likelihood.within_groups, problem.seed
-    )
+    form, *_ = solve(filling.form, problem.data, problem.likelihood.within_groups, problem.seed)
     return fitted(filling.with_parameters(form.parameters), scorer)
 
 

@@ -12,6 +12,7 @@ from fewterms._estimators.selectors.ensemble_selector import EnsembleSelector
 from fewterms._estimators.selectors.published import StabilitySelector
 from fewterms._estimators.symbolic_classifier import SymbolicClassifier
 from fewterms._estimators.symbolic_regressor import SymbolicRegressor
+from fewterms._summary.reporters.curves import CurvesReporter
 from fewterms._summary.reporters.formulas import (
     ClassifierReporter,
     FormulaReporter,
@@ -38,6 +39,8 @@ _REPORTERS: dict[type, type[Reporter[Any]]] = {
 
 def reporter_for(model: FittedFormula) -> Reporter[Any]:
     check_is_fitted(model)
+    if isinstance(model, FormulaRegressor) and model._label_columns:
+        return CurvesReporter(model)
     for kind in type(model).__mro__:
         if kind in _REPORTERS:
             return _REPORTERS[kind](model)

@@ -17,7 +17,12 @@ from fewterms._expression.tokens import printable
 from fewterms._formula import Expression
 from fewterms._model.fitted import FittedModel
 from fewterms._summary.advice import next_measurement, optimum
-from fewterms._summary.constants import constants_section, derived_section, group_sections
+from fewterms._summary.constants import (
+    constants_section,
+    derived_section,
+    group_sections,
+    standards_section,
+)
 from fewterms._summary.content import Account, Equation, Figures, Plot, Section, figures
 from fewterms._summary.effects import on_outcome
 from fewterms._summary.held_out import Analysis
@@ -57,11 +62,15 @@ class SymbolicReporter(Reporter[C]):
         guessed = [each for each in model._candidates if each.guess]
         best, telling = optimum(model, X, level), next_measurement(model, X)
         outcome, outcome_record = on_outcome(model, analysis.fitted.shown)
+        standards, recovery = standards_section(
+            model, analysis.fitted.shown, is_asked=analysis.has_standards
+        )
         sections = [
             constants_section("Constants", target, model, model._chosen, level),
             *group_sections(model, level),
             *outcome,
             derived_section(analysis.derived, level),
+            standards,
             best.section,
             *(
                 constants_section(
@@ -84,6 +93,7 @@ class SymbolicReporter(Reporter[C]):
             "groups": model.groups_.to_dict("index"),
             "level": level,
             "derived": {name: each._asdict() for name, each in analysis.derived.items()},
+            "standards": recovery,
             "optimum": best.record,
             "next_measurement": telling.record,
             "statistics": model.statistics_,

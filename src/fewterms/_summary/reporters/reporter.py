@@ -67,9 +67,15 @@ class Reporter(ABC, Generic[M]):
         sentences = [f"Family: {self.likelihood.name}, for {self.likelihood.describes}", *sentences]
         if sample.classes:
             return Section("Fit", sentences)
-        if self.likelihood.cumulative_hazards():
+        if self.likelihood.follow_up:
             times = pd.Series(sample.y, name=analysis.dataset.target)
-            given = {"model": self.model, "X": sample.X, "y": times, "censored": sample.censored}
+            given = {
+                "model": self.model,
+                "X": sample.X,
+                "y": times,
+                "censored": sample.censored,
+                "strata": sample.strata,
+            }
             caption = "Training rows by their hazard: Kaplan-Meier steps, and the formula's curves."
             return Section("Fit", sentences, plots=[Plot("plot_survival", given, caption)])
         observed = np.take(classes, sample.y.astype(int)) if classes else sample.y
