@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from fewterms._expression.tree import Tree, fold
-from fewterms._kernels.trees.operators import CODES, CONSTANT, OPERATORS, VARIABLE
+from fewterms._kernels.trees.operators import CODES, COMPARISONS, CONSTANT, OPERATORS, VARIABLE
 
 PLAIN = {
     "add": np.add,
@@ -32,7 +32,15 @@ PLAIN = {
     "asin": np.arcsin,
     "acos": np.arccos,
     "erf": special.erf,
+    **{
+        name: lambda a, b, compare=compare: np.where(np.isnan(a - b), np.nan, compare(a, b))
+        for name, compare in zip(
+            COMPARISONS, (np.greater, np.greater_equal, np.less, np.less_equal), strict=True
+        )
+    },
 }
+# At a step, the last bit of a long formula would decide between 0 and 1.
+CONTINUOUS = tuple(name for name in CODES if name not in COMPARISONS)
 
 
 def plain_values(tree, X):
@@ -49,7 +57,7 @@ def single_operator(operator):
     return Tree.of([*leaves, (operator.code, 0.0)])
 
 
-def random_tree(rng, n_columns, depth, names=tuple(CODES)):
+def random_tree(rng, n_columns, depth, names=CONTINUOUS):
     def grow(depth):
         if depth == 0 or rng.random() < 0.15:
             if rng.random() < 0.4:

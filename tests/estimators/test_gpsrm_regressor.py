@@ -12,13 +12,13 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 
 from fewterms import GPSRMRegressor, vc_bound
-from fewterms._kernels.trees.operators import CODES, PROTECTED_FORMS
+from fewterms._kernels.trees.operators import BRED_OPERATORS
 from fewterms._published.gpsrm.fitness import FITNESS
 from fewterms._published.gpsrm.population import Nursery
 
 X = np.random.default_rng(0).uniform(-3, 3, (40, 2))
 Y = X[:, 0] * X[:, 1] + X[:, 0] + np.random.default_rng(1).normal(0, 0.3, 40)
-EVERY_OPERATOR = [name for name in CODES if name not in PROTECTED_FORMS.values()]
+EVERY_OPERATOR = BRED_OPERATORS
 
 
 def small(**settings):

@@ -2,7 +2,7 @@
 
 from fewterms import Expression
 from fewterms._expression.tree import Tree
-from fewterms._kernels.trees.operators import CODES, CONSTANT, OPERATORS, VARIABLE
+from fewterms._kernels.trees.operators import CODES, COMPARISONS, CONSTANT, OPERATORS, VARIABLE
 
 HOSTILE_NAMES = [
     *["E", "I", "N", "S", "pi", "gamma", "lambda", "exec", "exp", "np", "X", "float", "pdiv"],
@@ -22,12 +22,14 @@ HOSTILE_NAMES = [
     *["*/ 1; /*", "ends\\", "??/", "x); DROP TABLE t; --", "two\nlines", "\x1b[31m", r"\input{a}"],
 ]
 
-CALLS = [f"{operator.name}({', '.join('xy'[: operator.arity])})" for operator in OPERATORS]
+CONTINUOUS = [each for each in OPERATORS if each.name not in COMPARISONS]
+CALLS = [f"{operator.name}({', '.join('xy'[: operator.arity])})" for operator in CONTINUOUS]
+CALLS += [f"(x {sign} y) + (x {sign} x) - 3*(y + 0.25 {sign} 1)" for sign in COMPARISONS.values()]
 
 
 def random_expression(random, columns, depth=4):
     """A fitted formula, drawn over every operator."""
-    operators = list(OPERATORS)
+    operators = list(CONTINUOUS)
     # Brackets and signs go wrong among these.
     operators += 3 * [OPERATORS[CODES[name]] for name in ("add", "sub", "mul", "div", "neg")]
 

@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose
 from fewterms import Expression
 from fewterms._expression.simplify import simplify
 from fewterms._expression.tree import check_tree
-from fewterms._kernels.trees.operators import CODES, CONSTANT, OPERATORS
-from tests.reference_trees import plain_values, random_tree
+from fewterms._kernels.trees.operators import CONSTANT, OPERATORS
+from tests.reference_trees import CONTINUOUS, plain_values, random_tree
 
 ALGEBRAIC = (
     "add",
@@ -24,7 +24,7 @@ ALGEBRAIC = (
 )
 
 
-@pytest.mark.parametrize("names", [ALGEBRAIC, ALGEBRAIC[:4], tuple(CODES)])
+@pytest.mark.parametrize("names", [ALGEBRAIC, ALGEBRAIC[:4], CONTINUOUS])
 def test_simplification_keeps_values_and_adds_no_constants(names):
     rng = np.random.default_rng(0)
     X = rng.uniform(-2, 2, size=(40, 2))

@@ -5,9 +5,8 @@ import pytest
 from scipy.optimize import nnls
 
 from fewterms._expression.parsing import parse
-from fewterms._expression.tree import check_operator_names
 from fewterms._expression.values import numpy_values
-from fewterms._kernels.trees.operators import CODES, OPERATORS, PROTECTED_FORMS
+from fewterms._kernels.trees.operators import BRED_OPERATORS, CODES, OPERATORS
 from fewterms._model.constraints.proofs import Slope
 from fewterms._model.constraints.shape import Limit, Monotone, repair
 from fewterms._model.form import Form
@@ -20,7 +19,7 @@ def tree(text):
     return parse(text, ["x", "z"]).tree
 
 
-@pytest.mark.parametrize("name", check_operator_names(CODES.keys() - PROTECTED_FORMS.values()))
+@pytest.mark.parametrize("name", BRED_OPERATORS)
 def test_a_slope_lies_within_its_enclosure(name):
     arguments = ["0.9*x*z", "x + z"][: OPERATORS[CODES[name]].arity]
     formula, rng = tree(f"x*{name}({', '.join(arguments)}) - x"), np.random.default_rng(0)

@@ -40,7 +40,7 @@ def block_table(X: Floats, columns: Ints | None = None) -> Floats:
     full, rest = divmod(len(X), width)
     blocks = aligned_zeros(count, len(chosen), width)
     if count == 1 and len(X):  # A short table is copied at once, and a long one without a spare.
-        values = X[:, chosen].T
+        values = X.T if columns is None else X.T[columns]
         blocks[0], blocks[0, :, : len(X)] = values[:, -1:], values
         return blocks
     for place, column in enumerate(chosen):

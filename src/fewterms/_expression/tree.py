@@ -8,11 +8,9 @@ import numpy as np
 from fewterms._common.arrays import Codes, Floats, Ints
 from fewterms._kernels.trees.operators import (
     ARITIES,
-    CODES,
-    COMPARISONS,
+    BRED_OPERATORS,
     CONSTANT,
     OPERATORS,
-    PROTECTED_FORMS,
     VARIABLE,
     Operator,
 )
@@ -90,7 +88,7 @@ def fold(tree: Tree, leaf: Callable[[int], T], branch: Callable[[Operator, list[
 
 def check_operator_names(names: Iterable[str]) -> tuple[str, ...]:
     """A user's `operators`, each once and in the table's order."""
-    known = [name for name in CODES if name not in (*PROTECTED_FORMS.values(), *COMPARISONS)]
+    known = BRED_OPERATORS
     if isinstance(names, str) or not isinstance(names, Iterable):
         raise ValueError(
             f"operators must be a list of names, such as ['add', 'mul'], not {names!r}."

@@ -13,9 +13,8 @@ from fewterms._common.arrays import Codes, Floats, Ints
 from fewterms._expression.tree import Tree, check_tree, fold
 from fewterms._kernels.trees.operators import CONSTANT, OPERATORS, VARIABLE, Operator, Span
 
-# Each intermediate result is this long, whatever the table's length, and stays in the cache.
-_BLOCK_ROWS = 16_384
-_KEPT_CELLS = 2**22  # A tape keeps every node's values at once.
+# A tape keeps every node's values at once, so it takes as many rows as stay in the cache.
+_KEPT_CELLS, _FEWEST_ROWS = 2**17, 512
 _REMEMBERED_TAPES = 256
 _NO_NODES = np.arange(0)
 
@@ -36,7 +35,7 @@ def numpy_values(tree: Tree, X: Floats) -> Floats:
 
 
 def _blocks(rows: int, nodes: int) -> Iterator[slice]:
-    step = min(_BLOCK_ROWS, 1 + _KEPT_CELLS // nodes)
+    step = max(_FEWEST_ROWS, _KEPT_CELLS // nodes)
     return (slice(start, start + step) for start in range(0, rows, step))
 
 

@@ -121,6 +121,8 @@ class Curvature(NamedTuple):
             eigenvalues[is_faint], turn = np.linalg.eigh(np.nan_to_num(again, posinf=0, neginf=0))
             axes[:, is_faint], least = axes[:, is_faint] @ turn, _DEPENDENT_AT_BEST
         kept = eigenvalues > least * max(1, len(eigenvalues))
+        if kept.all():
+            return cls(axes / units, eigenvalues, axes[:, :0])
         flat = np.where(np.abs(axes[:, ~kept]) > _TAKES_PART, axes[:, ~kept], 0.0)
         return cls(axes[:, kept] / units, eigenvalues[kept], flat / units)
 

@@ -136,7 +136,7 @@ class Form:
     def by_parameter(self, slopes: Floats) -> Floats:
         """From derivatives `[row, constant node]`."""
         # A root has no slope at zero; such a row tells nothing about the parameter.
-        slopes = np.where(np.isfinite(slopes), slopes, 0.0)
+        slopes = slopes if np.isfinite(slopes).all() else np.nan_to_num(slopes, posinf=0, neginf=0)
         return slopes if self.count == len(self.owners) else slopes @ self.ties
 
 

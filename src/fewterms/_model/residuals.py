@@ -27,6 +27,7 @@ _ALIKE = 0.7  # an intraclass correlation, above which a group's rows look like 
 _COPIES = 1e-20  # of the sum of squares: replicates that differ by less were pasted
 # A lag-1 correlation of residuals that matters, and that chance hardly gives (in standard errors).
 _SERIAL_CORRELATION, _SERIAL_ERRORS = 0.5, 3.0
+_NEIGHBOURLY = 0.25  # the same between nearest rows, which lie further apart
 
 _SIGNIFICANT = 0.05
 _FEWEST_ROWS = 6  # with fewer, every row is needed
@@ -195,3 +196,13 @@ def _centred(values: Floats, weights: Floats) -> Floats:
 def measured_residuals(eta: Floats, likelihood: Likelihood, data: Observations) -> Floats | None:
     """Pearson's. None for classes, counts and times, of which a single row shows too little."""
     return pearson_residuals(likelihood.expand(eta, data), data) if likelihood.has_scale else None
+
+
+def follow_neighbours(X: Floats, residuals: Floats) -> bool:
+    """Whether a row's residual is like that of the nearest row, as noise is not."""
+    z = (X - X.mean(axis=0)) / X.std(axis=0).clip(1e-300)
+    distances = np.sum(z**2, axis=1) - 2 * z @ z.T
+    np.fill_diagonal(distances, np.inf)
+    ranks = residuals.argsort().argsort() - (len(X) - 1) / 2
+    correlation = ranks @ ranks[distances.round(9).argmin(axis=1)] / max(ranks @ ranks, 1.0)
+    return bool(correlation > max(_NEIGHBOURLY, _SERIAL_ERRORS / len(X) ** 0.5))

@@ -29,11 +29,11 @@ _DRAWS_A_CONSTANT, _MOST_DRAWS = 60, 240
 _HEATS = ((0.2, 4), (0.06, 8), (0.02, 25))
 # So few constants are covered densely by so many draws, if several of them end at one optimum.
 _DENSELY_DRAWN, _FIRST_DRAWS, _AGREEING = 2, 64, 3
-_MOST_ROUNDS, _MOST_IDLE_ROUNDS = 12, 5
+_MOST_ROUNDS, _MOST_IDLE_ROUNDS = 14, 6
 _PARENTS = 3
 _PROGRESS = 1e-4  # of the error
 _FINALISTS = 4
-_VALLEYS, _SAME_VALLEY, _SAME_ERROR = 3, 1e-3, 1e-12  # of the error
+_VALLEYS, _SAME_VALLEY, _SAME_ERROR = 6, 1e-3, 1e-12  # of the error
 _FOLLOWING_STEPS, _LAST_STEPS = 200, 10
 _SCREENING = Effort(50, 1e-6)
 _SAME_LOSS = 1e-3  # nats
@@ -300,7 +300,7 @@ def _search(projection: Projection, form: Form, given: Floats, rng: np.random.Ge
     count = min(_DRAWS_A_CONSTANT * (1 + len(drawn)), _MOST_DRAWS)
     owners = tables.repeat(_FIRST_DRAWS if is_small else count)
     seen = _race(projection, draw_starts(form, stack, owners, given, rng), owners)
-    best, patience = seen.best(_FINALISTS), min((len(drawn) + 3) // 2, _MOST_IDLE_ROUNDS)
+    best, patience = seen.best(_FINALISTS), min(max(len(drawn), 2), _MOST_IDLE_ROUNDS)
     least = best.best(1).errors
     agreeing = np.bincount(seen.tables, seen.errors < least[seen.tables] * (1 + _PROGRESS) + _EXACT)
     misses = np.where(is_small & (agreeing >= _AGREEING), 0, patience)

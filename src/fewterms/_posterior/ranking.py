@@ -23,7 +23,7 @@ from fewterms._posterior.reference import references
 from fewterms._posterior.scorer import Scorer
 from fewterms._posterior.snapping import finalised
 
-_LISTED = 10
+_LISTED = 7
 _TIED_STANDARD_ERRORS = 2.0
 
 

@@ -31,7 +31,7 @@ from fewterms._running.progress import Clock
 from fewterms._terms.dictionary import Dictionary
 
 _FINISHED_IN_A_HURRY = 5
-_SNAPPED = 6
+_SNAPPED = 4
 _SAME_LOSS = 3e-4
 
 

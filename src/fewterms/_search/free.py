@@ -80,16 +80,16 @@ def find_formulas(
         forced=tuple(places[list(settings.forced)].tolist()),
     )
     contest = FamilyContest(data, likelihoods, Domain.of(data.X, seed), varying, settings)
-    is_settled = not varying or (
-        len(likelihoods) == 1 and contest.plain.likelihood.is_least_squares(data)
-    )
+    # Least squares needs no pilot: it has no anchor, and most often is the family in the end.
+    leaders = contest.pilots()
+    is_settled = not varying or (len(leaders) == 1 and leaders[0].likelihood.is_least_squares(data))
     # A second pilot asks whether wild rows are a feature after all, which takes a whole search.
     shares = [0.0 if is_settled else _PILOT, 1.0]
     pilots = [
         _pilot(
             each, chances, [fitted_guess(g, places, each) for g in guesses], settings, clock, share
         )
-        for each, share in zip(contest.pilots(), shares, strict=False)
+        for each, share in zip(leaders, shares, strict=False)
     ]
     problem = pilots[0].problem
     if not is_settled:
@@ -98,11 +98,16 @@ def find_formulas(
     guesses = [
         min(each, key=lambda g: -Scorer(problem, settings).assess(g).gain) for each in versions
     ]
-    known = _known(problem, settings, guesses) + [tree for p in pilots for tree in p.trees]
-    harvest = (
-        harvested(problem, chances, known, settings, clock) if varying else Harvest([], [], [])
-    )
-    problem, bred = _finished(harvest, problem, contest, guesses, settings, clock)
+    trees = [tree for each in pilots for tree in each.trees]
+    for _ in range(1 + is_settled):
+        known, searched = _known(problem, settings, guesses) + trees, problem
+        harvest = (
+            harvested(problem, chances, known, settings, clock) if varying else Harvest([], [], [])
+        )
+        problem, bred = _finished(harvest, problem, contest, guesses, settings, clock)
+        if problem.likelihood.name == searched.likelihood.name or clock.must_stop():
+            break
+        trees = [in_users_units(each, searched) for each in harvest.trees[:_CONTENDING_FORMULAS]]
     if shape is not None:
         settings = settings._replace(shape=shape.with_columns(columns))
         bred = within_constraints(bred, _few(problem, settings), chances, clock)

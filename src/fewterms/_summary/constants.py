@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,9 @@ from fewterms._model.candidate import Candidate
 from fewterms._model.evidence import SIGNIFICANT
 from fewterms._model.groups.layout import Spread, member_name
 from fewterms._summary.content import Equation, Figures, Section, figures, resolving
-from fewterms._validation.procedure import Sample
+
+if TYPE_CHECKING:  # It would import scikit-learn.
+    from fewterms._validation.procedure import Sample
 
 _CONCENTRATION = re.compile(r"conc|standard|\bstd|amount|nominal|spike|g/[dmµu]?l\b", re.IGNORECASE)
 _MOST_STANDARDS = 16
@@ -86,7 +88,7 @@ def derived_section(estimates: dict[str, Estimate], level: float) -> Section:
 
 
 def standards_section(
-    model: CandidateEstimator, sample: Sample, *, is_asked: bool
+    model: CandidateEstimator, sample: "Sample", *, is_asked: bool
 ) -> tuple[Section, Any]:
     """And its record. Unasked, it is only for a curve in a few concentrations."""
     numeric = [each.name for each in inputs_of(model).values() if each.level is None]

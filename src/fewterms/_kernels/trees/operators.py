@@ -221,6 +221,7 @@ _RULES: dict[str, tuple[int, Any, Any, Any]] = {
 OPERATORS = tuple(Operator(code, name, *_RULES[name]) for code, name in enumerate(_RULES))
 CODES = {operator.name: operator.code for operator in OPERATORS}
 PROTECTED_FORMS = {"div": "pdiv", "sqrt": "psqrt", "log": "plog"}
+BRED_OPERATORS = [name for name in CODES if name not in (*PROTECTED_FORMS.values(), *COMPARISONS)]
 
 WAVES = ("sin", "cos")
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._common.arrays import Floats
-from fewterms._expression.evaluation import block_table, empty_plan
+from fewterms._expression.evaluation import block_table, empty_plan, evaluate
 from fewterms._expression.tree import Tree
 from fewterms._kernels.front.evolve import SLICES, Archive, Box, Brood, Scoring, Seeds, evolve
 from fewterms._kernels.front.fitting import EXACT_LOSS, MATRICES, VECTORS, RowBlock, Scratch
@@ -22,6 +22,7 @@ from fewterms._kernels.front.skeleton import (
 )
 from fewterms._kernels.rows import aligned_zeros
 from fewterms._model.observations import Observations
+from fewterms._model.residuals import follow_neighbours
 from fewterms._posterior.domain import coarsen, to_standard
 from fewterms._posterior.prior import EDGE_NATS, build_grammar
 from fewterms._posterior.problem import Problem, SearchSettings
@@ -41,16 +42,19 @@ _SEEN_SLOTS = 32_749
 
 # Fixed, so that the number of threads never changes a result.
 _ISLANDS = 4
-_CHILDREN_A_ROUND = 1250
+_CHILDREN_A_ROUND = 625
 _MIGRATIONS = (0.5, 0.8)  # as shares of the run
 _MIGRANTS = 20
-_ROUNDS_AFTER_EXACT_FIT = 3
+_ROUNDS_AFTER_EXACT_FIT = 6
+# A search ends once it has gained less than a nat for this share of its rounds, and its islands
+# agree. It goes on while the residuals are so small, or so regular, that a law may be left in them.
+_PATIENCE, _GAIN, _AGREEMENT, _PRECISE = 0.125, 1.0, 0.5, 3e-3
 
 _SEARCHED_ROWS = 512
 _SHARE_OF_TIME = 0.75
 # A long table takes longer to finish.
 _LONG_TABLE, _LONG_TABLES_SHARE_OF_TIME = 5000, 0.45
-_BEST_KEPT = 28
+_BEST_KEPT = 16
 
 # Milder than the choice's charges, so that the search looks past the winner.
 _PER_NAT = 0.7
@@ -177,9 +181,18 @@ class Island:
 
 
 def search(
-    problem: Problem, chances: Floats, known: Sequence[Tree], settings: SearchSettings, clock: Clock
+    problem: Problem,
+    chances: Floats,
+    known: Sequence[Tree],
+    settings: SearchSettings,
+    clock: Clock,
+    *,
+    is_patient: bool = False,
 ) -> list[Tree]:
-    """Good trees in standard units, best first. `known` are predictors in the user's units."""
+    """Good trees in standard units, best first. `known` are predictors in the user's units.
+
+    If it `is_patient`, it spends all its effort however little it gains.
+    """
     order = problem.order
     share = _SHARE_OF_TIME if len(problem.data.y) < _LONG_TABLE else _LONG_TABLES_SHARE_OF_TIME
     problem = problem.subsample(_SEARCHED_ROWS)
@@ -200,7 +213,9 @@ def search(
         Scoring(rows.count / 2, _PER_NAT, _PER_CONSTANT, EDGE_NATS, terms + 1),
         settings.max_size + _SLACK,
     )
-    run = _Run(habitat, seeds, settings.children, problem.seed, clock, share)
+    run = _Run(
+        habitat, seeds, settings.children, problem.seed, clock, share, None if is_patient else rows
+    )
     with clock.interruptible():
         if settings.restarts == 1:
             with progress_bar("Searching", run.rounds, shown=settings.verbose) as advance:
@@ -233,7 +248,10 @@ class _Run:
         seed: int,
         clock: Clock,
         share: float,
+        rows: Observations | None,
     ) -> None:
+        """Without the `rows`, it cannot tell that nothing is left to find."""
+        self._rows = rows
         self._habitat, self._seeds, self._seed, self.clock = habitat, seeds, seed, clock
         self._share_of_time = share
         self.rounds = -(-children // (_ISLANDS * _CHILDREN_A_ROUND))
@@ -261,7 +279,8 @@ class _Run:
     def _rounds(self, islands: list[Island], threads: Team) -> Iterator[Member]:
         """The best member after each round."""
         migrations = {round(share * self.rounds) for share in _MIGRATIONS} - {0}
-        arrivals, exact_rounds = self._seeds, 0
+        arrivals, exact_rounds, scores = self._seeds, 0, []
+        patience = max(round(_PATIENCE * self.rounds), 2)
         for number in range(self.rounds):
             if number in migrations:
                 arrivals = [each.skeleton for isle in islands for each in isle.members(_MIGRANTS)]
@@ -274,6 +293,24 @@ class _Run:
             is_over = number + 1 == self.rounds or exact_rounds > _ROUNDS_AFTER_EXACT_FIT
             if is_over or self.clock.must_stop(self._share_of_time):
                 return
+            scores.append(best.score)
+            if (
+                number + 1 >= patience
+                and scores[-patience] < best.score + _GAIN
+                and self._is_noise(best)
+            ):
+                if all(each.score < best.score + _AGREEMENT for each in leaders):
+                    return
+                # The others get the leader's best, and a turn to improve on it.
+                migrations, scores[1 - patience] = {number + 1}, np.inf
+
+    def _is_noise(self, best: Member) -> bool:
+        """Whether that is all that its residuals show."""
+        if (rows := self._rows) is None or best.loss < _PRECISE:
+            return False
+        tree = written_out(best.skeleton)
+        residuals, used = rows.y - evaluate(tree, rows.X), tree.used_columns
+        return not follow_neighbours(rows.X[:, used] if len(used) else rows.X, residuals)
 
 
 def _harvest(islands: list[Island]) -> list[Member]:

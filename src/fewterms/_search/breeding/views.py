@@ -68,7 +68,7 @@ def breed(
     )
     if not has_box:
         problem = _without_box(problem)
-    trees = search(problem, np.full(columns, 1 / columns), known, settings, clock)
+    trees = search(problem, np.full(columns, 1 / columns), known, settings, clock, is_patient=True)
     return [in_users_units(tree, problem) for tree in trees]
 
 
