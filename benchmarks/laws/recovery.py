@@ -5,8 +5,8 @@ import numpy as np
 from benchmarks.problems.sample import Sample
 from fewterms import Expression
 from fewterms._common.arrays import Floats
-from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER
 from fewterms._model.fitting import polish
 from fewterms._model.form import Form
@@ -39,4 +39,4 @@ def has_right_form(formula: str, sample: Sample) -> bool:
     X, y = sample.X_test[:_REFITTED_ROWS], sample.y_test[:_REFITTED_ROWS]
     rows = Observations(X, y, np.ones(len(y)), _sizes(y))
     form, _ = polish(Form(Tree(freed, values)), rows, Gaussian())
-    return is_exact(evaluate(form.tree, sample.X_test), sample)
+    return is_exact(numpy_values(form.tree, sample.X_test), sample)

@@ -5,8 +5,8 @@ import pytest
 from scipy.optimize import least_squares
 
 from fewterms import Expression
-from fewterms._expression.evaluation import evaluate
 from fewterms._expression.simplify import expand
+from fewterms._expression.values import numpy_values
 from fewterms._kernels.front.evolve import Scoring
 from fewterms._model.likelihoods import Gaussian
 from fewterms._model.observations import Observations
@@ -53,7 +53,7 @@ def test_constants_are_near_their_optimum(bred):
     X, y, shares = problem.standard.X, problem.standard.y, problem.standard.relative_weights
     tree = written_out(members[0].skeleton)
     refit = least_squares(
-        lambda values: np.sqrt(shares) * (y - evaluate(tree.with_constants(values), X)),
+        lambda values: np.sqrt(shares) * (y - numpy_values(tree.with_constants(values), X)),
         tree.values[tree.constant_nodes],
     )
     assert members[0].loss == pytest.approx(2 * refit.cost, rel=0.01)
@@ -75,5 +75,7 @@ def test_a_guess_keeps_its_values_as_a_skeleton_and_multiplied_out(text):
     tree = Expression.parse(text, NAMES)._tree
     tree = tree.with_constants(rng.uniform(0.5, 2, len(tree.constant_nodes)))
     X = rng.uniform(1, 2, (20, 2))
-    np.testing.assert_allclose(evaluate(written_out(skeleton_of(tree)), X), evaluate(tree, X))
-    np.testing.assert_allclose(evaluate(expand(tree), X), evaluate(tree, X))
+    np.testing.assert_allclose(
+        numpy_values(written_out(skeleton_of(tree)), X), numpy_values(tree, X)
+    )
+    np.testing.assert_allclose(numpy_values(expand(tree), X), numpy_values(tree, X))

@@ -4,7 +4,7 @@ import pytest
 from scipy.special import logsumexp
 
 from fewterms import EnsembleSelector
-from fewterms._expression.evaluation import evaluate
+from fewterms._expression.values import numpy_values
 from fewterms._kernels.selection import chain
 from fewterms._selection import posterior
 from fewterms._selection.chains import Runner
@@ -95,7 +95,7 @@ def test_every_shapes_formula_gives_its_values():
     shapes = [*curves_of(1, X[:, 1], np.ones(len(X))), Shape(PRODUCT, (0, 2), (-0.5, 0.0))]
     assert len({shape.kind for shape in shapes}) == 7
     for shape, values in zip(shapes, shape_values(shapes, X), strict=True):
-        assert evaluate(shape.tree, X) == pytest.approx(values)
+        assert numpy_values(shape.tree, X) == pytest.approx(values)
 
 
 def test_importances_with_shapes_are_those_found_by_enumeration():

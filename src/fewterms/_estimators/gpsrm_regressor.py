@@ -19,8 +19,8 @@ from fewterms._diagnostics.formulas import on_duplicates
 from fewterms._estimators.base import ShowsFormula
 from fewterms._estimators.checks.inputs import check_observations, check_training_data, draw_seed
 from fewterms._estimators.fitted import NO_FORMULA_FOUND, STOPS, FittedGPSRM
-from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import check_operator_names
+from fewterms._expression.values import numpy_values
 from fewterms._formula import Expression
 from fewterms._kernels.capacity.linear import PARAMETERS
 from fewterms._kernels.generational.variation import Breeding, Primitives
@@ -277,6 +277,6 @@ class GPSRMRegressor(RegressorMixin, FittedGPSRM, ShowsFormula):
         self.expression_: Expression = self.history_["expression"][best]
         self.formula_ = str(self.expression_)
         # Taken afresh from what `predict` gives, which may round differently from the search.
-        [error] = context.data.apply(evaluate(trees[best], context.data.X)[None], rmse)
+        [error] = context.data.apply(numpy_values(trees[best], context.data.X)[None], rmse)
         self.error_, self.vc_dimension_ = float(error[0]), float(dimensions[best])
         self.bound_ = float(context.bounds(error, dimensions[[best]])[0])

@@ -146,12 +146,13 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
         self.encoding_, self._class_notes = table.encoding, rare_classes(data, labels)
         self._name_classes(labels, is_ordered=order is not None)
         self._average_baseline, rows = (), replace(checked.named(X, table.encoding), classes=())
-        if order is not None and len(labels) > 2:
-            return self._grade(rows, clock)
-        if len(labels) == 2:
+        with clock.watching():
+            if order is not None and len(labels) > 2:
+                return self._grade(rows, clock)
+            if len(labels) > 2:
+                return self._split(rows, clock)
             self._dichotomies, self._parts = (Dichotomy((0,), (1,)),), ()
             return self._search(rows, [Binomial()], clock)
-        return self._split(rows)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:  # type: ignore[override]
         """Each row's most probable class."""
@@ -174,18 +175,15 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
         self._average_baseline = Ordinal().fitted_to(average.moments(data.X)[0], data).baseline
         return self
 
-    def _split(self, table: TrainingRows) -> Self:
+    def _split(self, table: TrainingRows, clock: Clock) -> Self:
         data = table.data
         for name in ("guesses", "monotonic_cst"):
             if self.get_params()[name] is not None:
                 raise SettingError("{" + name + "} is for two classes, or for ordered ones.")
         self._dichotomies = tuple(choose_dichotomies(data))
-        seconds = self.max_time and self.max_time / len(self._dichotomies)
         parts: list[Self] = []
         for dichotomy in self._dichotomies:
-            part, clock = self._new_part(), Clock(seconds)
-            if parts and parts[-1].stopped_ == "interrupt":
-                clock.stopped = "interrupt"
+            part = self._new_part()
             # Until some classes are known to differ, any pair of them could do so by chance.
             pairs = 1 if any(each.found_ for each in parts) else math.comb(len(self.classes_), 2)
             own = dichotomy.rows(data)
@@ -198,7 +196,8 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
                         is_blank, blanks.sources, list(map(dichotomy.rows, blanks.tables))
                     ),
                 )
-            parts.append(part._search(rows, [Binomial()], clock, comparisons=pairs))
+            with clock.share(1 / (len(self._dichotomies) - len(parts))):
+                parts.append(part._search(rows, [Binomial()], clock, comparisons=pairs))
         self._parts = tuple(parts)
         for each in (self, *parts):
             each._cohort = Cohort.of(data, self._read_columns())

@@ -221,7 +221,8 @@ class SymbolicRegressor(Regressor, SymbolicSearch):
                     "With {sigma_x}, give a {formula} with k[column] in place of {by}."
                 )
             rows = replace(rows, errors_in_x=check_errors_in_x(sigma_x, len(table.y), rows))
-        return self._search(rows, likelihoods, clock)
+        with clock.watching():
+            return self._search(rows, likelihoods, clock)
 
     def predict_average(self, X: ArrayLike, exposure: ArrayLike | None = None) -> Floats:
         """The weighted average of all the formulas that were weighed, for each row.

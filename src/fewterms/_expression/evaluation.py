@@ -1,4 +1,4 @@
-"""Running a tree in the kernels, as the searches do: values, derivatives and bounds.
+"""Running a tree in the kernels, as the searches do: derivatives and bounds.
 
 The kernels are imported on first use, so that a saved model is read and applied without numba.
 """
@@ -9,18 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._common.arrays import Codes, Floats, Ints
-from fewterms._expression.tree import Tree, check_tree, fold
+from fewterms._expression.tree import Tree, check_tree
 from fewterms._expression.values import leaf_values as leaf_values
-from fewterms._expression.values import numpy_values
-from fewterms._kernels.trees.operators import CODES, Operator
 
 # A block's scratch rows stay in the first-level cache.
 _BLOCK_ROWS = 256
 # Judging runs each of some hundred structures many times, with other constants or on other rows.
 _REMEMBERED_LAYOUTS = 256
-
-_ROUNDED_ALIKE = {"add", "sub", "mul", "div", "pdiv", "square", "sqrt", "psqrt", "neg", "abs"}
-_PERIODIC = {"sin", "cos"}
 
 
 def block_shape(rows: int) -> tuple[int, int]:
@@ -63,7 +58,6 @@ class _Layout(NamedTuple):
     codes: Codes  # on its own columns alone
     columns: Ints
     height: int
-    magnifies_rounding: bool
 
 
 @lru_cache(_REMEMBERED_LAYOUTS)
@@ -74,7 +68,7 @@ def _layout(structure: bytes, n_columns: int) -> _Layout:
     places = np.zeros(n_columns, dtype=np.int64)
     places[used] = np.arange(len(used))
     compact = tree.with_columns(places).codes
-    return _Layout(compact, used, int(tree.heights.max()), _magnifies_rounding(tree))
+    return _Layout(compact, used, int(tree.heights.max()))
 
 
 def _compact(tree: Tree, n_columns: int) -> tuple[Tree, _Layout]:
@@ -83,37 +77,6 @@ def _compact(tree: Tree, n_columns: int) -> tuple[Tree, _Layout]:
         check_tree(tree, n_columns)
     layout = _layout(tree.codes.astype(np.int32, copy=False).tobytes(), n_columns)
     return Tree(layout.codes, tree.values.copy()), layout
-
-
-def _magnifies_rounding(tree: Tree) -> bool:
-    """Whether a sine or cosine takes a value that the kernels and NumPy may round differently."""
-
-    def branch(operator: Operator, arguments: list[tuple[bool, bool]]) -> tuple[bool, bool]:
-        differs, magnified = map(any, zip(*arguments, strict=True))
-        magnified = magnified or (differs and operator.name in _PERIODIC)
-        return differs or operator.name not in _ROUNDED_ALIKE, magnified
-
-    has_wave = any(CODES[name] in tree.codes for name in _PERIODIC)
-    return has_wave and fold(tree, lambda node: (False, False), branch)[1]
-
-
-def evaluate(tree: Tree, X: Floats) -> Floats:
-    """The tree's value on each row of X."""
-    from fewterms._kernels.rows import aligned_zeros
-    from fewterms._kernels.trees.interpreter import evaluate_trees
-
-    compact, layout = _compact(tree, X.shape[1])
-    if layout.magnifies_rounding:
-        # In sin(exp(30)) the last bit of exp shows in the third digit, so only NumPy's own
-        # functions agree with the exported formula.
-        return numpy_values(tree, X)
-    blocks = block_table(X, layout.columns)
-    count, _, width = blocks.shape
-    outputs = np.empty((1, count, width))
-    scratch = aligned_zeros(layout.height, width)
-    sizes, plan = np.array([tree.size], dtype=np.int64), empty_plan(tree.size)
-    evaluate_trees(compact.codes[None], compact.values[None], sizes, blocks, plan, scratch, outputs)
-    return outputs.reshape(-1)[: len(X)]
 
 
 class Linearisation:

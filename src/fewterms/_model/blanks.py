@@ -15,8 +15,8 @@ from numpy.random import Generator
 from scipy.special import fdtrc, ndtr, ndtri
 
 from fewterms._common.arrays import Bools, Floats, Ints
-from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._model.curvature import standard_errors
 from fewterms._model.fitted import FittedModel
 from fewterms._model.fitting import QUICK, ROUGH, minimise, polish
@@ -144,7 +144,9 @@ class Blanks:
                 ).clip(1e-6, 1 - 1e-6)
                 places = ndtr(means[some] + deviation * ndtri(shares)) * (len(values) - 1)
                 copies.X[:, at] = np.interp(places, np.arange(len(values)), values).ravel()
-                losses = likelihood.losses(evaluate(tree, copies.X), copies).reshape(shares.shape)
+                losses = likelihood.losses(numpy_values(tree, copies.X), copies).reshape(
+                    shares.shape
+                )
                 picks = (rng.gumbel(size=shares.shape) - np.nan_to_num(losses, nan=np.inf)).argmax(
                     axis=1
                 )[:, None]

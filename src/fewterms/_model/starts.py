@@ -218,7 +218,17 @@ def solve_each(
         for each in samples
     )
     projection = Projection(form, *rates)
-    trials, found, is_free = _search(projection, form, given, rng), [], bool(np.isnan(given).all())
+    trials, found, is_free = (
+        _search(
+            projection,
+            form,
+            given,
+            rng,
+            _MOST_IDLE_ROUNDS if is_thorough else max(form.count - 3, 1),
+        ),
+        [],
+        bool(np.isnan(given).all()),
+    )
     if not is_thorough:
         trials = projection.improved(trials, _LAST_STEPS, enough=_SAME_ERROR * trials.errors).best(
             _FINALISTS
@@ -289,7 +299,9 @@ def _plainest(
     return mirrored if mirrored[1] < loss + _SAME_LOSS or is_exact else (best, loss)
 
 
-def _search(projection: Projection, form: Form, given: Floats, rng: np.random.Generator) -> Trials:
+def _search(
+    projection: Projection, form: Form, given: Floats, rng: np.random.Generator, most_idle: int
+) -> Trials:
     """Rounds of fresh starts and of the best with some constants drawn again, while they gain."""
     drawn, stack = np.flatnonzero(~projection.is_linear & np.isnan(given)), projection.stack
     tables = np.arange(len(stack.y))
@@ -300,7 +312,7 @@ def _search(projection: Projection, form: Form, given: Floats, rng: np.random.Ge
     count = min(_DRAWS_A_CONSTANT * (1 + len(drawn)), _MOST_DRAWS)
     owners = tables.repeat(_FIRST_DRAWS if is_small else count)
     seen = _race(projection, draw_starts(form, stack, owners, given, rng), owners)
-    best, patience = seen.best(_FINALISTS), min(max(len(drawn), 2), _MOST_IDLE_ROUNDS)
+    best, patience = seen.best(_FINALISTS), min(max(len(drawn), 2), most_idle)
     least = best.best(1).errors
     agreeing = np.bincount(seen.tables, seen.errors < least[seen.tables] * (1 + _PROGRESS) + _EXACT)
     misses = np.where(is_small & (agreeing >= _AGREEING), 0, patience)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._expression.evaluation import evaluate
+from fewterms._expression.values import numpy_values
 from fewterms._model.evidence import DECISIVE
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Likelihood
@@ -95,7 +95,7 @@ class FamilyContest:
         if not evidence > lines.evidence:
             return lines
         discounted = Scorer(self._discounted(lines.problem).subsample(JUDGED_ROWS), self._settings)
-        eta = evaluate(best.form.predictor_tree(scorer.problem.likelihood), self._data.X)
+        eta = numpy_values(best.form.predictor_tree(scorer.problem.likelihood), self._data.X)
         holds = discounted.assess(best.proposal).log_evidence > 0
         return _Standing(evidence, lines.problem.anchored(eta), holds)
 

@@ -31,6 +31,12 @@ class Ranking(NamedTuple):
     candidates: list[Candidate]
     average: Average
 
+    def with_columns(self, columns: Ints) -> "Ranking":
+        return Ranking(
+            [each.with_columns(columns) for each in self.candidates],
+            self.average.with_columns(columns),
+        )
+
 
 def rank(
     formulas: list[Assessment],

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewterms._expression.evaluation import evaluate
 from fewterms._expression.simplify import expand, simplify
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._kernels.trees.operators import CODES, NUMBER
 from fewterms._model.curvature import Curvature, standard_errors
 from fewterms._model.fitting import QUICK, THOROUGH, Effort, polish
@@ -109,7 +109,7 @@ def finalised(judged: Assessment, *, is_leading: bool) -> Assessment:
 
 
 def is_exact(form: Form, problem: Problem) -> bool:
-    predictions = evaluate(form.mean_tree(problem.likelihood), problem.data.X)
+    predictions = numpy_values(form.mean_tree(problem.likelihood), problem.data.X)
     is_close = (
         problem.working.mean_square(problem.data.y - predictions) <= problem.data.resolution**2
     )

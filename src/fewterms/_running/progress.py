@@ -1,5 +1,7 @@
 """Watching a long fit: its progress bar, its time limit and Ctrl-C."""
 
+import signal
+import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
@@ -60,6 +62,7 @@ class Clock:
         self._seconds = seconds
         self._start = time.monotonic()
         self.stopped: str | None = None
+        self._can_leave = False
 
     def __reduce__(self) -> tuple[object, ...]:
         """Another machine's clock has another zero, so it is sent the time that is left."""
@@ -76,9 +79,42 @@ class Clock:
         return True
 
     @contextmanager
+    def share(self, share: float) -> Iterator[None]:
+        """In this block, the limit is this share of the time that is left."""
+        whole, now = (self._start, self._seconds), time.monotonic()
+        if self._seconds is not None:
+            self._start, self._seconds = now, share * (self._start + self._seconds - now)
+        try:
+            yield
+        finally:
+            self._start, self._seconds = whole
+
+    @contextmanager
     def interruptible(self) -> Iterator[None]:
         """Ctrl-C leaves this block, and the fit goes on to finish with the best so far."""
+        before, self._can_leave = self._can_leave, True
         try:
             yield
         except KeyboardInterrupt:
             self.stopped = "interrupt"
+        finally:
+            self._can_leave = before
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Anywhere else in this block, a first Ctrl-C only makes `must_stop` true."""
+
+        def note(number: int, frame: object) -> None:
+            if self._can_leave or self.stopped == "interrupt":
+                raise KeyboardInterrupt
+            self.stopped = "interrupt"
+
+        is_main = threading.current_thread() is threading.main_thread()
+        if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            yield
+            return
+        signal.signal(signal.SIGINT, note)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -32,7 +32,7 @@ _BEND_VARIANCE = 0.5  # before the data are seen, as a share of the straight lin
 
 def with_bends(scorer: Scorer) -> list[Assessment]:
     """The best linear model, and the best with bends in one of its columns or in another."""
-    lines, problem = _best_line(scorer), scorer.problem
+    lines, problem = best_line(scorer), scorer.problem
     if not lines or "max" not in scorer.settings.operators:
         return lines
     rows = problem.standard.take(~problem.is_wild)  # A wild row tests no piece.
@@ -53,7 +53,7 @@ def with_bends(scorer: Scorer) -> list[Assessment]:
     return lines + [found[place] for place in scorer.order(found)[:_KEPT]] if found else lines
 
 
-def _best_line(scorer: Scorer) -> list[Assessment]:
+def best_line(scorer: Scorer) -> list[Assessment]:
     """The best of forward selection's linear models, if there is one."""
     if scorer.dictionary is None:
         return []

@@ -13,8 +13,8 @@ import numpy as np
 
 from fewterms._common.arrays import Floats
 from fewterms._expression.building import applied, column, number, power_product
-from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._model.units import Units, rank
 from fewterms._posterior.problem import Problem, SearchSettings
 from fewterms._running.progress import Clock
@@ -90,6 +90,6 @@ def _burden(factor: Floats, groups: Floats) -> float:
 def _misfit(view: View, problem: Problem) -> float:
     """The share of the target's spread in logarithms that the factor leaves, at most 2."""
     rows = problem.working
-    sizes = np.log(np.abs([rows.y, rows.y / evaluate(view.factor, rows.X)]))
+    sizes = np.log(np.abs([rows.y, rows.y / numpy_values(view.factor, rows.X)]))
     before, after = np.diff(np.quantile(np.nan_to_num(sizes), [0.25, 0.75], axis=1), axis=0)[0]
     return float(np.nan_to_num(after / before, nan=2.0).clip(0, 2))

@@ -13,8 +13,8 @@ import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.building import applied, column, joined, number
-from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._model.constraints.shape import Monotone, ShapeConstraints
 from fewterms._model.evidence import DECISIVE
 from fewterms._model.fitting import QUICK, THOROUGH, polish
@@ -38,7 +38,7 @@ from fewterms._posterior.ranking import Ranking, rank
 from fewterms._posterior.scorer import Scorer, distinct
 from fewterms._posterior.snapping import is_exact
 from fewterms._running.progress import Clock
-from fewterms._search.bends import with_bends
+from fewterms._search.bends import best_line, with_bends
 from fewterms._search.breeding.islands import search
 from fewterms._search.breeding.views import View, in_users_units
 from fewterms._search.dimensions import bred_in_views, dimensionless_views
@@ -80,6 +80,10 @@ def find_formulas(
         forced=tuple(places[list(settings.forced)].tolist()),
     )
     contest = FamilyContest(data, likelihoods, Domain.of(data.X, seed), varying, settings)
+    if clock.must_stop() and not guesses and shape is None:  # There is time only for a line.
+        scorer = Scorer(contest.plain, settings)
+        found = rank([scorer.constant(), *best_line(scorer)], scorer, rows.with_columns(columns))
+        return found.with_columns(columns)
     # Least squares needs no pilot: it has no anchor, and most often is the family in the end.
     leaders = contest.pilots()
     is_settled = not varying or (len(leaders) == 1 and leaders[0].likelihood.is_least_squares(data))
@@ -112,8 +116,7 @@ def find_formulas(
         settings = settings._replace(shape=shape.with_columns(columns))
         bred = within_constraints(bred, _few(problem, settings), chances, clock)
     ranking = _ranked(bred, guesses, Scorer(problem, settings), rows.with_columns(columns))
-    candidates = [each.with_columns(columns) for each in ranking.candidates]
-    return Ranking(candidates, ranking.average.with_columns(columns))
+    return ranking.with_columns(columns)
 
 
 class Harvest(NamedTuple):
@@ -338,7 +341,7 @@ def _isotonic_changes(formula: Tree, X: Floats, constraint: Monotone) -> Floats:
 
     x, changes = X[:, constraint.column], np.zeros(len(X))
     grid, moved = np.quantile(x, _GRID), np.arange(X.shape[1]) == constraint.column
-    curves = np.array([evaluate(formula, np.where(moved, at, X)) for at in grid]).T
+    curves = np.array([numpy_values(formula, np.where(moved, at, X)) for at in grid]).T
     for row, curve in enumerate(curves):
         nearest = isotonic_regression(curve, increasing=constraint.direction > 0).x
         changes[row] = np.interp(x[row], grid, nearest - curve)

@@ -16,7 +16,6 @@ from fewterms._common.arrays import Floats
 from fewterms._common.limits import MAX_GROUP_CONSTANTS, MAX_ROWS_TIMES_GROUP_CONSTANTS
 from fewterms._expression.algebra import ONE, Factor, Scalar, Sum, Term
 from fewterms._expression.building import number
-from fewterms._expression.evaluation import evaluate
 from fewterms._expression.own_formulas import CURVES, curve_in_column
 from fewterms._expression.simplify import as_sum, as_tree
 from fewterms._expression.tree import Tree
@@ -32,9 +31,10 @@ from fewterms._model.groups.layout import GroupedForm, Grouping
 from fewterms._model.groups.starting import fit_groups
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._model.projection import Projection
 from fewterms._model.residuals import for_evidence
 from fewterms._model.robust import design_effect
-from fewterms._model.starts import solve
+from fewterms._model.starts import solve_each
 from fewterms._posterior.assessment import Assessment, GroupAssessment
 from fewterms._posterior.domain import Domain
 from fewterms._posterior.prior import carrier_nats, has_wave, skeleton_operators
@@ -54,10 +54,11 @@ from fewterms._search.parts import PartSearch
 # Given rows without group differences, on the scale that is bred, and the best forms so far.
 Proposer = Callable[[Observations, Likelihood, Sequence[Form], PartSearch], list[Proposal]]
 
-_ROUNDS = 4  # of pooling, for a fit that is only compared
 _MOST_ROUNDS = 4
 _PROGRESS = 1.0  # nats
-_PRUNED, _KEPT = 4, 5
+_SCREENED, _PRUNED, _KEPT = 6, 3, 4
+_ALONE_STEPS = 6
+_SHARE_OF_TIME = 0.55  # for the rounds, since all the groups are fitted after them
 _SAMPLED_GROUPS, _SAMPLED_ROWS = 24, 1024  # that the form is chosen on
 _SAME = 0.01  # nats
 _PRECISE = 1e-3  # of the target's variance: with less left, one group may show an exact law
@@ -85,13 +86,32 @@ class GroupScorer:
             assert like is not None
             start[grouped.places[name]] = like.fit.values[like.fit.grouped.places[name]]
         found = fit_grouped(
-            grouped.pooling(), self.problem.data, self.problem.likelihood, start, _ROUNDS
+            grouped.pooling(), self.problem.data, self.problem.likelihood, start, is_rough=True
         )
         return GroupAssessment(proposal, self.problem, self.settings, found)
 
     def screened(self, proposal: Proposal) -> GroupAssessment:
         """With every constant free to differ, as far as the limits on their number allow."""
         return self.assess(proposal, proposal.form.parameter_names[: self.most_varying(proposal)])
+
+    def promise(self, proposal: Proposal, rows: Observations, groups: list[Observations]) -> float:
+        """A quick stand-in for its score: by least squares on these rows, or on each of their groups."""
+        form = replace(proposal.form, tree=proposal.form.bred_tree(self.problem.likelihood))
+        losses = []
+        for tables in ([rows], groups):
+            if (freedom := len(rows.y) - len(tables) * form.count) > len(rows.y) / 5:
+                projection, numbers = Projection(form, *tables), np.arange(len(tables))
+                starts = projection.solved(np.tile(form.parameters, (len(tables), 1)), numbers)
+                squares = projection.improved(starts, _ALONE_STEPS).errors / np.sum(
+                    projection.stack.roots**2, axis=1
+                )
+                weights = [
+                    (each.weights / (1 if each.sigma is None else each.sigma**2)).sum()
+                    for each in tables
+                ]
+                losses.append(len(rows.y) / 2 * np.log(squares @ weights / freedom + 1e-300))
+        nats = (proposal.code_length or 0.0) + form.count * np.log(len(rows.y))
+        return float(np.fmin(min(losses, default=np.inf) + nats, np.inf))
 
     def most_varying(self, proposal: Proposal) -> int:
         most = min(MAX_GROUP_CONSTANTS, MAX_ROWS_TIMES_GROUP_CONSTANTS // len(self.problem.data.y))
@@ -200,7 +220,15 @@ def find_by_group(
     scorer, best = _rounds(whole.sampled(), flat, given, likelihoods, encoding, parts, propose)
     if len(scorer.problem.data.y) < len(data.y):
         whole = whole.with_family(scorer.problem.likelihood.within_groups)
-        best = [_on_all_rows(each, whole, widen=each is best[0]) for each in best]
+        best = [
+            _on_all_rows(
+                each, whole, widen=each is best[0] and not parts.clock.must_stop(_SHARE_OF_TIME)
+            )
+            for place, each in enumerate(best)
+            if not (
+                any(e.is_eligible for e in best[:place]) and parts.clock.must_stop(_SHARE_OF_TIME)
+            )
+        ]
     else:
         whole = scorer
     best = [each for each in best if not each.proposal.guess and each.proposal is not flat]
@@ -226,8 +254,15 @@ def find_by_group(
         plain.constant(),
         *(
             whole.converged(each, data)
-            for each in shown
-            if not each.is_constant or each.proposal.guess
+            for place, each in enumerate(shown)
+            if each.proposal.guess
+            or not (
+                each.is_constant
+                or (
+                    any(e.is_eligible for e in shown[:place])
+                    and parts.clock.must_stop(_SHARE_OF_TIME)
+                )
+            )
         ),
     ]
     return rank(formulas, plain, data, sources=encoding.sources)
@@ -251,7 +286,7 @@ def _rounds(
     proposals += propose(_evened(scorer.assess(flat, ())), likelihood, [], parts)
     for count in range(1, _MOST_ROUNDS + 1):
         before, known = _cost(best[0]), [each.mean_form for each in best]
-        if not parts.clock.must_stop():
+        if not parts.clock.must_stop(_SHARE_OF_TIME):
             proposals += propose(
                 _evened(best[0]), scorer.problem.likelihood, known, parts.reseeded(count)
             )
@@ -259,7 +294,7 @@ def _rounds(
         if (
             count == 1
             and scorer.problem.standard.resolution**2 < best[0].loss < _PRECISE
-            and not parts.clock.must_stop()
+            and not parts.clock.must_stop(_SHARE_OF_TIME)
         ):
             best = _best(
                 best,
@@ -268,7 +303,7 @@ def _rounds(
                 parts,
             )
         scorer, best = _with_best_family(scorer, best, likelihoods)
-        if not _cost(best[0]) < before - _PROGRESS or parts.clock.must_stop():
+        if not _cost(best[0]) < before - _PROGRESS or parts.clock.must_stop(_SHARE_OF_TIME):
             break
         proposals = []
     return scorer, best
@@ -310,7 +345,7 @@ def _free_proposer(grouping: Grouping, encoding: Encoding) -> Proposer:
 def _evened(best: GroupAssessment) -> Observations:
     """The mean curve plus each row's miss of its own group's, on the scale that is bred."""
     likelihood, data, eta = best.problem.likelihood, best.problem.data, best.fit.eta
-    common = evaluate(best.mean_form.predictor_tree(likelihood), data.X)
+    common = numpy_values(best.mean_form.predictor_tree(likelihood), data.X)
     rows = replace(likelihood.breeding_rows(eta, data), row_groups=None)
     return likelihood.shifted(rows, common - eta) if np.isfinite(common).all() else rows
 
@@ -326,16 +361,30 @@ def _best(
     old: list[GroupAssessment], proposals: list[Proposal], scorer: GroupScorer, parts: PartSearch
 ) -> list[GroupAssessment]:
     """The few most probable that are eligible, after the best of all if that is not."""
+    rows = replace(
+        scorer.problem.likelihood.breeding_rows(old[0].fit.eta, scorer.problem.data),
+        row_groups=None,
+    )
+    members = scorer.grouping.members(rows.X)
+    groups = [rows.take(members == each) for each in np.unique(members)]
+    fresh = sorted(
+        _unlike(proposals, old),
+        key=lambda each: -np.inf if each.guess else round(scorer.promise(each, rows, groups), 6),
+    )
     screened: list[GroupAssessment] = []
-    for proposal in _unlike(proposals, old):
-        if len(screened) >= _PRUNED and parts.clock.must_stop():
+    for proposal in fresh[: 3 * _SCREENED]:
+        if sum(not each.objection for each in screened) >= (
+            1 if parts.clock.must_stop(_SHARE_OF_TIME) else _SCREENED
+        ):
             break
         screened.append(scorer.screened(proposal))
     found = list(old)
     # The spreads that a form can do without should not count against its promise.
     for each in sorted(screened, key=lambda each: _score(each) - each.spread_nats)[: 3 * _PRUNED]:
         found.append(scorer.within(scorer.pruned(each)))
-        if sum(not each.objection for each in found[len(old) :]) == _PRUNED:
+        if sum(not each.objection for each in found[len(old) :]) >= (
+            1 if parts.clock.must_stop(_SHARE_OF_TIME) else _PRUNED
+        ):
             break
     first, *rest = sorted(found, key=_score)
     return [first, *(each for each in rest if not each.objection)][:_KEPT]
@@ -394,11 +443,15 @@ def curve_proposals(
     for column, curve in ((column, curve) for column in columns[:1] for curve in CURVES):
         tree, names = curve_in_column(curve, column)
         used = tuple(OPERATORS[code].name for code in tree.codes[tree.codes < CONSTANT])
-        if has_wave(tree) or not skeleton_operators(used) <= allowed or parts.clock.must_stop():
+        if (
+            has_wave(tree)
+            or not skeleton_operators(used) <= allowed
+            or parts.clock.must_stop(_SHARE_OF_TIME)
+        ):
             continue
         form, order = named(tree, encoding), list(dict.fromkeys(names))
         form = replace(form, names=tuple(form.parameter_names[order.index(n)] for n in names))
-        form, loss, _ = solve(form, rows, likelihood, parts.seed)
+        [(form, loss, _)] = solve_each(form, [rows], likelihood, parts.seed)
         if loss < np.inf:
             nats = np.log(2 * len(CURVES) * len(columns)) + carrier_nats(
                 form.tree, parts.settings.units

@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from fewterms._expression.building import applied, column, number
-from fewterms._expression.evaluation import evaluate
+from fewterms._expression.values import numpy_values
 from fewterms._model.form import Form
 from fewterms._model.residuals import is_designed
 from fewterms._posterior.assessment import Assessment
@@ -45,7 +45,7 @@ def response_surfaces(scorer: Scorer) -> list[Assessment]:
     ]
     rows = problem.likelihood.working(problem.anchor, problem.data)
     roots = np.sqrt(rows.relative_weights)
-    values = np.array([np.ones(len(X)), *(evaluate(term, X) for term in terms)]) * roots
+    values = np.array([np.ones(len(X)), *(numpy_values(term, X) for term in terms)]) * roots
     kept = np.flatnonzero(
         orthonormalise(
             values / np.linalg.norm(values, axis=1, keepdims=True).clip(1e-300) * len(X) ** 0.5,

@@ -7,8 +7,9 @@ import numpy as np
 
 from fewterms._common.arrays import Floats
 from fewterms._expression.building import subtrees
-from fewterms._expression.evaluation import enclose, evaluate
+from fewterms._expression.evaluation import enclose
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._kernels.trees.operators import CODES, VARIABLE
 
 # Intervals overstate the range of a formula that reads a column twice; slices tighten them.
@@ -71,7 +72,7 @@ def poles(formula: Tree, X: Floats, box: Floats) -> list[Pole]:
     for part in _guarded_parts(formula):
         lows, highs = enclose(part, *slices(box, part))
         if np.any((lows <= 0) & (highs >= 0)):
-            signs = np.sign(evaluate(part, X))
+            signs = np.sign(numpy_values(part, X))
             side = int(signs.min() >= 0) - int(signs.max() <= 0)
             found[part.codes.tobytes() + part.values.tobytes()] = Pole(
                 part, side, _zeros(part, box)
@@ -109,11 +110,11 @@ def _zeros(part: Tree, box: Floats) -> tuple[float, ...]:
     alone = part.with_columns(np.zeros(box.shape[1], np.int64))
     low, high = box[:, part.used_columns[0]]
     grid = np.linspace(low, high, _GRID)
-    values = evaluate(alone, grid[:, None])
+    values = numpy_values(alone, grid[:, None])
     crossings = np.flatnonzero(values[1:] * values[:-1] < 0)
     between = (
         bisect(
-            lambda x: np.nan_to_num(evaluate(alone, np.array([[x]]))[0]),
+            lambda x: np.nan_to_num(numpy_values(alone, np.array([[x]]))[0]),
             *grid[at : at + 2],
             xtol=_CLOSENESS * (high - low),
         )

@@ -27,7 +27,14 @@ _REFIT = Effort(30, 1e-7)
 _MOST_ROUNDS, _SPREAD_UPDATES = 40, 6
 _SETTLED = 0.002  # the change in the noise's logarithm, or in a spread's degrees of freedom
 _RANGE = 1e4  # to either side of the first spread
-_BLOCK_STEPS, _BLOCK_GAIN = 30, 1e-9
+_BLOCKS = Effort(30, 1e-9)
+# For a fit that is only compared.
+_ROUGH_ROUND, _ROUGH_BLOCKS, _ROUGH_ROUNDS, _ROUGHLY_SETTLED = (
+    Effort(3, 1e-4),
+    Effort(4, 1e-3),
+    3,
+    0.2,
+)
 _LEAST_DAMPING, _LARGEST_DAMPING = 1e-5, 1e6
 _ABSORBED = 1e-10  # of a shared constant's slopes: with less left, the groups' own make up for it
 
@@ -121,12 +128,13 @@ class Coordinates:
 
     def totals(self, coordinates: Floats) -> Floats:
         """Each value's own coordinate plus its mean's; or the same of their moves."""
-        padded = np.concatenate([coordinates, 0 * coordinates[:1]])
-        return coordinates[: len(self._centre_of)] + np.nan_to_num(padded[self._centre_of])
+        padded = np.concatenate([coordinates, np.zeros_like(coordinates[:1])])
+        return coordinates[: len(self._centre_of)] + padded[self._centre_of]
 
     def values(self, coordinates: Floats) -> Floats:
         totals = self.totals(coordinates)
-        return np.where(self.is_logged, np.exp(totals), totals).clip(*self.grouped.limits)
+        values = np.where(self.is_logged, np.exp(totals), totals) if self.grouped.logged else totals
+        return values.clip(*self.grouped.limits) if self.grouped.form.bounds else values
 
     def at(self, coordinates: Floats) -> tuple[Floats, Floats]:
         """Each row's predictor, and its slopes `[row, constant]` by its own group's coordinates."""
@@ -168,8 +176,15 @@ class Eliminated:
     """The predictor of the shared coordinates, and then all coordinates as `Penalised` has it."""
 
     def __init__(
-        self, rows: Coordinates, data: Observations, likelihood: Penalised, start: Floats
+        self,
+        rows: Coordinates,
+        data: Observations,
+        likelihood: Penalised,
+        start: Floats,
+        effort: Effort = _BLOCKS,
     ) -> None:
+        """`effort` is that for the groups' own constants, with its gain for each group."""
+        self._effort = effort
         self.rows, self.data, self.likelihood = rows, data, likelihood
         # The best so far, from which each group's next search starts.
         self._loss, self._anchor = np.inf, start
@@ -214,15 +229,18 @@ class Eliminated:
         start: Floats,
         limits: Floats | None = None,
         is_live: Bools | bool = True,
-        gain: float = _BLOCK_GAIN,
+        gain: float | None = None,
     ) -> Settled:
         """Levenberg and Marquardt's method in all groups, within `[end, group, constant]`."""
         rows, local = self.rows, self.rows.local
-        limits = rows.limits[:, local] if limits is None else limits
+        limits, gain = (
+            rows.limits[:, local] if limits is None else limits,
+            gain or self._effort.gain,
+        )
         coordinates, damping = start.copy(), np.zeros(len(local))
         eta, slopes = rows.at(coordinates)
         losses = self._losses(eta, coordinates)
-        for steps_left in range(_BLOCK_STEPS, -1, -1):
+        for steps_left in range(self._effort.steps, -1, -1):
             quadratic = self.expanded(coordinates, eta, slopes, limits)
             is_live = is_live & (np.sum(quadratic.pulls * quadratic.steps(), axis=1) > gain)
             if not (steps_left and np.any(is_live := is_live & (damping < _LARGEST_DAMPING))):
@@ -385,6 +403,8 @@ def fit_grouped(
     likelihood: Likelihood,
     start: Floats | None = None,
     rounds: int = _MOST_ROUNDS,
+    *,
+    is_rough: bool = False,
 ) -> GroupFit:
     """From the values `start`, or else with every group at the form's own parameters."""
     if data.row_groups is not None and any(
@@ -404,17 +424,18 @@ def fit_grouped(
         return GroupFit(Eliminated(rows, data, penalised, coordinates), nowhere, {}, 0.0)
     first = spreads = _first_spreads(rows, coordinates, slopes, likelihood.expand(eta, data), data)
     before = np.zeros(len(spreads))
-    for _ in range(rounds):
-        fit = _fit_at(rows, data, likelihood, spreads, coordinates, _ROUND if spreads else FINAL)
+    effort = _ROUGH_ROUND if is_rough else _ROUND
+    for _ in range(_ROUGH_ROUNDS if is_rough else rounds):
+        fit = _fit_at(rows, data, likelihood, spreads, coordinates, effort if spreads else FINAL)
         coordinates, (spreads, freedoms, rank) = fit.coordinates, _updated(fit, first)
         likelihood = fit.likelihood.restricted(fit.eta, fit.linearised.slopes, rank, data)
         old, new = (
             each.expand(fit.eta, data).weights.sum() for each in (fit.likelihood, likelihood)
         )
         changes, before = np.r_[np.log(new / old), freedoms - before], freedoms
-        if not np.abs(changes).max() > _SETTLED:
+        if not np.abs(changes).max() > (_ROUGHLY_SETTLED if is_rough else _SETTLED):
             break
-    return replace(_fit_at(rows, data, likelihood, spreads, coordinates, _ROUND), rank=rank)
+    return replace(_fit_at(rows, data, likelihood, spreads, coordinates, effort), rank=rank)
 
 
 def _fit_at(
@@ -425,7 +446,10 @@ def _fit_at(
     start: Floats,
     effort: Effort,
 ) -> GroupFit:
-    predictor = Eliminated(rows, data, Penalised(likelihood, rows.precisions(spreads)), start)
+    blocks = _ROUGH_BLOCKS if effort is _ROUGH_ROUND else _BLOCKS
+    predictor = Eliminated(
+        rows, data, Penalised(likelihood, rows.precisions(spreads)), start, blocks
+    )
     return GroupFit(
         predictor, predictor.minimised(effort), {n: spreads[n] for n in rows.pooled}, 0.0
     )

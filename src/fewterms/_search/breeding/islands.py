@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._common.arrays import Floats
-from fewterms._expression.evaluation import block_table, empty_plan, evaluate
+from fewterms._expression.evaluation import block_table, empty_plan
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._kernels.front.evolve import SLICES, Archive, Box, Brood, Scoring, Seeds, evolve
 from fewterms._kernels.front.fitting import EXACT_LOSS, MATRICES, VECTORS, RowBlock, Scratch
 from fewterms._kernels.front.skeleton import (
@@ -309,7 +310,7 @@ class _Run:
         if (rows := self._rows) is None or best.loss < _PRECISE:
             return False
         tree = written_out(best.skeleton)
-        residuals, used = rows.y - evaluate(tree, rows.X), tree.used_columns
+        residuals, used = rows.y - numpy_values(tree, rows.X), tree.used_columns
         return not follow_neighbours(rows.X[:, used] if len(used) else rows.X, residuals)
 
 

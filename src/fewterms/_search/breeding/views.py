@@ -8,8 +8,8 @@ import numpy as np
 
 from fewterms._common.arrays import Ints
 from fewterms._expression.building import applied, column, number, substituted
-from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._model.likelihoods import Gaussian
 from fewterms._model.observations import Observations
 from fewterms._model.origins import measured_from
@@ -29,8 +29,12 @@ class View(NamedTuple):
 
     def rows(self, data: Observations) -> Observations | None:
         """With error bars that leave the loss as it was. None if a row is undefined."""
-        factors = evaluate(self.factor, data.X)
-        X = np.array([evaluate(each, data.X) for each in self.groups]).reshape(-1, len(data.y)).T
+        factors = numpy_values(self.factor, data.X)
+        X = (
+            np.array([numpy_values(each, data.X) for each in self.groups])
+            .reshape(-1, len(data.y))
+            .T
+        )
         y, sigma = data.y / factors, (1.0 if data.sigma is None else data.sigma) / np.abs(factors)
         if not np.isfinite(np.column_stack([X, y, factors]) ** 2).all():
             return None

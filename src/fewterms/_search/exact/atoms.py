@@ -8,8 +8,8 @@ import numpy as np
 
 from fewterms._common.arrays import Floats
 from fewterms._expression.building import applied, column
-from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._kernels.front.fitting import EXACT_LOSS
 
 # Of a target of length 1. Far below EXACT_LOSS, which many columns reach by approximation alone.
@@ -34,7 +34,7 @@ def paired(name: str, X: Floats) -> list[Tree]:
 
 
 def waves(angles: Iterable[Tree], X: Floats, operators: Collection[str]) -> list[Tree]:
-    slow = [each for each in angles if np.abs(evaluate(each, X)).max() < LARGEST_ARGUMENT]
+    slow = [each for each in angles if np.abs(numpy_values(each, X)).max() < LARGEST_ARGUMENT]
     return [applied(name, each) for name in ("cos", "sin") if name in operators for each in slow]
 
 

@@ -22,8 +22,9 @@ from fewterms._expression.building import (
     power_product,
     substituted,
 )
-from fewterms._expression.evaluation import evaluate, jacobian
+from fewterms._expression.evaluation import jacobian
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._model.fitting import Effort, minimise
 from fewterms._model.likelihoods import Gaussian
 from fewterms._model.observations import Observations
@@ -100,7 +101,7 @@ class _Factors:
     def __init__(self, X: Floats, operators: Collection[str]) -> None:
         plain, alone = columns_of(X), waves(columns_of(X), X, operators)
         self._atoms = plain + alone + waves(paired("sub", X) + paired("mul", X), X, operators)
-        values = np.column_stack([evaluate(atom, X) for atom in self._atoms])
+        values = np.column_stack([numpy_values(atom, X) for atom in self._atoms])
         short = short_exponents(len(plain), _MOST_MONOMIALS, 5)
         short = np.pad(short, ((0, 0), (0, len(self._atoms) - len(plain))))
         degrees = np.abs(short).sum(axis=1)
@@ -132,7 +133,7 @@ def _times(atoms: Floats, monomials: Floats) -> Floats:
 def log_values(text: str, u: Floats) -> Floats:
     if text == "exp(u)":
         return u
-    return np.log(np.abs(evaluate(pattern(text), u.reshape(-1, 1)))).reshape(u.shape)
+    return np.log(np.abs(numpy_values(pattern(text), u.reshape(-1, 1)))).reshape(u.shape)
 
 
 def power_laws(X: Floats) -> Floats:
@@ -143,7 +144,7 @@ def power_laws(X: Floats) -> Floats:
 def fitted_product(factors: list[Tree], X: Floats, y: Floats) -> Tree:
     """A power law in the columns and these factors."""
     factors = columns_of(X) + factors
-    values = np.array([evaluate(each, X) for each in factors])
+    values = np.array([numpy_values(each, X) for each in factors])
     design = np.vstack([usable(np.log(np.abs(values))), np.ones(len(y))]).T
     parts = []
     for factor, row, exponent in zip(
@@ -156,7 +157,9 @@ def fitted_product(factors: list[Tree], X: Floats, y: Floats) -> Tree:
             applied("pow", base, number(simple if is_simple else exponent, free=not is_simple))
         )
     product = joined("mul", parts)
-    return applied("mul", number(float(np.median(y / evaluate(product, X))), free=True), product)
+    return applied(
+        "mul", number(float(np.median(y / numpy_values(product, X))), free=True), product
+    )
 
 
 def curve_laws(X: Floats, y: Floats, operators: Collection[str]) -> Iterator[Tree]:
@@ -211,7 +214,7 @@ class _Fit:
     def _linearised(self) -> tuple[Floats, Floats]:
         """`[curve, row]`: the values, and their logarithms' slopes in log(c)."""
         shape = len(self.curves), len(self.X)
-        values = np.reshape([evaluate(each, self.X) for each in self.curves], shape)
+        values = np.reshape([numpy_values(each, self.X) for each in self.curves], shape)
         slopes = np.reshape([jacobian(each, self.X).sum(axis=1) for each in self.curves], shape)
         return values, slopes / values * self._constants()[:, None]
 

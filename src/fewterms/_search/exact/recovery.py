@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
-from fewterms._expression.evaluation import evaluate
 from fewterms._expression.rewriting import conventional
 from fewterms._expression.simplify import simplify
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._kernels.trees.operators import CONSTANT, NUMBER
 from fewterms._model.constraints.bounds import poles
 from fewterms._model.form import Form
@@ -114,7 +114,7 @@ def _columns(problem: Problem, best: Tree) -> Ints:
 def _may_hide_law(best: Tree, problem: Problem, X: Floats) -> bool:
     """Whether what `best` leaves may be other than noise."""
     rows, y = problem.working, problem.data.y
-    residuals = (rows.y - evaluate(best, rows.X)) * np.sqrt(rows.precisions)
+    residuals = (rows.y - numpy_values(best, rows.X)) * np.sqrt(rows.precisions)
     share = float(np.mean(residuals**2)) / problem.scale**2
     if share < _PRECISE:
         return True

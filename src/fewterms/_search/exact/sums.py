@@ -10,8 +10,8 @@ import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.building import applied, column, joined, number, power_product
-from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._search.exact.atoms import ROUNDING_LOSS, monomial_values, short_exponents, sizes
 from fewterms._search.exact.products import fitted_product, power_laws
 from fewterms._search.exact.pursuit import Subset, beyond, grown, shrinking, usable
@@ -29,10 +29,10 @@ class Pursuit:
     def __init__(
         self, X: Floats, atoms: Sequence[Tree], cycles: int, rng: np.random.Generator
     ) -> None:
-        atoms = [each for each in atoms if np.isfinite(evaluate(each, X)).all()]
+        atoms = [each for each in atoms if np.isfinite(numpy_values(each, X)).all()]
         self._atoms = [*map(column, range(X.shape[1])), *atoms]
         self._X, self._cycles, self._rng = X, cycles, rng
-        self._values = np.column_stack([evaluate(atom, X) for atom in self._atoms])
+        self._values = np.column_stack([numpy_values(atom, X) for atom in self._atoms])
 
     def sums(self, y: Floats) -> Iterator[Tree]:
         """The best sum for each function of the target."""

@@ -14,8 +14,8 @@ import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.building import applied, monomial, number, power_product
-from fewterms._expression.evaluation import evaluate
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._search.breeding.views import View
 from fewterms._search.exact.atoms import monomial_values, short_exponents, upright
 
@@ -70,7 +70,7 @@ def symmetric_view(approximation: Tree, X: Floats, tolerance: float) -> View:
 
 def _elasticities(tree: Tree, X: Floats, at: int) -> Floats:
     stretch = _STEP * (np.arange(X.shape[1]) == at)
-    above, below = (evaluate(tree, X * (1 + sign * stretch)) for sign in (1, -1))
+    above, below = (numpy_values(tree, X * (1 + sign * stretch)) for sign in (1, -1))
     return np.nan_to_num((above - below) / (above + below) / _STEP)
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from fewterms._common.arrays import Floats
 from fewterms._expression.building import number, spliced, subtrees
-from fewterms._expression.evaluation import evaluate
 from fewterms._expression.rewriting import conventional
 from fewterms._expression.simplify import simplify
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._kernels.trees.operators import CODES, CONSTANT, OPERATORS
 from fewterms._model.fitting import Effort, polish
 from fewterms._model.form import Form, rounded
@@ -77,7 +77,7 @@ class Bench(NamedTuple):
 
     def residuals(self, tree: Tree) -> Floats:
         rows = self.rows
-        return (rows.y - evaluate(tree, rows.X)) / (1.0 if rows.sigma is None else rows.sigma)
+        return (rows.y - numpy_values(tree, rows.X)) / (1.0 if rows.sigma is None else rows.sigma)
 
     def loss(self, tree: Tree) -> float:
         loss = float(np.mean(self.residuals(tree) ** 2))
@@ -89,7 +89,7 @@ class Bench(NamedTuple):
     def holds_on(self, tree: Tree, data: Observations) -> bool:
         """Whether it is exact on the whole table, whose rows may come nearer to a pole."""
         scales = np.maximum(sizes(data.y), self.rows.typical_sigma)
-        errors = (data.y - evaluate(tree, data.X)) / scales
+        errors = (data.y - numpy_values(tree, data.X)) / scales
         return bool(np.mean(errors**2) <= self.floor * (len(data.y) / len(self.rows.y)) ** 2)
 
     def fitted(self, tree: Tree) -> Trial:
@@ -146,5 +146,5 @@ class Bench(NamedTuple):
             if code == CODES["pow"] and tree.codes[node - 1] == CONSTANT:
                 yield spliced(tree, node - 1, 1, number(np.round(2 * tree.values[node - 1]) / 2))
             if code < CONSTANT and node + 1 < tree.size:
-                typical = float(np.median(evaluate(part, self.rows.X)))
+                typical = float(np.median(numpy_values(part, self.rows.X)))
                 yield spliced(tree, node, part.size, number(typical, free=True))

@@ -16,10 +16,11 @@ from fewterms._common.arrays import Floats, Ints
 from fewterms._common.units import PLAIN
 from fewterms._expression.algebra import ONE, Scalar, Sum, Term
 from fewterms._expression.building import applied, column, joined, number, substituted
-from fewterms._expression.evaluation import Linearisation, evaluate
+from fewterms._expression.evaluation import Linearisation
 from fewterms._expression.own_formulas import HoleCall
 from fewterms._expression.simplify import as_sum, as_tree
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._formula import Expression
 from fewterms._kernels.trees.operators import CONSTANT, VARIABLE
 from fewterms._model.fitting import Effort, polish
@@ -80,7 +81,7 @@ class Outline(NamedTuple):
     def inputs(self, hole: str, X: Floats) -> Floats:
         """`[row, argument]`: the rows of one call after another."""
         calls = (each.arguments for each in self.calls if each.hole == hole)
-        return np.vstack([np.column_stack([evaluate(a, X) for a in each]) for each in calls])
+        return np.vstack([np.column_stack([numpy_values(a, X) for a in each]) for each in calls])
 
     def units_of(self, units: Units) -> Units | None:
         """Of its one hole's arguments and its value, if the rest of the template dictates them."""
@@ -144,7 +145,7 @@ class Filling:
     def working_rows(self, hole: str, data: Observations, likelihood: Likelihood) -> Observations:
         """What the hole should be in each row, to first order, with the error bar of that."""
         frame = self.frame
-        values = np.array([evaluate(self._called(each), data.X) for each in frame.calls])
+        values = np.array([numpy_values(self._called(each), data.X) for each in frame.calls])
         tree, first = frame.form.predictor_tree(likelihood), VARIABLE + frame.width
         nodes = np.flatnonzero(tree.codes >= first)
         eta, by_node = Linearisation(tree, np.hstack([data.X, values.T]), nodes).at()
