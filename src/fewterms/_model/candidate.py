@@ -18,6 +18,8 @@ _SHORT_FORM_LEAST_DIGITS = 3
 _TYPICAL_POINTS = 256
 _SHORT_LAW = 1e-10  # without noise, the short form keeps ten digits of each value
 
+_LINE_ALARMS = 0.035  # the part of the usual 5% that the odds against the constant leave unspent
+_FEW_COLUMNS = 12  # among more, that test would need a level at which it cannot be trusted
 _LEAST_LEVEL = 0.005  # of a test: robust errors say little about smaller chances
 
 
@@ -187,6 +189,18 @@ def is_found(model: FittedModel, searched: int) -> bool:
     level = max(SIGNIFICANT / max(searched, 1), _LEAST_LEVEL)
     is_tested = not searched or bool(model.allows_for)
     return len(model.tree.used_columns) > 0 and not (is_tested and model.p_value > level)
+
+
+def stands_out(line: FittedModel, searched: int) -> bool:
+    """Whether the best straight line in one of a few columns passes a plain test.
+
+    Odds against the constant ask for more than such a test, above all of a long table.
+    """
+    return can_stand_out(searched) and line.p_value < _LINE_ALARMS / searched
+
+
+def can_stand_out(searched: int) -> bool:
+    return 0 < searched <= _FEW_COLUMNS
 
 
 OK, FLAT, INCOMPLETE, POOR_FIT = "ok", "flat", "incomplete", "poor fit"

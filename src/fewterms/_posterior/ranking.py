@@ -1,6 +1,7 @@
 """The list that the user sees: the best candidates in their final form, the winner first."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.building import applied, column, joined, number, substituted
 from fewterms._expression.simplify import simplify
 from fewterms._model.average import Average
-from fewterms._model.candidate import Candidate, is_found, typical_points
+from fewterms._model.candidate import Candidate, is_found, stands_out, typical_points
 from fewterms._model.evidence import TIED
 from fewterms._model.form import Form, with_fixed_terms
 from fewterms._model.inference import refitted_linearly, unshrunken
@@ -17,7 +18,7 @@ from fewterms._model.observations import Observations
 from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.criteria import CRITERIA, bound_factors, by_evidence
 from fewterms._posterior.posterior import Posterior
-from fewterms._posterior.problem import FORMULA_ORIGIN, Problem
+from fewterms._posterior.problem import FORMULA_ORIGIN, LINEAR_ORIGIN, Problem
 from fewterms._posterior.projection import projected
 from fewterms._posterior.reference import references
 from fewterms._posterior.scorer import Scorer
@@ -74,10 +75,24 @@ def rank(
         [formulas[at] for at in listed], scores[listed], data, sources, weights
     )
     if criterion is by_evidence and not candidates[0].is_found and not candidates[0].guess:
-        candidates.sort(key=lambda each: len(each.model.tree.used_columns) > 0)
+        searched = problem.n_columns * scorer.settings.comparisons
+        candidates.sort(
+            key=lambda each: (
+                not _is_clear_line(each, searched),
+                len(each.model.tree.used_columns) > 0,
+            )
+        )
+        candidates[0] = replace(
+            candidates[0], tied=True, score=min(each.score for each in candidates)
+        )
     if shape is not None:
         average = shape.confined(average, formulas[listed[0]].predictor, problem.likelihood)
     return Ranking(candidates, average)
+
+
+def _is_clear_line(each: Candidate, searched: int) -> bool:
+    is_line = each.origin == LINEAR_ORIGIN.name and len(each.model.tree.used_columns) == 1
+    return is_line and not each.objection and stands_out(each.estimates or each.model, searched)
 
 
 def _with_forced(judged: Assessment, scorer: Scorer) -> Assessment:

@@ -4,14 +4,18 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logsumexp
 
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._diagnostics.rows import TrainingRows
 from fewterms._model.candidate import Note, Weight
 from fewterms._model.curvature import row_chunks
+from fewterms._model.evidence import STRONG, TIED, Evidence
+from fewterms._model.fitting import ROUGH, Linear, fit_linear, minimise
 from fewterms._model.inference import from_draws
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._model.residuals import whitened_residuals
 from fewterms._selection.bias import Selected
 from fewterms._selection.chains import Walked
 from fewterms._selection.refit import Refit, as_candidate, sum_form
@@ -27,6 +31,12 @@ _NOTE = (
     "The coefficients are averaged over the models that the data allow, so doubtful effects are "
     "shrunk towards zero, and the 95% intervals allow for the selection."
 )
+_DENSE_NOTE = (
+    "Very many columns share the signal, so the averaged model is a ridge regression: its largest "
+    "terms, of which no one is known to matter."
+)
+_DENSE_SHARES = np.geomspace(0.03, 30, 13)  # the signal's variance over the noise's
+_MOST_DENSE_ROWS, _DENSE_TERMS, _DENSE_DRAWS = 1000, 150, 400
 
 
 class StandardModel(NamedTuple):
@@ -92,6 +102,56 @@ def averaged_model(
     return Refit(as_candidate(averaged, rows).noted(Note("averaged", Weight.ANSWER, _NOTE)), terms)
 
 
+def shared_signal(
+    rows: TrainingRows, likelihood: Likelihood, sparse_evidence: float
+) -> Refit | None:
+    """A ridge regression, if in a wide table that is as probable as any few columns are.
+
+    Its largest terms are kept, with one factor that makes up for the others.
+    """
+    raw = rows.data
+    inputs = np.flatnonzero(np.ptp(raw.X, axis=0))
+    if (
+        len(inputs) <= len(raw.y)
+        or len(raw.y) > _MOST_DENSE_ROWS
+        or not likelihood.has_one_predictor
+    ):
+        return None
+    whole = StandardModel.of(Terms(inputs, []), raw, likelihood)
+    data, columns = whole.data, whole.data.X[:, 1:]
+    null = fit_linear(data.X[:, :1], data, likelihood, ROUGH)
+    quadratic = null.likelihood.expand(null.eta, data)
+    whitened, target = quadratic.whitened(columns), whitened_residuals(quadratic)
+    sizes, axes = np.linalg.eigh(whitened @ whitened.T)
+    sizes, pulls = sizes.clip(0), target @ axes
+    variances = _DENSE_SHARES / sizes.mean()
+    gains = variances[:, None] * sizes
+    explained = (gains / (1 + gains)) @ pulls**2
+    logs = Evidence(likelihood, data.count).of_squares(explained, float(target @ target))
+    logs -= np.log1p(gains).sum(axis=1) / 2
+    if not logsumexp(logs) - np.log(len(logs)) > max(sparse_evidence - TIED, STRONG):
+        return None
+    variance = variances[logs.argmax()]
+    slopes = whitened.T @ (axes @ (pulls / (sizes + 1 / variance)))
+    kept = np.argsort(-np.abs(slopes).round(12), kind="stable")[:_DENSE_TERMS]
+    few = columns[:, kept] @ slopes[kept]
+    factor = (few @ (columns @ slopes)) / (few @ few)
+    # Given the others, each coefficient is hardly better known than before.
+    noise = np.random.default_rng(0).standard_normal((1 + len(kept), _DENSE_DRAWS))
+    values = np.r_[
+        minimise(
+            Linear(data.X[:, :1], factor * few), null.parameters, data, null.likelihood, ROUGH
+        ).parameters,
+        factor * slopes[kept],
+    ]
+    deviations = np.r_[quadratic.weights.sum() ** -0.5, np.full(len(kept), factor * variance**0.5)]
+    model = StandardModel.of(Terms(inputs[kept], []), raw, likelihood)
+    form = sum_form(model.terms, model.in_users_units(values)[None], rows.encoding)
+    samples = model.in_users_units(values[:, None] + deviations[:, None] * noise)
+    found = as_candidate(from_draws(form, samples, raw, likelihood), rows)
+    return Refit(found.noted(Note("averaged", Weight.ANSWER, _DENSE_NOTE)), model.terms)
+
+
 def _unshrink_forced(
     values: Floats,
     samples: Floats,
@@ -142,7 +202,12 @@ def _worth_printing(
     rows = design.columns[:, :: max(len(design.y) // 100, 1)]
     doubt = np.mean((rows.T @ some.reshape(len(some), -1)) ** 2) * means.shape[1]
     order = 1 + np.argsort(squares[1:], kind="stable")
-    falling = order[squares[order].cumsum() > _NEGLIGIBLE**2 * doubt][::-1]
+    # Small terms add up where they share a signal.
+    parts = np.add.reduceat(rows[:, :, None] * means[:, None], design.starts[:-1])[order]
+    dropped = np.mean(
+        np.sum((parts * (squares[order] > 0)[:, None, None]).cumsum(axis=0) ** 2, axis=2), axis=1
+    )
+    falling = order[np.maximum.accumulate(dropped) > _NEGLIGIBLE**2 * doubt][::-1]
     falling = falling[design.widths[falling].cumsum() <= len(raw.y) // _ROWS_FOR_A_TERM]
     kept = printable_shapes([shapes[term - straight] for term in falling[falling >= straight]], raw)
     inputs = np.union1d(selected, np.flatnonzero(np.isin(owners, falling[falling < straight])))

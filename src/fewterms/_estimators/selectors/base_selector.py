@@ -28,6 +28,7 @@ from fewterms._estimators.checks.inputs import (
 from fewterms._estimators.checks.settings import column_terms
 from fewterms._estimators.refitted import FittedSelector, RefittedModel
 from fewterms._estimators.selectors.frame_transform import TransformsFrames
+from fewterms._model.candidate import can_stand_out, stands_out
 from fewterms._model.cohort import Cohort
 from fewterms._model.likelihoods import (
     LIKELIHOODS,
@@ -270,9 +271,29 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
     def _fit(self, task: Task, rows: Observations, runner: Runner) -> None:
         """Select on `rows`, refit on those of the task, and set every attribute."""
         chosen, ranking, votes = self._select(task, rows, runner)
+        forced = np.isin(np.arange(len(chosen)), task.forced)
+        if self._is_tested and not (chosen & ~forced).any() and self._has_clear_line(task, ranking):
+            chosen[ranking[len(task.forced)]] = True
         self._keep(task, rows, chosen, ranking, votes)
         if self._is_tested and self.found_ and not self.model_._candidate.is_found:
-            self._keep(task, rows, np.isin(np.arange(len(chosen)), task.forced), ranking, votes)
+            self._keep(task, rows, forced, ranking, votes)
+
+    def _has_clear_line(self, task: Task, ranking: Ints) -> bool:
+        """Whether the first term passes a plain test, where none is forced."""
+        data, searched = task.rows.data, len(ranking)
+        inputs = np.flatnonzero(
+            (task.input_terms == ranking[0]) & varying_columns(data.X, data.weights)
+        )
+        if (
+            len(task.forced)
+            or len(inputs) != 1
+            or getattr(self, "fdr", None)
+            or not can_stand_out(searched)
+        ):
+            return False
+        nothing = np.zeros(data.X.shape[1])
+        line = refit(Selected(inputs, nothing > 0, nothing), [], task.rows, task.likelihood)
+        return stands_out(line.candidate.model, searched)
 
     @property
     def _is_tested(self) -> bool:

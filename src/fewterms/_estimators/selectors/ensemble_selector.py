@@ -11,7 +11,7 @@ from fewterms._common.wording import first_few
 from fewterms._estimators.refitted import FittedEnsemble, RefittedModel
 from fewterms._estimators.selectors.base_selector import NO_COLUMN_FOUND, BaseSelector, Task
 from fewterms._model.observations import Observations
-from fewterms._selection.averaging import averaged_model
+from fewterms._selection.averaging import averaged_model, shared_signal
 from fewterms._selection.bias import Selected
 from fewterms._selection.chains import Runner, Votes
 from fewterms._selection.design import Design, RawColumns
@@ -182,7 +182,11 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
             owners = np.where(varying, places[task.input_terms], -1)
             shapes = printable_shapes(clear_shapes(posterior, owners, selected.inputs), rows.data)
             refitted = refit(selected, shapes, rows, likelihood)
-            averaged = averaged_model(rows, likelihood, posterior, owners, selected, refitted)
+            evidence = -votes.member_facts["criterion"].min() / 2
+            dense = None if len(task.forced) else shared_signal(rows, likelihood, evidence)
+            averaged = dense or averaged_model(
+                rows, likelihood, posterior, owners, selected, refitted
+            )
         self.averaged_model_ = RefittedModel.of(*averaged, rows)
         self.shapes_ = describe_effects(refitted, rows.data.X, rows.encoding)
         return refitted
