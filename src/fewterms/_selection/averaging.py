@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import gammaln, logsumexp
 
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._diagnostics.rows import TrainingRows
 from fewterms._model.candidate import Note, Weight
 from fewterms._model.curvature import row_chunks
-from fewterms._model.evidence import STRONG, TIED, Evidence
+from fewterms._model.evidence import DECISIVE, Evidence
 from fewterms._model.fitting import ROUGH, Linear, fit_linear, minimise
 from fewterms._model.inference import from_draws
 from fewterms._model.likelihoods.likelihood import Likelihood
@@ -102,12 +102,11 @@ def averaged_model(
     return Refit(as_candidate(averaged, rows).noted(Note("averaged", Weight.ANSWER, _NOTE)), terms)
 
 
-def shared_signal(
-    rows: TrainingRows, likelihood: Likelihood, sparse_evidence: float
-) -> Refit | None:
-    """A ridge regression, if in a wide table that is as probable as any few columns are.
+def shared_signal(rows: TrainingRows, likelihood: Likelihood, selected: Ints) -> Refit | None:
+    """A ridge regression, unless the `selected` columns are decisively better, or none is as good.
 
-    Its largest terms are kept, with one factor that makes up for the others.
+    Both are weighed on the constant's working response, where one column that happens to separate
+    two classes is no marvel. The largest terms are kept, and one factor makes up for the others.
     """
     raw = rows.data
     inputs = np.flatnonzero(np.ptp(raw.X, axis=0))
@@ -127,9 +126,13 @@ def shared_signal(
     variances = _DENSE_SHARES / sizes.mean()
     gains = variances[:, None] * sizes
     explained = (gains / (1 + gains)) @ pulls**2
-    logs = Evidence(likelihood, data.count).of_squares(explained, float(target @ target))
+    evidence, total = Evidence(likelihood, data.count), float(target @ target)
+    logs = evidence.of_squares(explained, total)
     logs -= np.log1p(gains).sum(axis=1) / 2
-    if not logsumexp(logs) - np.log(len(logs)) > max(sparse_evidence - TIED, STRONG):
+    own = target @ np.linalg.qr(whitened[:, np.isin(inputs, selected)])[0]
+    prices = len(own) * np.log(len(inputs) * data.count**0.5) - gammaln(1 + len(own))
+    sparse = evidence.of_squares(own @ own, total) - prices
+    if not logsumexp(logs) - np.log(len(logs)) > max(sparse - DECISIVE, 0):
         return None
     variance = variances[logs.argmax()]
     slopes = whitened.T @ (axes @ (pulls / (sizes + 1 / variance)))

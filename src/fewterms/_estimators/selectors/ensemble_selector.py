@@ -182,8 +182,8 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
             owners = np.where(varying, places[task.input_terms], -1)
             shapes = printable_shapes(clear_shapes(posterior, owners, selected.inputs), rows.data)
             refitted = refit(selected, shapes, rows, likelihood)
-            evidence = -votes.member_facts["criterion"].min() / 2
-            dense = None if len(task.forced) else shared_signal(rows, likelihood, evidence)
+            is_open = not len(task.forced) and votes.nothing < 0.5
+            dense = shared_signal(rows, likelihood, selected.inputs) if is_open else None
             averaged = dense or averaged_model(
                 rows, likelihood, posterior, owners, selected, refitted
             )

@@ -47,9 +47,9 @@ _CHILDREN_A_ROUND = 625
 _MIGRATIONS = (0.5, 0.8)  # as shares of the run
 _MIGRANTS = 20
 _ROUNDS_AFTER_EXACT_FIT = 6
-# A search ends once it has gained less than a nat for this share of its rounds, and its islands
-# agree. It goes on while the residuals are so small, or so regular, that a law may be left in them.
-_PATIENCE, _GAIN, _AGREEMENT, _PRECISE = 0.125, 1.0, 0.5, 3e-3
+# A search ends once it has gained less than a nat for this share of its rounds, times R squared, and
+# its islands agree. It goes on while the residuals are so small, or so regular, as to hide a law.
+_PATIENCE, _LEAST_PATIENCE, _GAIN, _AGREEMENT, _PRECISE = 0.33, 4, 1.0, 0.5, 3e-3
 
 _SEARCHED_ROWS = 512
 _SHARE_OF_TIME = 0.75
@@ -281,7 +281,6 @@ class _Run:
         """The best member after each round."""
         migrations = {round(share * self.rounds) for share in _MIGRATIONS} - {0}
         arrivals, exact_rounds, scores = self._seeds, 0, []
-        patience = max(round(_PATIENCE * self.rounds), 2)
         for number in range(self.rounds):
             if number in migrations:
                 arrivals = [each.skeleton for isle in islands for each in isle.members(_MIGRANTS)]
@@ -295,6 +294,7 @@ class _Run:
             if is_over or self.clock.must_stop(self._share_of_time):
                 return
             scores.append(best.score)
+            patience = max(round(_PATIENCE * self.rounds * (1 - best.loss)), _LEAST_PATIENCE)
             if (
                 number + 1 >= patience
                 and scores[-patience] < best.score + _GAIN
