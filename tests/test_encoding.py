@@ -86,7 +86,7 @@ def test_only_the_needed_columns_have_to_be_readable():
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"day": pd.date_range("2020", periods=3)}, "'day' holds datetime64 values"),
+        ({"day": pd.period_range("2020", periods=3)}, "'day' holds period values"),
         ({"x": [1, "a"]}, "'x' holds mixed-integer values"),
         ({"id": [f"p{number}" for number in range(50)]}, "like an identifier"),
         ({"x": ["a", "b"], "x=b": [1, 2]}, "More than one column is named 'x=b'"),

@@ -97,9 +97,9 @@ def test_a_null_is_a_blank(convert, name):
 
 
 @each_library
-def test_dates_are_refused(convert):
-    with pytest.raises(ValueError, match="'day' holds date"):
-        read(convert(X.assign(day=pd.date_range("2020-01-01", periods=len(X)))))
+def test_dates_are_the_days_since_the_first(convert):
+    data = read(convert(X.assign(day=pd.date_range("2020-01-01", periods=len(X)))))
+    assert data.X[:, -1].tolist() == list(range(len(X)))
 
 
 @each_library

@@ -73,7 +73,7 @@ def test_an_unseen_level_is_named_and_read_as_the_reference(frame):
         ("dose", [np.nan] * 4, "'dose' is all blank"),
         ("dose", [1, np.inf, 3, 4], "'dose'.*infinity.*row 1"),
         ("dose", [1, "<0.01", 3, 4], "'dose' holds mixed"),
-        ("dose", pd.date_range("2020-01-01", periods=4), "'dose' holds datetime"),
+        ("dose", pd.period_range("2020-01-01", periods=4), "'dose' holds period"),
         ("site=A", [1, 2, 3, 4], "More than one column is named 'site=A'"),
     ],
 )

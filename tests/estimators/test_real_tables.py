@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy.stats import pearsonr
 
 from fewterms import FormulaRegressor, SymbolicRegressor
 
@@ -77,10 +78,12 @@ def test_a_run_of_wild_rows_gets_no_bump(rng):
 
 @pytest.mark.parametrize(("copies", "scatter"), [(2, 0), (3, 0.05)])
 def test_repeated_noise_is_still_noise(copies, scatter):
-    for seed in range(3):
+    """Only where the distinct rows would pass an ordinary test by chance may it be a finding."""
+    for seed in range(20):
         rng = np.random.default_rng(seed)
         x, y = rng.normal(size=(2, 16)).repeat(copies, axis=1)
-        assert not fit(x, y + rng.normal(0, scatter, len(y))).found_
+        if fit(x, y + rng.normal(0, scatter, len(y))).found_:
+            assert pearsonr(x[::copies], y[::copies]).pvalue < 0.05
 
 
 def test_two_drifting_series_get_a_note():

@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fewterms._estimators.evaluation import evaluate
-from fewterms._expression import evaluation
 from fewterms._expression.evaluation import Linearisation, enclose, jacobian
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_bounds, numpy_slopes, numpy_values
@@ -59,8 +57,7 @@ def test_values_match_numpy_to_the_last_digits(operator):
 
 
 @pytest.mark.parametrize("rows", [0, 1, 7, 50, 256, 257, 1000, 8450])
-def test_random_trees_match_numpy(rows, monkeypatch):
-    monkeypatch.setattr(evaluation, "_magnifies_rounding", lambda tree: False)
+def test_random_trees_match_numpy(rows):
     rng = np.random.default_rng(rows)
     X = rng.uniform(-2, 2, size=(rows, 3))
     for _ in range(40):

@@ -98,7 +98,7 @@ def test_other_files(content, message, tmp_path):
 
 
 def column(name, levels=0):
-    return {"name": name, "levels": [str(level) for level in range(levels)]}
+    return {"name": name, "levels": [str(level) for level in range(levels)], "origin": ""}
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import stdtr, stdtrit
 
 from fewterms._common.arrays import Floats, Ints
 from fewterms._model.evidence import SIGNIFICANT
@@ -191,12 +192,17 @@ def is_found(model: FittedModel, searched: int) -> bool:
     return len(model.tree.used_columns) > 0 and not (is_tested and model.p_value > level)
 
 
-def stands_out(line: FittedModel, searched: int) -> bool:
+def stands_out(line: FittedModel, searched: int, share: float) -> bool:
     """Whether the best straight line in one of a few columns passes a plain test.
 
-    Odds against the constant ask for more than such a test, above all of a long table.
+    Odds against the constant ask for more than such a test, above all of a long table. If rows are
+    copies of others, only a `share` of them counts.
     """
-    return can_stand_out(searched) and line.p_value < _LINE_ALARMS / searched
+    p_value, freedom = line.p_value, line.freedom
+    if share < 1 and not line.allows_for:
+        spare = max(share * (freedom + 2) - 2, 1.0)
+        p_value = 2 * stdtr(spare, stdtrit(freedom, p_value / 2) * (spare / freedom) ** 0.5)
+    return can_stand_out(searched) and bool(p_value < _LINE_ALARMS / searched)
 
 
 def can_stand_out(searched: int) -> bool:

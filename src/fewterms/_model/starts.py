@@ -312,7 +312,7 @@ def _search(
     count = min(_DRAWS_A_CONSTANT * (1 + len(drawn)), _MOST_DRAWS)
     owners = tables.repeat(_FIRST_DRAWS if is_small else count)
     seen = _race(projection, draw_starts(form, stack, owners, given, rng), owners)
-    best, patience = seen.best(_FINALISTS), min(max(len(drawn), 2), most_idle)
+    best, patience = seen.best(_FINALISTS), min(max(2 * len(drawn) - 2, 2), most_idle)
     least = best.best(1).errors
     agreeing = np.bincount(seen.tables, seen.errors < least[seen.tables] * (1 + _PROGRESS) + _EXACT)
     misses = np.where(is_small & (agreeing >= _AGREEING), 0, patience)
@@ -322,9 +322,9 @@ def _search(
         starts = draw_starts(form, stack, owners, given, rng)
         choices = np.minimum(np.bincount(best.tables), _PARENTS)[owners]
         parents = best.parameters[best.tables.searchsorted(owners) + rng.integers(choices)]
-        children = _race(
-            projection, np.where(_kept(drawn, starts.shape, rng), parents, starts), owners
-        )
+        # Children of the best would crowd fresh starts out of a race, so these have their own.
+        is_kept = _kept(drawn, starts.shape, rng) & (misses[owners, None] % 2 == patience % 2)
+        children = _race(projection, np.where(is_kept, parents, starts), owners)
         seen, best = seen.joined(children), best.joined(children).best(_FINALISTS)
         least, before = best.best(1).errors, least
         misses = np.where(least < before * (1 - _PROGRESS) - _EXACT, patience, misses - 1)

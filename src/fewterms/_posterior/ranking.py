@@ -15,6 +15,7 @@ from fewterms._model.evidence import TIED
 from fewterms._model.form import Form, with_fixed_terms
 from fewterms._model.inference import refitted_linearly, unshrunken
 from fewterms._model.observations import Observations
+from fewterms._model.residuals import for_evidence
 from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.criteria import CRITERIA, bound_factors, by_evidence
 from fewterms._posterior.posterior import Posterior
@@ -76,9 +77,10 @@ def rank(
     )
     if criterion is by_evidence and not candidates[0].is_found and not candidates[0].guess:
         searched = problem.n_columns * scorer.settings.comparisons
+        share = problem.data.count / for_evidence(data, problem.likelihood).count
         candidates.sort(
             key=lambda each: (
-                not _is_clear_line(each, searched),
+                not _is_clear_line(each, searched, share),
                 len(each.model.tree.used_columns) > 0,
             )
         )
@@ -90,9 +92,11 @@ def rank(
     return Ranking(candidates, average)
 
 
-def _is_clear_line(each: Candidate, searched: int) -> bool:
+def _is_clear_line(each: Candidate, searched: int, share: float) -> bool:
     is_line = each.origin == LINEAR_ORIGIN.name and len(each.model.tree.used_columns) == 1
-    return is_line and not each.objection and stands_out(each.estimates or each.model, searched)
+    return (
+        is_line and not each.objection and stands_out(each.estimates or each.model, searched, share)
+    )
 
 
 def _with_forced(judged: Assessment, scorer: Scorer) -> Assessment:

@@ -272,13 +272,17 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
         """Select on `rows`, refit on those of the task, and set every attribute."""
         chosen, ranking, votes = self._select(task, rows, runner)
         forced = np.isin(np.arange(len(chosen)), task.forced)
-        if self._is_tested and not (chosen & ~forced).any() and self._has_clear_line(task, ranking):
+        if (
+            self._is_tested
+            and not (chosen & ~forced).any()
+            and self._has_clear_line(task, rows, ranking)
+        ):
             chosen[ranking[len(task.forced)]] = True
         self._keep(task, rows, chosen, ranking, votes)
         if self._is_tested and self.found_ and not self.model_._candidate.is_found:
             self._keep(task, rows, forced, ranking, votes)
 
-    def _has_clear_line(self, task: Task, ranking: Ints) -> bool:
+    def _has_clear_line(self, task: Task, rows: Observations, ranking: Ints) -> bool:
         """Whether the first term passes a plain test, where none is forced."""
         data, searched = task.rows.data, len(ranking)
         inputs = np.flatnonzero(
@@ -293,7 +297,9 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
             return False
         nothing = np.zeros(data.X.shape[1])
         line = refit(Selected(inputs, nothing > 0, nothing), [], task.rows, task.likelihood)
-        return stands_out(line.candidate.model, searched)
+        return stands_out(
+            line.candidate.model, searched, rows.count / for_evidence(data, task.likelihood).count
+        )
 
     @property
     def _is_tested(self) -> bool:

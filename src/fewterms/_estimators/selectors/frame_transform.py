@@ -22,10 +22,8 @@ class TransformsFrames(SelectorMixin):
         """
         support, table = self.get_support(), plain_table(X)
         if not support.any():
-            validate_data(self, table, reset=False, dtype=None, ensure_all_finite=False)
-            return np.zeros(
-                (len(table), 1), np.float32 if getattr(X, "dtype", None) == np.float32 else float
-            )
+            rows = validate_data(self, table, reset=False, dtype=None, ensure_all_finite=False)
+            return np.zeros((len(rows), 1), np.float32 if rows.dtype == np.float32 else float)
         if not isinstance(table, pd.DataFrame):
             return super().transform(table)
         # A row of zeros has the names checked, and shows which kind of output is wanted.

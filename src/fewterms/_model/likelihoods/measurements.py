@@ -19,6 +19,7 @@ _FREEDOMS = np.array([1.0, 2.0, 4.0, 8.0])
 _NEWTON_STEPS, _CONVERGED = 60, 1e-7
 _LARGEST_MISS = 1e140  # in scales; its square has to fit in a float
 _FALSE_ALARMS = 0.05  # the chance that normal noise has any row named
+_MEDIANS_EFFICIENCY = 0.37  # for the size of normal noise, as a share of the standard deviation's
 _COMMONEST_SHARE = 0.2
 _LOG_RATIOS = (-8.0, 12.0)  # of the proportional variance at the largest value, to the constant one
 # With a larger share, a formula could explain the size of pure noise by a mean that is not there.
@@ -365,7 +366,8 @@ class Student(Gaussian):
     def outliers(self, eta: Floats, data: Observations) -> Bools:
         misses = np.abs(self.residuals(eta, data)) * np.sqrt(data.precisions)
         deviation = max(self.scale, _median(misses, data.weights) / ndtri(0.75))
-        return misses > deviation * ndtri(1 - _FALSE_ALARMS / 2 / len(misses))
+        freedom = max(_MEDIANS_EFFICIENCY * data.count, 4.0)
+        return misses > deviation * stdtrit(freedom, 1 - _FALSE_ALARMS / 2 / len(misses))
 
     def describe_noise(self) -> str:
         return "The errors have heavy tails (Student's t), so rows far from the formula count less."

@@ -3,8 +3,8 @@
 The logarithm of such a law is a short sum, so pursuit finds the factors and their exponents. Each
 `u` is a monomial of the columns.
 
-Each `u` is a monomial of the columns. The curves are added one at a time: the likeliest monomials
-first, then a grid of curves along them, then a fit of all the constants together.
+Curves are added one at a time: the likeliest monomials first, then a grid of curves along them,
+then a fit of all the constants together.
 """
 
 from collections.abc import Collection, Iterator
