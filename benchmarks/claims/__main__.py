@@ -32,7 +32,7 @@ def holds(record: Record) -> bool:
         return rate >= oracle - _POWER
     if claim == "false discoveries":
         return rate <= 0.1
-    if claim in ("false find", "p-value", "outliers"):
+    if claim in ("false find", "p-value", "outliers", "held-out verdict"):
         return rate <= _ALARMS
     is_too_wide = record["width"] > _WIDEST * record["oracle_width"] and oracle >= _COVERS[0]
     return _COVERS[0] <= rate and (rate <= _COVERS[1] or oracle > _COVERS[1]) and not is_too_wide

@@ -1,5 +1,6 @@
 """Each cell runs one claim once, by one route, on one design."""
 
+import json
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,7 +12,13 @@ from scipy import stats
 from scipy.optimize import curve_fit
 
 from benchmarks.claims.designs import DESIGNS, LEVEL, Table
-from fewterms import EnsembleSelector, FormulaRegressor, SymbolicClassifier, SymbolicRegressor
+from fewterms import (
+    EnsembleSelector,
+    FormulaRegressor,
+    SymbolicClassifier,
+    SymbolicRegressor,
+    report,
+)
 from fewterms._common.arrays import Floats
 
 _SLOPE = 0.5
@@ -40,7 +47,11 @@ class Cell(NamedTuple):
 
     @property
     def is_search(self) -> bool:
-        return self.route == "search" or (self.route == "selector" and self.claim != "interval")
+        return (
+            self.route in ("search", "each")
+            or self.claim == "held-out verdict"
+            or (self.route == "selector" and self.claim != "interval")
+        )
 
 
 def _covers(truth: Any, ends: Any, oracle: Any = (np.nan, np.nan)) -> Reading:
@@ -61,12 +72,12 @@ def _fitted(route: str, table: Table, **settings: Any) -> Any:
         model = EnsembleSelector(family=family, **settings)
     else:
         model = SymbolicClassifier() if family == "binomial" else SymbolicRegressor(family=family)
+        model.set_params(**settings)
     return model.set_params(random_state=0).fit(X, table.y, **table.given)
 
 
 def _slope_of(selector: EnsembleSelector, column: str) -> tuple[float, float]:
-    place = selector.model_.coefficients.index.get_loc(column)
-    return _ends(selector.derive(f"c{place + (selector.family_ == 'cox')}", LEVEL))
+    return _ends(selector.derive(f"b_{column}", LEVEL))
 
 
 def slope(route: str, design: str, rng: Generator) -> Reading:
@@ -76,6 +87,42 @@ def slope(route: str, design: str, rng: Generator) -> Reading:
         return _covers(_SLOPE, _ends(_fitted(route, table).derive("b", LEVEL)), table.oracle())
     selector = _fitted(route, table, always_include=["x"], effects="linear")
     return _covers(_SLOPE, _slope_of(selector, "x"), table.oracle())
+
+
+def contrast(route: str, design: str, rng: Generator) -> Reading:
+    """Of a forced column. Its 95% interval is narrowed to the others' level."""
+    table = DESIGNS[design](rng, _SLOPE)
+    assert table.oracle is not None
+    found = _fitted(route, table, always_include=["x"]).contrasts_.set_index("column").loc["x"]
+    ends = found[["lower", "upper"]].to_numpy(float)
+    ends = ends if table.family == "auto" else np.log(ends)
+    reach = np.ptp(ends) / 2 * stats.norm.isf((1 - LEVEL) / 2) / stats.norm.isf(0.025)
+    return _covers(_SLOPE, (ends.mean() - reach, ends.mean() + reach), table.oracle())
+
+
+def verdict(design: str, rng: Generator) -> Reading:
+    """Whether a line through noise is said to beat the mean on held-out rows."""
+    table = DESIGNS[design](rng, 0.0)
+    account = report(_fitted("formula", table), table.X, table.y, **table.given)
+    return Reading(json.loads(account.to_json())["validation"]["beats_mean"])
+
+
+def plate(is_flat: bool, rng: Generator) -> Reading:
+    """Of 12 curves, a third are flat and a third do not reach their plateau.
+
+    Whether any flat one gets a potency, or the share of the others' intervals that cover.
+    """
+    dose, kinds = np.geomspace(0.01, 100, 8).repeat(2), np.arange(12) % 3
+    halves = np.where(kinds == 1, rng.uniform(30, 200, 12), rng.lognormal(0, 1, 12))
+    means = np.where(kinds == 0, 0, 100)[:, None] * dose / (dose + halves[:, None])
+    X = pd.DataFrame({"dose": np.tile(dose, 12), "compound": np.arange(12).repeat(len(dose))})
+    model = FormulaRegressor("logistic4(dose)", each="compound", random_state=0)
+    curves = model.fit(X, rng.normal(means, 5).ravel()).curves_
+    has_potency = curves["ec50"].notna().to_numpy()
+    if is_flat:
+        return Reading(has_potency[kinds == 0].any())
+    own = curves[has_potency & (kinds > 0)]
+    return _covers(halves[own.index], (own["ec50_lower"], own["ec50_upper"]))._replace(width=np.nan)
 
 
 def find(route: str, design: str, true_slope: float, rng: Generator) -> Reading:
@@ -183,6 +230,16 @@ CELLS = [
     *(
         Cell("interval", "selector", d, partial(slope, "selector", d))
         for d in (*_FORCED, "confounded")
+    ),
+    *(
+        Cell("contrast", "search", d, partial(contrast, "search", d))
+        for d in ("confounded", "survival")
+    ),
+    Cell("interval", "each", "plate", partial(plate, False)),
+    Cell("false find", "each", "plate", partial(plate, True)),
+    *(
+        Cell("held-out verdict", "formula", d, partial(verdict, d))
+        for d in ("clean", "triplicates")
     ),
     Cell("interval", "selector", "after selection", selected_slopes),
     Cell("interval", "formula", "constant near its bound", constant_at_a_bound),

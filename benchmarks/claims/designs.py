@@ -1,6 +1,8 @@
 """Tables whose true slope in `x` is known, each with an oracle that is valid for it."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.random import Generator
 from scipy import stats
 from scipy.special import expit
 from statsmodels.discrete.conditional_models import ConditionalLogit
+from statsmodels.imputation.mice import MICE, MICEData
 
 from fewterms._common.arrays import Floats
 
@@ -222,3 +225,36 @@ def mostly_zero(rng: Generator, slope: float) -> Table:
     x = rng.uniform(0, 3, 60)
     y = rng.exponential(3 + slope * x) * (np.arange(60) % 8 == 0)
     return Table(_table(x, rng), y, None)
+
+
+def _with_blanks(rng: Generator, slope: float, share: float, follows_target: bool) -> Table:
+    """The oracle is statsmodels' chained equations."""
+    u = rng.normal(size=120)
+    x = 0.6 * u + rng.normal(0, 0.8, 120)
+    y = rng.normal(slope * x)
+    chances = 2 * share * (expit(2 * y) if follows_target else 0.5)
+    X = pd.DataFrame({"x": np.where(rng.random(120) < chances, np.nan, x), "u": u})
+
+    def oracle() -> tuple[float, float]:
+        np.random.seed(rng.integers(2**31))  # noqa: NPY002  It has no generator of its own.
+        return _ends(MICE("y ~ x", sm.OLS, MICEData(X.assign(y=y))).fit(3, 10))
+
+    return Table(X, y, oracle)
+
+
+for _share, _follows in product((0.1, 0.4), (False, True)):
+    _name = f"{_share:.0%} blank {'by the target' if _follows else 'at random'}"
+    DESIGNS[_name] = partial(_with_blanks, share=_share, follows_target=_follows)
+
+
+@design
+def survival_in_strata(rng: Generator, slope: float) -> Table:
+    strata = np.arange(120) % 4
+    x = rng.normal(0.5 * strata)
+    times = rng.exponential(np.exp(-slope * x)) ** (1 / (1 + strata)) * (1 + strata)
+    y, censored = np.minimum(times, 3), times > 3
+
+    def oracle() -> tuple[float, float]:
+        return _ends(sm.PHReg(y, x[:, None], ~censored, strata=strata).fit(), 0)
+
+    return Table(_table(x, rng), y, oracle, "cox", {"censored": censored, "strata": strata})

@@ -22,6 +22,7 @@ from fewterms._common.files import write_atomically
 
 _ENSEMBLES = {
     "PGA": fewterms.PGASelector,
+    "PBoostGA": fewterms.PBoostGASelector,
     "BoLasso": fewterms.BolassoSelector,
     "Random lasso": fewterms.RandomLassoSelector,
     "Bagged stepwise": fewterms.BaggedStepwiseSelector,

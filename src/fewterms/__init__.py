@@ -13,6 +13,7 @@ if _TYPE_CHECKING:
     from fewterms._estimators.selectors.published import (
         BaggedStepwiseSelector,
         BolassoSelector,
+        PBoostGASelector,
         PGASelector,
         PST2ESelector,
         RandomLassoSelector,
@@ -33,6 +34,7 @@ __all__ = [
     "Expression",
     "FormulaRegressor",
     "GPSRMRegressor",
+    "PBoostGASelector",
     "PGASelector",
     "PST2ESelector",
     "RandomLassoSelector",
@@ -55,6 +57,7 @@ _HOMES = {
     "GPSRMRegressor": "_estimators.gpsrm_regressor",
     "BaggedStepwiseSelector": "_estimators.selectors.published",
     "BolassoSelector": "_estimators.selectors.published",
+    "PBoostGASelector": "_estimators.selectors.published",
     "PGASelector": "_estimators.selectors.published",
     "RandomLassoSelector": "_estimators.selectors.published",
     "PST2ESelector": "_estimators.selectors.published",

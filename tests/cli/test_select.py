@@ -18,7 +18,16 @@ from tests.cli.commands import (
 
 @pytest.mark.parametrize(
     "method",
-    ["ensemble", "pst2e", "stability", "pga", "bolasso", "random-lasso", "bagged-stepwise"],
+    [
+        "ensemble",
+        "pst2e",
+        "stability",
+        "pga",
+        "pboostga",
+        "bolasso",
+        "random-lasso",
+        "bagged-stepwise",
+    ],
 )
 def test_each_method_ranks_every_column(method):
     X = noise(80, 8)

@@ -1,4 +1,4 @@
-"""PGA, BoLasso, the random lasso and bagged stepwise search."""
+"""PGA, PBoostGA, BoLasso, the random lasso and bagged stepwise search."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from fewterms import (
     BaggedStepwiseSelector,
     BolassoSelector,
+    PBoostGASelector,
     PGASelector,
     PST2ESelector,
     RandomLassoSelector,
@@ -16,7 +17,13 @@ from fewterms._model.likelihoods import LIKELIHOODS
 from tests.estimators import test_selectors as shared
 from tests.selection.tables import FAMILIES, named, oracle, selected, simulate
 
-KINDS = [PGASelector, BolassoSelector, RandomLassoSelector, BaggedStepwiseSelector]
+KINDS = [
+    PGASelector,
+    PBoostGASelector,
+    BolassoSelector,
+    RandomLassoSelector,
+    BaggedStepwiseSelector,
+]
 
 
 @pytest.fixture(params=KINDS)
@@ -147,6 +154,21 @@ def test_the_random_lasso_finds_correlated_effects_in_subsets_of_the_columns():
     selector = RandomLassoSelector(n_estimators=40, subset_size=3, random_state=0)
     assert selector.fit(X, y + X[:, :4].sum(axis=1)).support_[:4].all()
     assert selector.members_["size"].max() == 3
+
+
+def test_boosting_starts_as_pga_and_then_reweighs_the_rows():
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(60, 12))
+    y = rng.normal(X[:, 0] - X[:, 1])
+    plain = PGASelector(n_estimators=20, random_state=0).fit(X, y)
+    once, boosted = (
+        PBoostGASelector(n_estimators=20, rounds=rounds, random_state=0).fit(X, y)
+        for rounds in (1, 5)
+    )
+    assert once.feature_importances_ == pytest.approx(plain.feature_importances_)
+    is_same = boosted.members_["selected"] == plain.members_["selected"]
+    assert is_same[::5].all() and not is_same.all()
+    assert np.flatnonzero(boosted.support_).tolist() == [0, 1]
 
 
 def test_pga_finds_nothing_without_a_clear_gap():

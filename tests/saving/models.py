@@ -45,6 +45,7 @@ def fitted(name):
         "GPSRMRegressor": {"population_size": 60, "generations": 4, "fitness": "aic"},
         "EnsembleSelector": {"n_estimators": 8, "always_include": ["site"]},
         "PST2ESelector": {"n_estimators": 8, "groups": {"pair": ("lambda", "idle")}},
+        "PBoostGASelector": {"n_estimators": 8, "rounds": 4},
         "PGASelector": {"n_estimators": 8, "keep": 0.5, "threshold": "mean"},
         "BolassoSelector": {"n_estimators": 8},
         "RandomLassoSelector": {"n_estimators": 8, "subset_size": 3},

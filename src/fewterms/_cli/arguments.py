@@ -319,16 +319,8 @@ def _select(parser: Parser) -> None:
     add(
         "--method",
         "NAME",
-        "ensemble (the default), pst2e, stability, pga, bolasso, random-lasso or bagged-stepwise",
-        choices=(
-            "ensemble",
-            "pst2e",
-            "stability",
-            "pga",
-            "bolasso",
-            "random-lasso",
-            "bagged-stepwise",
-        ),
+        f"{', '.join(SELECTORS)}; the first is the default",
+        choices=tuple(SELECTORS),
         default="ensemble",
     )
     add("--family", "NAME", _FAMILY_HELP)
@@ -353,7 +345,8 @@ def _select(parser: Parser) -> None:
     add("--prune-by", "KEY", "error (the default) or size", choices=("error", "size"))
     add("--kappa", "K", "for pst2e: larger makes the members more random", type=float)
     add("--member-size", "N", "for stability: the most columns in each lasso", type=_COUNT)
-    add("--generations", "N", "for pga: the length of each run", type=_COUNT)
+    add("--generations", "N", "for pga and pboostga: the length of each run", type=_COUNT)
+    add("--rounds", "N", "for pboostga: the runs in a sequence", type=_COUNT)
     add("--subset-size", "N", "for random-lasso: the columns offered to each lasso", type=_COUNT)
     _add_run(parser)
     add_reading(parser)
@@ -426,6 +419,16 @@ def _add_run(parser: Parser) -> None:
     add("--quiet -q", None, "show no progress bar")
 
 
+SELECTORS = {
+    "ensemble": "EnsembleSelector",
+    "pst2e": "PST2ESelector",
+    "stability": "StabilitySelector",
+    "pga": "PGASelector",
+    "pboostga": "PBoostGASelector",
+    "bolasso": "BolassoSelector",
+    "random-lasso": "RandomLassoSelector",
+    "bagged-stepwise": "BaggedStepwiseSelector",
+}
 _COUNT = whole_number(1)
 _FAMILY_HELP = "the kind of target, such as poisson for counts"
 _MODEL_HELP = "a file written by --save"

@@ -5,30 +5,22 @@ from argparse import Namespace
 import numpy as np
 
 from fewterms._cli.analysis import analyse, check_run, deliver
+from fewterms._cli.arguments import SELECTORS
 from fewterms._cli.outcome import Outcome, build_estimator, forced_columns, read_outcome
 from fewterms._model.likelihoods import Binomial, selection_family
 from fewterms._model.likelihoods.measurements import Gaussian
 
 _FEW_VALUES = 4
 
-_METHODS = {
-    "ensemble": "EnsembleSelector",
-    "pst2e": "PST2ESelector",
-    "stability": "StabilitySelector",
-    "pga": "PGASelector",
-    "bolasso": "BolassoSelector",
-    "random-lasso": "RandomLassoSelector",
-    "bagged-stepwise": "BaggedStepwiseSelector",
-}
 _SETTINGS = ["max_features", "threshold", "n_estimators", "effects", "fdr", "refit"]
-_SETTINGS += ["keep", "prune_by", "kappa", "member_size", "generations", "subset_size"]
+_SETTINGS += ["keep", "prune_by", "kappa", "member_size", "generations", "subset_size", "rounds"]
 
 
 def run(arguments: Namespace) -> None:
     check_run(arguments)
     outcome = read_outcome(arguments)
     dataset = outcome.dataset
-    selector = build_estimator(_METHODS[arguments.method], _SETTINGS, arguments)
+    selector = build_estimator(SELECTORS[arguments.method], _SETTINGS, arguments)
     forced = forced_columns(dataset, arguments.always_include)
     selector.set_params(family=_family(outcome, arguments.family), always_include=forced)
     deliver(analyse(selector, outcome, arguments), arguments)

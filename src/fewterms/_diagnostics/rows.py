@@ -185,13 +185,14 @@ def proportional_effects(case: Case) -> Iterator[str]:
     """The level is shared among the columns, so a model that holds is doubted once in twenty."""
     model, encoding = case.candidate.estimates or case.model, case.table.encoding
     tests = proportionality(model, case.data, encoding.sources)
+    remedy = " As strata, a column of labels needs no ratio." if model.likelihood.follow_up else ""
     for source, p_value in tests.items():
         if p_value * len(tests) < SIGNIFICANT:
             ratio = str(model.likelihood.ratio).replace("_", " ")
             yield (
                 f"The {ratio} of {encoding.columns[source].name} is not constant "
                 f"(p = {p_value:.2g}), as the {model.likelihood.name} family assumes: the formula "
-                "gives its average."
+                "gives its average." + remedy
             )
 
 

@@ -31,6 +31,7 @@ from fewterms._estimators.inversion import (
     other_columns,
     unknown_column,
 )
+from fewterms._expression.named import telling_names
 from fewterms._expression.parsing import parse, suggestion
 from fewterms._expression.tree import Tree
 from fewterms._formula import Expression
@@ -78,7 +79,7 @@ def with_named_constants(candidate: Candidate, encoding: Encoding) -> Candidate:
     """With names for its constants that no column has."""
 
     def named(model: FittedModel) -> FittedModel:
-        names = Expression._from_tree(model.form.tree, encoding, model.form.names)._constant_names
+        names = model.form.names or telling_names(model.form.tree, encoding)
         return replace(model, form=replace(model.form, names=names))
 
     return replace(

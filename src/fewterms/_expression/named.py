@@ -1,17 +1,23 @@
 """A tree together with the names of its leaves: all that is needed to write it down."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, count
 from typing import Protocol, TypeVar
 
 import numpy as np
 
 from fewterms._columns.encoding import Column, Encoding
+from fewterms._expression.building import subtrees
 from fewterms._expression.tree import Tree, fold
-from fewterms._kernels.trees.operators import CONSTANT, VARIABLE
+from fewterms._kernels.trees.operators import CODES, CONSTANT, VARIABLE
 
 T = TypeVar("T")
+
+_SUMS, _PRODUCTS = (CODES["add"], CODES["sub"]), (CODES["mul"], CODES["div"])
+_LONGEST_NAME = 40
 
 
 @dataclass(frozen=True)
@@ -71,3 +77,28 @@ class NamedTree:
             return visitor.number(value)
 
         return fold(self.tree, leaf, lambda operator, each: visitor.apply(operator.name, each))
+
+
+def telling_names(tree: Tree, encoding: Encoding) -> tuple[str, ...]:
+    """In a sum, `intercept` and such as `b_age`. Any other constants are c0, c1 and so on."""
+    parts, wishes = subtrees(tree), {}
+    is_sum = tree.codes[-1] in _SUMS
+    waiting = [tree.size - 1] if is_sum else []
+    while waiting:
+        leading = root = waiting.pop()
+        if tree.codes[root] in _SUMS:
+            waiting += [root - 1, root - 1 - parts[root - 1].size]
+            continue
+        while tree.codes[leading] in _PRODUCTS:
+            leading -= 1 + parts[leading - 1].size
+        read = "_".join(encoding.names[at] for at in parts[root].used_columns)
+        wishes[leading] = re.sub(r"\W+", "_", f"b_{read}").rstrip("_") if read else "intercept"
+    taken, names = {column.name for column in encoding.columns} | set(encoding.names), []
+    numbered = map("c{}".format, count())
+    for node in tree.constant_nodes.tolist():
+        wish = wishes.get(node, "")
+        is_fit = wish.isidentifier() and len(wish) <= _LONGEST_NAME
+        options = chain([wish], (f"{wish}_{at}" for at in count(2))) if is_fit else numbered
+        names.append(next(name for name in options if name not in taken))
+        taken.add(names[-1])
+    return tuple(names)

@@ -54,7 +54,8 @@ def _of_hazards(eta: Floats, slopes: Floats, effect: Floats, data: Observations)
     score = (data.weights * sets.events * times[sets.places]) @ effect - (
         sets.step_weights * trend
     ) @ means[:, 0]
-    crossed = information(trend)[0, 1:]
+    if not np.isfinite(crossed := information(trend)[0, 1:]).all():
+        return np.nan
     left = (
         information(trend**2)[0, 0]
         - crossed @ np.linalg.pinv(information(trend**0)[1:, 1:]) @ crossed

@@ -195,7 +195,9 @@ def _shared(rows: Floats, residuals: Floats, settings: Ints) -> Sandwich:
         (residuals @ residuals - between) / (len(rows) - len(sizes)),
         len(sizes) - len(rows.T),
     )
-    shared = max(between - spare * within, 0.0) / max(len(rows) - np.sum(sums**2), spare)
+    shared = max(float(between - spare * within), 0.0) / max(
+        len(rows) - float(np.sum(sums**2)), spare
+    )
     meat = within * np.eye(len(rows.T)) + shared * sums.T @ sums
     return Sandwich(
         meat, lambda combinations: np.full(len(combinations), float(spare)), "replicates"

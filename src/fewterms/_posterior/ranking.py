@@ -7,25 +7,30 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
+from fewterms._common.limits import MAX_FORMULA_NODES
 from fewterms._expression.building import applied, column, joined, number, substituted
 from fewterms._expression.simplify import simplify
+from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._model.average import Average
 from fewterms._model.candidate import Candidate, is_found, stands_out, typical_points
+from fewterms._model.confounding import confounders
 from fewterms._model.evidence import TIED
-from fewterms._model.form import Form, with_fixed_terms
-from fewterms._model.inference import refitted_linearly, unshrunken
+from fewterms._model.fitting import QUICK, THOROUGH
+from fewterms._model.form import Form, linear_parameters, with_fixed_terms
+from fewterms._model.inference import fit, refitted_linearly, unshrunken
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import for_evidence
 from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.criteria import CRITERIA, bound_factors, by_evidence
 from fewterms._posterior.posterior import Posterior
-from fewterms._posterior.problem import FORMULA_ORIGIN, LINEAR_ORIGIN, Problem
+from fewterms._posterior.problem import FORMULA_ORIGIN, LINEAR_ORIGIN, Problem, Proposal
 from fewterms._posterior.projection import projected
 from fewterms._posterior.reference import references
-from fewterms._posterior.scorer import Scorer
+from fewterms._posterior.scorer import Scorer, distinct
 from fewterms._posterior.snapping import finalised
 
-_LISTED = 7
+_LISTED, _FINISHED_ON_ALL_ROWS = 7, 8
 _TIED_STANDARD_ERRORS = 2.0
 
 
@@ -53,8 +58,46 @@ def rank(
     With `shrink`, the reference model and sums that follow it compete too. `data` has every row at
     its full weight, and `sources` the table's column for each of its own.
     """
+    return _finished(_chosen(formulas, scorer, shrink=shrink), scorer, data, sources)
+
+
+def rank_long(
+    formulas: list[Assessment], few: Scorer, scorer: Scorer, data: Observations
+) -> Ranking:
+    """For a long table. The `formulas` are assessed on a `few` of its rows, as the reference is.
+
+    If those rows choose a sum that follows the reference, only its coefficients are fitted to all.
+    Otherwise the best formulas compete again on all rows, which can tell closer laws apart.
+    """
+    choice = _chosen(formulas.copy(), few, shrink=True)
+    problem, is_sum = scorer.problem, choice.listed[0].proposal.is_shrunken
+
+    def on_all_rows(each: Assessment) -> Proposal:
+        if not each.proposal.is_shrunken:
+            return scorer.refitted(each.proposal, THOROUGH if each.proposal.guess else QUICK)
+        form = each.form.with_tree(with_fixed_terms(each.form.tree))
+        form = form.with_parameters(refitted_linearly(form, problem.data, problem.likelihood))
+        return each.proposal._replace(form=form, is_shrunken=False, code_length=each.code_length)
+
+    if is_sum:
+        listed = [scorer.assess(on_all_rows(each)) for each in choice.listed]
+        return _finished(choice._replace(listed=listed, weights={}), scorer, data, None)
+    bred = [each for each in formulas if each.proposal.origin.is_bred][:_FINISHED_ON_ALL_ROWS]
+    kept = [each for each in formulas[1:] if not each.proposal.origin.is_bred] + bred
+    again = scorer.admitted(map(on_all_rows, kept))
+    return rank(distinct([scorer.constant(), *again]), scorer, data)
+
+
+class _Choice(NamedTuple):
+    listed: list[Assessment]  # the best first
+    scores: Floats
+    weights: Mapping[Assessment, float]
+    average: Average
+
+
+def _chosen(formulas: list[Assessment], scorer: Scorer, *, shrink: bool) -> _Choice:
     problem, dictionary = scorer.problem, scorer.dictionary if shrink else None
-    criterion, shape = CRITERIA[scorer.settings.criterion], scorer.settings.shape
+    criterion = CRITERIA[scorer.settings.criterion]
     scores = _eligible_only(formulas, criterion(formulas, problem.data.count))
     for place in (listed := _listed(formulas, scores)):
         formulas[place] = finalised(formulas[place], is_leading=place == listed[0])
@@ -67,16 +110,19 @@ def rank(
             formulas[best] = finalised(formulas[best], is_leading=True)
     else:
         scores = _eligible_only(formulas, criterion(formulas, problem.data.count))
-    listed, average = _listed(formulas, scores), posterior.average()
+    listed = _listed(formulas, scores)
     weights = dict(zip(members, posterior.weights.tolist(), strict=False))
-    if scorer.settings.forced:
-        for at in listed:
-            formulas[at] = _with_forced(formulas[at], scorer)
-    candidates = as_candidates(
-        [formulas[at] for at in listed], scores[listed], data, sources, weights
-    )
-    if criterion is by_evidence and not candidates[0].is_found and not candidates[0].guess:
-        searched = problem.n_columns * scorer.settings.comparisons
+    return _Choice([formulas[at] for at in listed], scores[listed], weights, posterior.average())
+
+
+def _finished(choice: _Choice, scorer: Scorer, data: Observations, sources: Ints | None) -> Ranking:
+    (listed, scores, weights, average), problem, settings = choice, scorer.problem, scorer.settings
+    if settings.forced:
+        listed = [_with_forced(each, scorer) for each in listed]
+    candidates = as_candidates(listed, scores, data, sources, weights)
+    is_tested = CRITERIA[settings.criterion] is by_evidence
+    if is_tested and not candidates[0].is_found and not candidates[0].guess:
+        searched = problem.n_columns * settings.comparisons
         share = problem.data.count / for_evidence(data, problem.likelihood).count
         candidates.sort(
             key=lambda each: (
@@ -84,11 +130,10 @@ def rank(
                 len(each.model.tree.used_columns) > 0,
             )
         )
-        candidates[0] = replace(
-            candidates[0], tied=True, score=min(each.score for each in candidates)
-        )
-    if shape is not None:
-        average = shape.confined(average, formulas[listed[0]].predictor, problem.likelihood)
+        least = min(each.score for each in candidates)
+        candidates[0] = replace(candidates[0], tied=True, score=least)
+    if settings.shape is not None:
+        average = settings.shape.confined(average, listed[0].predictor, problem.likelihood)
     return Ranking(candidates, average)
 
 
@@ -100,7 +145,10 @@ def _is_clear_line(each: Candidate, searched: int, share: float) -> bool:
 
 
 def _with_forced(judged: Assessment, scorer: Scorer) -> Assessment:
-    """With each forced column in a straight term of its own, and nowhere else; and unshrunken."""
+    """With each forced column in a straight term of its own, and nowhere else.
+
+    It is then unshrunken, and adjusted for the columns that would confound a forced one.
+    """
     if judged.proposal.guess:
         return judged
     problem, forced, operators = scorer.problem, scorer.settings.forced, scorer.settings.operators
@@ -109,18 +157,31 @@ def _with_forced(judged: Assessment, scorer: Scorer) -> Assessment:
     rest = with_fixed_terms(judged.predictor) if judged.proposal.is_shrunken else judged.predictor
     if np.isin(rest.used_columns, forced).any():
         rest = simplify(substituted(rest, parts), operators)
-    terms = [
-        applied("mul", number(0.0, free=True), column(at)) for at in forced if np.ptp(X[:, at])
-    ]
-    form = Form(joined("add", [rest, *terms]))
-    slopes = form.linearised(X, problem.likelihood)[1]
+    varying = [at for at in forced if np.ptp(X[:, at])]
+    if not np.isfinite(numpy_values(rest, X)).all():
+        rest = number(0.0, free=True)
+    slopes = Form(rest).linearised(X, problem.likelihood)[1]
     if not np.any((np.ptp(slopes, axis=0) == 0) & (slopes[0] != 0)):
-        form = Form(applied("add", form.tree, number(0.0, free=True)))
-    form = form.with_parameters(refitted_linearly(form, problem.data, problem.likelihood))
+        rest = applied("add", rest, number(0.0, free=True))
+    form = _with_lines(rest, varying, problem)
+    model = fit(form, problem.data, problem.likelihood, is_final=True, traces=False)
+    own, places = (
+        form.linearised(X, problem.likelihood)[1],
+        form.count + np.arange(-len(varying), 0),
+    )
+    if len(added := confounders(model, own, places, problem.data, np.arange(X.shape[1]))):
+        form = _with_lines(form.tree, added.tolist(), problem)
     proposal = judged.proposal._replace(
         form=form, is_shrunken=False, code_length=judged.code_length
     )
-    return scorer.assess(proposal)
+    return Assessment(proposal, problem, scorer.settings._replace(max_size=MAX_FORMULA_NODES))
+
+
+def _with_lines(tree: Tree, columns: Sequence[int], problem: Problem) -> Form:
+    terms = (applied("mul", number(0.0, free=True), column(at)) for at in columns)
+    form = Form(joined("add", [tree, *terms]))
+    form = form.with_parameters(np.where(linear_parameters(form), 0.0, form.parameters))
+    return form.with_parameters(refitted_linearly(form, problem.data, problem.likelihood))
 
 
 def as_candidates(

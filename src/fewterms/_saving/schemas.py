@@ -357,6 +357,7 @@ SCHEMAS: dict[str, Schema | ClassifierSchema | FormulaSchema] = {
         _numbers("diversity", "strength"), {**_numbers("criterion", "error"), "kept": FLAG}
     ),
     "PGASelector": _selector({"generations": INTEGER}, _PRUNED),
+    "PBoostGASelector": _selector({"generations": INTEGER}, _PRUNED),
     "BolassoSelector": _selector({}, _PRUNED),
     "RandomLassoSelector": _selector({}, _PRUNED),
     "BaggedStepwiseSelector": _selector({}, _PRUNED),

@@ -34,7 +34,7 @@ from fewterms._posterior.problem import (
     Proposal,
     SearchSettings,
 )
-from fewterms._posterior.ranking import Ranking, rank
+from fewterms._posterior.ranking import Ranking, rank, rank_long
 from fewterms._posterior.scorer import Scorer, distinct
 from fewterms._posterior.snapping import is_exact
 from fewterms._running.progress import Clock
@@ -50,7 +50,6 @@ from fewterms._terms.columns import forward_selection
 # A short search, as a share of the main one, finds a model good enough to show the noise.
 _PILOT = 0.1
 _CONTENDING_FORMULAS = 3
-_FINISHED_ON_ALL_ROWS = 8
 
 _TERMS_OF_A_LAW = 3
 
@@ -241,15 +240,14 @@ def _is_same(new: Problem, old: Problem) -> bool:
 def _ranked(
     bred: list[Assessment], guesses: list[Proposal], scorer: Scorer, data: Observations
 ) -> Ranking:
-    """On a long table, only the best few are fitted to all rows, and need no shrinking."""
-    is_long = len(data.y) > JUDGED_ROWS
-    formulas = [scorer.constant(), *scorer.admitted(scorer.refitted(g, THOROUGH) for g in guesses)]
     few = _few(scorer.problem, scorer.settings)
-    lines = with_bends(few) + response_surfaces(few) + _log_linear(few)
-    for each in lines + (bred[:_FINISHED_ON_ALL_ROWS] if is_long else bred):
-        is_current = each.problem is scorer.problem
-        formulas += [each] if is_current else scorer.admitted([scorer.refitted(each.proposal)])
-    return rank(distinct(formulas), scorer, data, shrink=not is_long)
+    formulas = [few.constant(), *few.admitted(few.refitted(g, THOROUGH) for g in guesses)]
+    for each in with_bends(few) + response_surfaces(few) + _log_linear(few) + bred:
+        is_current = each.problem is few.problem
+        formulas += [each] if is_current else few.admitted([few.refitted(each.proposal)])
+    if few.problem is scorer.problem:
+        return rank(distinct(formulas), scorer, data, shrink=True)
+    return rank_long(distinct(formulas), few, scorer, data)
 
 
 def _log_linear(scorer: Scorer) -> list[Assessment]:

@@ -95,7 +95,7 @@ class GroupScorer:
         return self.assess(proposal, proposal.form.parameter_names[: self.most_varying(proposal)])
 
     def promise(self, proposal: Proposal, rows: Observations, groups: list[Observations]) -> float:
-        """A quick stand-in for its score: by least squares on these rows, or on each of their groups."""
+        """A quick stand-in for its score: by least squares on these rows, or on each group."""
         form = replace(proposal.form, tree=proposal.form.bred_tree(self.problem.likelihood))
         losses = []
         for tables in ([rows], groups):

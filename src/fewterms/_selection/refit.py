@@ -11,15 +11,16 @@ from fewterms._common.arrays import Floats, Ints
 from fewterms._common.wording import first_few
 from fewterms._diagnostics.rows import TrainingRows
 from fewterms._expression.building import joined
-from fewterms._formula import Expression
+from fewterms._expression.named import telling_names
 from fewterms._model.candidate import Candidate, Note, Weight, is_found
+from fewterms._model.confounding import confounders
 from fewterms._model.curvature import weighted_gram
 from fewterms._model.fitted import FittedModel
 from fewterms._model.form import Form
 from fewterms._model.inference import fit
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._selection.bias import Selected, after_selection, confounders
+from fewterms._selection.bias import Selected, after_selection
 from fewterms._selection.chains import Walked
 from fewterms._terms.columns import orthonormalise, standardise
 from fewterms._terms.shapes import Shape, Terms, term_names
@@ -44,9 +45,8 @@ def refit(
     """With the forced columns' confounders, and with intervals that allow for the selection."""
     encoding, names = rows.encoding, [column.name for column in rows.encoding.columns]
     (found, terms), notes = _fitted(Terms(selected.inputs, shapes), rows, likelihood), []
-    if len(
-        added := confounders(found.model, terms, selected.is_forced, rows.data, encoding.sources)
-    ):
+    forced, own = 1 + np.flatnonzero(selected.is_forced[terms.inputs]), terms.values(rows.data.X).T
+    if len(added := confounders(found.model, own, forced, rows.data, encoding.sources)):
         found, terms = _fitted(Terms(np.r_[selected.inputs, added], shapes), rows, likelihood)
         listed = first_few([names[at] for at in np.unique(encoding.sources[added])])
         text = (
@@ -78,7 +78,7 @@ def _fitted(wanted: Terms, rows: TrainingRows, likelihood: Likelihood) -> Refit:
 def sum_form(terms: Terms, coefficients: Floats, encoding: Encoding) -> Form:
     """`coefficients[predictor, term]` begin with the intercept, which has a name and so stays."""
     tree = joined("add", map(terms.weighted_sum, coefficients))
-    return Form(tree, Expression._from_tree(tree, encoding)._constant_names)
+    return Form(tree, telling_names(tree, encoding))
 
 
 def as_candidate(model: FittedModel, rows: TrainingRows) -> Candidate:

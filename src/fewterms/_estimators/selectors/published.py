@@ -24,9 +24,11 @@ from fewterms._published.ensembles.lassos import (
 )
 from fewterms._published.ensembles.searches import (
     MAX_GENERATIONS,
+    MAX_ROUNDS,
     bagged_stepwise,
     diversity,
     has_clear_gap,
+    pboostga,
     pga,
     pst2e_votes,
     strength,
@@ -363,6 +365,65 @@ class PGASelector(PrunedSelector):
     def _record(self, design: Design, votes: Votes) -> None:
         if not votes.members:
             self.generations_ = 0
+
+
+class PBoostGASelector(PGASelector):
+    """PGA whose runs take turns, each giving more weight to the rows that the one before missed.
+
+    It is a reconstruction from the paper's abstract. `EnsembleSelector` is better in practice.
+
+    Parameters
+    ----------
+    rounds : int
+        The runs in a sequence, after which the rows' weights are equal again. 1 is PGA.
+    n_estimators, generations, keep, prune_by, threshold
+        As for `PGASelector`, whose attributes it has too.
+    family, groups, always_include, max_features, random_state, n_jobs, verbose
+        As for `PST2ESelector`.
+    """
+
+    _models_row_groups = False
+
+    def __init__(
+        self,
+        *,
+        family: str = "auto",
+        n_estimators: int = 100,
+        rounds: int = 5,
+        generations: int | None = None,
+        keep: float = 1.0,
+        prune_by: str = "error",
+        threshold: str | float = "gap",
+        groups: Any = None,
+        always_include: Any = None,
+        max_features: int | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.family = family
+        self.n_estimators = n_estimators
+        self.rounds = rounds
+        self.generations = generations
+        self.keep = keep
+        self.prune_by = prune_by
+        self.threshold = threshold
+        self.groups = groups
+        self.always_include = always_include
+        self.max_features = max_features
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_count("rounds", self.rounds, most=MAX_ROUNDS)
+
+    def _grow(self, design: Design, row_groups: Ints, runner: Runner) -> Ensemble:
+        ensemble, self.generations_ = pboostga(
+            design, self.n_estimators, self.rounds, self.generations, runner
+        )
+        return ensemble
 
 
 class BolassoSelector(PrunedSelector):

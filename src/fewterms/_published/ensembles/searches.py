@@ -1,4 +1,4 @@
-"""Ensembles of searches on AIC: PST2E, bagged stepwise and the parallel genetic algorithm."""
+"""Ensembles of searches on AIC: PST2E, bagged stepwise, and the genetic algorithms."""
 
 import math
 from collections.abc import Iterator
@@ -20,6 +20,7 @@ from fewterms._published.ensembles.voting import (
     each_member,
     has_target,
     prune,
+    refit_member,
     resampled,
     screened,
 )
@@ -41,6 +42,10 @@ _SIGNIFICANT_GAP = 0.8225
 # A population of p, with a mutation rate of 1 / p, cannot settle if p is only a few.
 _LEAST_POPULATION = 10
 _PILOT_STREAMS = 1
+
+# AdaBoost.RT's usual 1 or 2 would leave a handful of rows with all the weight after a few rounds.
+_BOOSTING_POWER = 0.5
+MAX_ROUNDS = 50
 
 
 def pst2e_votes(
@@ -131,11 +136,42 @@ def pga(
     """And the number of generations: by default, half of what a population takes to converge."""
     design = screened(design)
     evolution = Evolution.of(design, runner)
-    if generations is None:
-        lengths = each_member("Pilots", partial(_pilot, evolution, runner), _PILOTS, runner)
-        generations = max(1, round(sum(lengths) / _PILOTS / 2))
+    generations = generations or _half_way(evolution, runner)
     grow = partial(_pga_member, evolution, generations, runner)
     return Ensemble(design, each_member("Members", grow, count, runner)), generations
+
+
+def pboostga(
+    design: Design, count: int, rounds: int, generations: int | None, runner: Runner
+) -> tuple[Ensemble, int]:
+    """As `pga`, but the members come in sequences, in which each reweighs the rows for the next."""
+    design = screened(design)
+    generations = generations or _half_way(Evolution.of(design, runner), runner)
+    grow = partial(_boosted_members, design, rounds, generations, runner)
+    sequences = each_member("Members", grow, -(-count // rounds), runner)
+    return Ensemble(design, [each for own in sequences for each in own][:count]), generations
+
+
+def _boosted_members(
+    design: Design, rounds: int, generations: int, runner: Runner, number: int
+) -> list[Ballot]:
+    """After AdaBoost.RT: a row is wrong if its deviance is above the member's mean."""
+    ballots, weights, alone = [], design.weights, Runner(runner.seed, n_jobs=1)
+    for member in range(number * rounds, (number + 1) * rounds):
+        weighted = design._replace(weights=weights)
+        ballots.append(_pga_member(Evolution.of(weighted, alone), generations, runner, member))
+        fitted = refit_member(weighted, tuple(ballots[-1].held.tolist()))
+        deviances = fitted.likelihood.deviances(fitted.eta, weighted.data)
+        is_wrong = deviances > np.average(deviances, weights=weights) * (1 + 1e-9)
+        if error := np.average(is_wrong, weights=weights):
+            weights = weights * np.where(is_wrong, 1.0, error**_BOOSTING_POWER)
+            weights *= design.observations / weights.sum()
+    return ballots
+
+
+def _half_way(evolution: Evolution, runner: Runner) -> int:
+    lengths = each_member("Pilots", partial(_pilot, evolution, runner), _PILOTS, runner)
+    return max(1, round(sum(lengths) / _PILOTS / 2))
 
 
 def has_clear_gap(importances: Floats, members: int) -> bool:

@@ -135,8 +135,8 @@ def screened(design: Design, distinct_share: float = 1.0) -> Design:
 def pruned_votes(ensemble: Ensemble, keep: float, prune_by: str) -> Votes:
     design, ballots = ensemble
     models = [tuple(ballot.held.tolist()) for ballot in ballots]
-    baseline = _refit(design, ())
-    losses = {model: _refit(design, model).loss for model in set(models)}
+    baseline = refit_member(design, ())
+    losses = {model: refit_member(design, model).loss for model in set(models)}
     misfits = 2 * (np.array([losses[model] for model in models]) - baseline.loss)
     widths = np.array([design.widths[ballot.held].sum() for ballot in ballots])
     widths *= design.likelihood.contrasts(design.data).shape[1]
@@ -159,7 +159,7 @@ def prune(
     return count_ballots(design, ballots, kept)._replace(member_facts=facts)
 
 
-def _refit(design: Design, terms: tuple[int, ...]) -> Optimum:
+def refit_member(design: Design, terms: tuple[int, ...]) -> Optimum:
     """On all the rows and without a penalty, so that members of any kind can be compared."""
     columns = design.columns[design.columns_of(np.array([0, *terms]))].T
     return fit_linear(columns, design.data, design.likelihood, _ENOUGH_TO_RANK)
@@ -169,7 +169,7 @@ def _unexplained(design: Design, misfits: Floats) -> Floats:
     """Each member's deviance as a share of the deviance without any selected term."""
     if rows := design.likelihood.noise_rows(design.observations):
         return np.exp(misfits / rows)
-    baseline = _refit(design, ())
+    baseline = refit_member(design, ())
     likelihood = baseline.likelihood
     if design.row_groups is None:  # The misfits are at the design's dispersion, not the baseline's.
         likelihood = design.likelihood.fitted_to(baseline.eta, design.data)

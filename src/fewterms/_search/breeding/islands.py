@@ -47,8 +47,8 @@ _CHILDREN_A_ROUND = 625
 _MIGRATIONS = (0.5, 0.8)  # as shares of the run
 _MIGRANTS = 20
 _ROUNDS_AFTER_EXACT_FIT = 6
-# A search ends once it has gained less than a nat for this share of its rounds, times R squared, and
-# its islands agree. It goes on while the residuals are so small, or so regular, as to hide a law.
+# A search ends once it has gained less than a nat for this share of its rounds, times R squared,
+# and its islands agree. It goes on while residuals are so small, or so regular, as to hide a law.
 _PATIENCE, _LEAST_PATIENCE, _GAIN, _AGREEMENT, _PRECISE = 0.33, 4, 1.0, 0.5, 3e-3
 
 _SEARCHED_ROWS = 512
