@@ -19,7 +19,7 @@ MOST_TRACED = 40  # parameters; the work grows with the fourth power of their nu
 _REFIT_STEPS, _PROJECTED_STEPS, _REFIT_DEVIANCE = 40, 12, 1e-3
 _MOST_REFITS = 24  # for one level
 _NEAR_ENOUGH = 0.01  # of the signed root of the deviance
-_FARTHEST_STRIDE = 4.0
+_FARTHEST_STRIDE, _LONGEST_FALL, _LAST_DIGITS = 4.0, 1e-3, 1e-13
 _ENDLESS = 200.0  # times a constant and its error: so far out, only rounding would end a path
 _LEVELLED_OFF = 0.02  # a stride that gains less than this share of what is lacking
 _LOOSE, _MOST_LOOSE = 0.3, 3  # a standard error as a share of its constant; such constants
@@ -91,6 +91,11 @@ def trace(refit: HeldFit, paths: Paths, targets: Floats) -> Floats:
         # Past zero there may be a mirror image of the fit, so no step leaps over it.
         ahead = np.where(near < zeros, np.minimum(ahead, zeros), ahead)
         between = near + np.clip(lacking / (high - low), 0.3, 0.95) * (far - near)
+        # From a constant that has run off, the way back toward zero may be level for many decades.
+        left = zeros - near
+        least = np.maximum(zeros - far, _LONGEST_FALL**2 * left)
+        is_falling = (far <= zeros) & (left > 10 * least) & (low < target / 2) & (tries > 1)
+        between = np.where(is_falling, zeros - np.sqrt(left * least), between)
         # If the profile does not lead up to the point outside, that refit may have been stuck.
         is_retried = ~is_open & is_stale & (lacking * stride > 2 * (far - near))
         distance = np.select([is_open, is_retried], [np.minimum(ahead, rooms), far], between)
@@ -120,7 +125,10 @@ def trace(refit: HeldFit, paths: Paths, targets: Floats) -> Floats:
             & (near != zeros)
             & (gain < _LEVELLED_OFF * lacking)
         )
-        stalls, tries = np.where(is_live, has_stalled * (stalls + 1), stalls), tries + is_live
+        stalls, tries = (
+            np.where(is_live, has_stalled * (stalls + 1), stalls),
+            tries + (is_live & ~is_retried),
+        )
         is_cliff = far - near < _NEAR_ENOUGH * np.minimum(near, np.abs(origins + signs * near))
         is_cliff = (is_cliff & is_retried) | (is_past & np.isinf(high) & (near == zeros))
         is_done = is_there | (is_live & ((tries >= _MOST_REFITS) | is_cliff))
@@ -131,7 +139,9 @@ def trace(refit: HeldFit, paths: Paths, targets: Floats) -> Floats:
         goes_on = is_done & (is_there | (high < targets[:, -1]) | np.isinf(far))
         levels += is_done
         tries[goes_on], far[goes_on] = 0, np.inf
-    return reaches
+    # Nearer to zero than this, a limit is lost in the rounding of its distance.
+    is_lost = np.abs(reaches / zeros[:, None] - 1) < _LAST_DIGITS
+    return np.where(is_lost, zeros[:, None], reaches)
 
 
 class Peak(NamedTuple):

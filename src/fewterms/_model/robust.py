@@ -102,8 +102,10 @@ def allow_for_noise(
     # Rows that are sorted by their target have residuals in order, whatever the noise.
     # And where replicates stand side by side, their test has already compared the neighbours.
     is_series = np.ptp(np.sign(np.diff(data.y))) == 2 and np.mean(np.diff(settings) == 0) < 1 / 3
-    if scatter is None and is_series and (data.weights == 1).all():
-        return _serial(rows, residuals), None
+    serial = _serial(rows, residuals) if is_series and (data.weights == 1).all() else None
+    # Each passes for the other, so of two, the one with the larger errors is taken.
+    if serial and not (uneven and uneven.meat.trace() > serial.meat.trace()):
+        return serial, scatter
     return uneven, scatter
 
 
