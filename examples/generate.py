@@ -75,10 +75,66 @@ def wires_table() -> pd.DataFrame:
     )
 
 
-def patients_table() -> pd.DataFrame:
-    """180 patients. Relapse depends on the marker, on smoking and a little on age; not on sex."""
-    rng = np.random.default_rng(2)
-    rows = 180
+def plate_table() -> pd.DataFrame:
+    """12 compounds in duplicate: 100 / (1 + dose / ic50). Two are inactive, and two very weak."""
+    rng, doses = np.random.default_rng(9), np.geomspace(1, 10_000, 9).round().repeat(2)
+    ic50 = np.array([12, 40, 1e9, 300, 25, 2e4, 150, 800, 1e9, 60, 3e4, 90]).repeat(len(doses))
+    table = pd.DataFrame({"compound": [f"C{n:02}" for n in range(1, 13) for _ in doses]})
+    table["dose"] = np.tile(doses, 12)
+    return table.assign(activity=rng.normal(100 / (1 + table["dose"] / ic50), 4).round(1))
+
+
+def elisa_tables() -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Standards, and three diluted samples of 120, 900 and 4,000 pg/mL, all in triplicate."""
+    rng = np.random.default_rng(10)
+    standards = np.repeat([0, 7.8, 15.6, 31.2, 62.5, 125, 250, 500, 1000], 3)
+    dilutions = np.repeat([2, 10, 10], 3)
+    mean = 3.1 - 3.05 / (1 + (np.r_[standards, np.repeat([60, 90, 400], 3)] / 300) ** 1.1)
+    od = rng.normal(mean, np.hypot(0.006, 0.03 * mean)).round(3)
+    samples = {"sample": np.repeat(["S1", "S2", "S3"], 3), "dilution": dilutions, "OD": od[-9:]}
+    return pd.DataFrame({"conc": standards, "OD": od[:-9]}), pd.DataFrame(samples)
+
+
+def shift_table() -> pd.DataFrame:
+    """Two data sets side by side: 100 * dose / (dose + ec50), with an EC50 of 10 and of 40."""
+    dose = np.geomspace(0.3, 3000, 9).round(1).repeat(3)
+    control, treated = np.random.default_rng(11).normal(100 * dose / (dose + np.c_[[10, 40]]), 4)
+    return pd.DataFrame({"dose": dose, "Control": control.round(1), "Treated": treated.round(1)})
+
+
+def toxicity_table() -> pd.DataFrame:
+    """Deaths among 40 at each dose, with an LD50 of 8 and a slope of 2.5."""
+    dose = np.array([1, 2, 4, 8, 16, 32])
+    dead = np.random.default_rng(12).binomial(40, 1 / (1 + (8 / dose) ** 2.5))
+    return pd.DataFrame({"dose": dose, "total": 40, "dead": dead})
+
+
+def methods_table() -> pd.DataFrame:
+    """40 samples by two methods that agree, each with errors of 1.5."""
+    rng = np.random.default_rng(13)
+    old, new = rng.normal(rng.uniform(5, 20, 40), 1.5, (2, 40)).round(1)
+    return pd.DataFrame({"old": old, "old_sd": 1.5, "new": new, "new_sd": 1.5})
+
+
+def surface_table() -> pd.DataFrame:
+    """A central composite design, whose yield is highest at 34 minutes and 156 degrees."""
+    a, b = np.array(
+        [[-1, -1, 1, 1, -1.4, 1.4, 0, 0, *[0] * 5], [-1, 1, -1, 1, 0, 0, -1.4, 1.4, *[0] * 5]]
+    )
+    mean = 80 - 3 * (a - 0.4) ** 2 - 2 * (b - 0.3) ** 2
+    product = np.random.default_rng(14).normal(mean, 0.3).round(1)
+    return pd.DataFrame({"minutes": 30 + 10 * a, "degrees": 150 + 20 * b, "yield": product})
+
+
+def with_blanks(table: pd.DataFrame, column: str, is_spared: pd.Series) -> pd.DataFrame:
+    """As in a clinic, which tests nearly all of the sick but only some of the others."""
+    is_blank = np.random.default_rng(15).random(len(table)) < np.where(is_spared, 0.3, 0.05)
+    return table.assign(**{column: table[column].mask(is_blank)})
+
+
+def patients_table(seed: int = 2, rows: int = 180) -> pd.DataFrame:
+    """Relapse depends on the marker, on smoking and a little on age; not on sex."""
+    rng = np.random.default_rng(seed)
     table = pd.DataFrame(
         {
             "patient_id": np.arange(1001, 1001 + rows),
@@ -99,9 +155,9 @@ def patients_table() -> pd.DataFrame:
     return table.assign(relapse=np.where(relapsed, "yes", "no"))
 
 
-def trial_table() -> pd.DataFrame:
+def trial_table(seed: int) -> pd.DataFrame:
     """300 patients. The hazard is exp(0.04*age) * crp**0.6, and half of that on the new drug."""
-    rng = np.random.default_rng(4)
+    rng = np.random.default_rng(seed)
     rows = 300
     table = pd.DataFrame(
         {
@@ -150,11 +206,24 @@ def plant_workbook() -> openpyxl.Workbook:
 
 def main(folder: Path) -> None:
     lab_table().to_csv(folder / "lab.csv", index=False, float_format="%.4g", lineterminator="\n")
-    patients_table().to_csv(folder / "patients.csv", index=False, lineterminator="\n")
-    trial_table().to_csv(folder / "trial.csv", index=False, lineterminator="\n")
-    names = "standards", "unknowns", "subjects", "enzyme", "wires"
-    tables = *assay_tables(), subjects_table(), enzyme_table(), wires_table()
-    for name, table in zip(names, tables, strict=True):
+    clinic, trial = patients_table(16, 300), trial_table(17)
+    tables = {
+        "patients": patients_table(),
+        "clinic": with_blanks(clinic, "marker", clinic["relapse"] == "no"),
+        "trial": trial_table(4),
+        "first_trial": with_blanks(trial, "crp", trial["status"] == "alive"),
+        **dict(zip(("standards", "unknowns"), assay_tables(), strict=True)),
+        **dict(zip(("elisa", "elisa_samples"), elisa_tables(), strict=True)),
+        "plate": plate_table(),
+        "shift": shift_table(),
+        "toxicity": toxicity_table(),
+        "methods": methods_table(),
+        "surface": surface_table(),
+        "subjects": subjects_table(),
+        "enzyme": enzyme_table(),
+        "wires": wires_table(),
+    }
+    for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
     plant_workbook().save(folder / "plant.xlsx")
 

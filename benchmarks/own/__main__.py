@@ -4,15 +4,12 @@ import argparse
 import warnings
 from pathlib import Path
 
-from benchmarks.own import accuracy, coverage, timing
+from benchmarks.own import accuracy
 
 PARTS = {
     "nist": lambda given, seeds: accuracy.nist(given.nist, seeds),
     "peaks": lambda given, seeds: accuracy.peaks(seeds),
     "doses": lambda given, seeds: accuracy.doses(seeds),
-    "coverage": lambda given, seeds: coverage.curves(seeds),
-    "groups": lambda given, seeds: coverage.groups(seeds),
-    "time": lambda given, seeds: timing.fits(seeds),
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from tests.cli.commands import QUICK_FIT, SMALL_SEARCH, noise, output, prose, record, run, write
+from tests.conftest import ROOT
 
 
 def counts():
@@ -114,3 +115,12 @@ def test_a_cohort_with_blanks_is_fitted_predicted_and_evaluated():
         np.mean((rows.prediction - (rows.ill == "no")) ** 2)
     )
     assert Path("f.png").stat().st_size > 1000
+
+
+def test_details_wait_behind_a_flag_and_a_fold_and_pictures_lead_the_page():
+    words = "fit", ROOT / "examples/trial.csv", "-t", "months", "--event", "status", *QUICK_FIT
+    assert "\nAlternatives\n" in output(*words, "--details")
+    brief = output(*words, "--strata", "arm", "--report", "page.html")
+    assert "\nAlternatives\n" not in brief and "--details adds:" in brief
+    page = Path("page.html").read_text("utf-8")
+    assert page.index("<img") < page.index("<table") < page.index("<summary><h2>Alternatives")

@@ -1,6 +1,5 @@
 """The tutorials' commands run as they are written, and find what the tables were made from."""
 
-import io
 import re
 import runpy
 import shlex
@@ -59,7 +58,8 @@ def test_patients():
 
 
 def test_survival():
-    summary, _ = follow("tutorials/survival")
+    summary, scores, _ = follow("tutorials/survival")
+    assert "imputed" in summary and float(re.search(r"concordance +(\S+)", scores)[1]) > 0.68
     assert "beats the mean" in summary
     assert all(name in fewterms.load("trial.json").formula_ for name in ("arm", "age", "crp"))
     curves = pd.read_csv("survival.csv")
@@ -68,7 +68,9 @@ def test_survival():
 
 
 def test_risk_score():
-    summary, *_ = follow("guides/risk-score")
+    summary, *_, scores = follow("guides/risk-score")
+    assert "imputed" in summary and "Fitted on 300 rows" in summary
+    assert float(re.search(r"auc +(\S+)", scores)[1]) > 0.8
     assert "current against never" in summary
     assert "What the total means" in Path("relapse.html").read_text("utf-8")
     risks = pd.read_csv("risks.csv")
@@ -76,10 +78,29 @@ def test_risk_score():
 
 
 def test_calibration_curve():
-    _, unknowns = follow("guides/calibration-curve")
-    *found, beyond = pd.read_csv(io.StringIO(unknowns)).itertuples()
+    follow("guides/calibration-curve")
+    *found, beyond = pd.read_csv("found.csv").itertuples()
     assert all(row.lower < x < row.upper for row, x in zip(found, (3, 9, 20, 75), strict=True))
     assert "outside the curve's range" in beyond.flag
+
+
+def test_lab_jobs():
+    _, elisa, _, shift, toxicity, methods, surface = map(prose, follow("guides/lab-jobs"))
+
+    def covers(text, name, truth):
+        low, high = re.search(rf" {name} \S+ \S+ (\S+) to (\S+)", text).groups()
+        return float(low) < truth < float(high)
+
+    plate = pd.read_csv("potencies.csv", index_col="compound")
+    assert plate.index[plate.status == "flat"].tolist() == ["C03", "C09"]
+    assert plate.index[plate.status == "incomplete"].tolist() == ["C06", "C11"]
+    known = [12, 40, 300, 25, 150, 800, 60, 90]
+    assert plate.ec50[plate.status == "ok"].tolist() == pytest.approx(known, rel=0.15)
+    assert pd.read_csv("found.csv").conc.tolist() == pytest.approx([120, 900, 4000], rel=0.1)
+    assert "the detection limit" in elisa and "<text" in Path("shift.svg").read_text("utf-8")
+    assert covers(shift, "shift", 4) and covers(toxicity, "ld50", 8) and covers(methods, "slope", 1)
+    best = re.search(r"at minutes = (\S+) .* degrees = (\S+) ", surface).groups()
+    assert list(map(float, best)) == pytest.approx([34, 156], abs=1.5)
 
 
 def test_many_subjects():

@@ -173,3 +173,51 @@ def test_a_saved_model_holds_no_label_that_it_does_not_read(rng, tmp_path):
     fewterms.save(model, tmp_path / "model.json")
     assert "person" not in (tmp_path / "model.json").read_text()
     assert np.array_equal(fewterms.load(tmp_path / "model.json").predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("route", ["formula", "selector"])
+def test_strata_are_those_of_r(route, tmp_path):
+    X = TRIAL[["age"]].assign(log_crp=np.log(TRIAL.crp))
+    given = {"censored": TRIAL.status != "dead", "strata": TRIAL.arm}
+    model = {
+        "formula": FormulaRegressor("exp(b_age*age + b_log_crp*log_crp)", family="cox"),
+        "selector": EnsembleSelector(family="cox", always_include=list(X)),
+    }[route].fit(X, TRIAL.months, **given)
+    fewterms.save(model, tmp_path / "model.json")
+    model = fewterms.load(tmp_path / "model.json")
+    found = np.array([model.derive(f"b_{name}")[:2] for name in X])
+    assert found.ravel() == pytest.approx(
+        [0.03884813, 0.005530432, 0.50691116, 0.07300012], rel=1e-3
+    )
+    assert model.score(X, TRIAL.months, **given) == pytest.approx(0.6967893, rel=1e-5)
+    survival = model.predict_survival(X[:3], [12, 24], strata=TRIAL.arm[:3]).ravel()
+    assert survival == pytest.approx(
+        [0.76165, 0.545917, 0.899331, 0.789872, 0.898247, 0.787759], rel=1e-3
+    )
+
+
+def test_a_search_is_not_misled_by_what_only_tells_the_strata_apart(rng):
+    strata = np.arange(400) % 2
+    X = pd.DataFrame({"x": rng.normal(size=400), "z": rng.normal(3 * strata)})
+    times = rng.exponential(np.exp(-X.x - 2 * strata))
+    model = SymbolicRegressor(family="cox", **QUICK).fit(X, times, strata=strata)
+    assert model.feature_importances_[0] > 0.95
+
+
+def test_a_stratum_without_events_and_an_unknown_one_are_named():
+    X, censored = TRIAL[["age"]], (TRIAL.status != "dead") | (TRIAL.sex == "male")
+    model = FormulaRegressor("exp(b*age)", family="cox")
+    model.fit(X, TRIAL.months, censored=censored, strata=TRIAL.sex)
+    assert any("male" in note and "event" in note for note in model.notes_)
+    with pytest.raises(ValueError, match="other"):
+        model.predict_survival(X[:1], [12], strata=["other"])
+    with pytest.raises(ValueError, match="limit is 500"):
+        model.fit(pd.concat([X] * 4), np.tile(TRIAL.months, 4), strata=np.arange(1200) // 2)
+
+
+def test_a_report_takes_trials():
+    table = pd.read_csv(ROOT / "examples/toxicity.csv")
+    X, given = table[["dose"]], {"trials": table.total}
+    model = FormulaRegressor("1/(1 + (ld50/dose)^slope)").fit(X, table.dead, **given)
+    record = json.loads(fewterms.report(model, X, table.dead, **given).to_json())
+    assert record["rows_used"] == 240 and record["validation"]["auc"] > 0.9

@@ -32,6 +32,9 @@ def grown(rng, depth, leaves, functions):
         return rng.choice(leaves)
     if rng.random() < 0.5:
         left, right = (grown(rng, depth - 1, leaves, functions) for _ in "lr")
+        if rng.random() < 0.1:  # The sides never tie, and in Python too a NaN stays one.
+            sign = rng.choice(["<", ">", "<=", ">="])
+            return f"(({left} {sign} 0.137 + {right}) + 0*({left} - {right}))"
         return f"({left} {rng.choice('+-*/^')} {right})"
     known = rng.choice([{"exp": "a", "sqrt": "a", "max": "ab"}, functions, CURVE_ARGUMENTS])
     name = rng.choice(list(known))
@@ -107,7 +110,7 @@ def test_a_fit_gives_a_message_or_a_formula_that_is_the_model(tmp_path):
 
 def test_scrambled_templates_are_read_or_refused_with_a_message():
     rng, reader, read = random.Random(2), FormulaReader(learn_encoding(X, list(X), {"g"})), 0
-    pieces = [*"()()+*/^,[]`xhagf2 ", "f(", "k(", "x)", "h)", "exp(", "hill(", "1e999"]
+    pieces = [*"()()+*/^<>=,[]`xhagf2 ", "f(", "k(", "x)", "h)", "exp(", "hill(", "1e999"]
     for _ in range(3000):
         parts = re.findall(r"\w+|\W", grown(rng, 2, ["x", "h", "a"], {"f": "a", "k": "ab"}))
         for _ in range(rng.randrange(3)):

@@ -5,9 +5,13 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy.optimize import curve_fit
+from sklearn.base import clone
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
 
 from benchmarks.claims.designs import DESIGNS
 from fewterms import EnsembleSelector, FormulaRegressor, SymbolicClassifier, SymbolicRegressor
+from tests.conftest import ROOT
 
 QUICK = {"generations": 15, "random_state": 0}
 
@@ -147,3 +151,52 @@ def test_a_given_formula_obeys_constraints(rng):
     x = np.linspace(0, 3, 30)
     model = fit("quadratic(x)", {"x": x}, rng.normal(4 * x - x**2, 0.2), monotonic_cst={"x": 1})
     assert np.diff(model.predict(pd.DataFrame({"x": x}))).min() >= 0
+
+
+def test_a_search_adjusts_a_forced_column_for_its_confounders(rng):
+    table = DESIGNS["confounded"](rng, 0.0)
+    model = SymbolicRegressor(always_include=["x"], generations=10, random_state=0)
+    found = model.fit(table.X, table.y).constants_.loc["b_x"]
+    low, high = table.oracle()
+    assert [found.lower, found.upper] == pytest.approx([low, high], abs=(high - low) / 5)
+    assert not any("required" in note for note in model.notes_)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_steep_response_surface_is_found_whatever_it_does_beyond_the_design(seed):
+    X = pd.read_csv(ROOT / "examples/surface.csv").drop(columns="yield")
+    mean = 80 - 0.03 * (X.minutes - 34) ** 2 - 0.005 * (X.degrees - 156) ** 2
+    model = SymbolicRegressor(random_state=0).fit(X, np.random.default_rng(seed).normal(mean, 0.3))
+    assert model.found_ and model.predict(X) == pytest.approx(mean, abs=0.6)
+
+
+@pytest.mark.parametrize("model", [SymbolicRegressor(generations=10), EnsembleSelector()])
+def test_a_faint_line_in_a_long_table_is_found_as_by_a_plain_test(rng, model):
+    x, noise = np.linalg.qr(np.c_[np.ones(900), rng.normal(size=(900, 2))])[0].T[1:]
+    model = clone(model).set_params(random_state=0)
+    found = [model.fit(x[:, None], noise + t / 30 * x).found_ for t in (1.8, 2.4)]
+    assert found == [False, True]
+
+
+def test_a_long_table_without_a_law_has_the_reference_in_its_average(rng):
+    X = rng.normal(size=(7000, 6))
+    mean = np.sin(X @ rng.normal(0, 0.6, (6, 8))).sum(axis=1)
+    model = SymbolicRegressor(generations=5, random_state=0)
+    model.fit(X[:5000], rng.normal(mean[:5000], 0.5))
+    own, average = (
+        np.std(f(X[5000:]) - mean[5000:]) for f in (model.predict, model.predict_average)
+    )
+    assert average < 0.85 * own < 0.85 * mean.std() and not model.candidates_["shrunken"].any()
+
+
+def test_the_average_follows_a_signal_that_hundreds_of_columns_share(rng):
+    factors = rng.normal(size=(400, 1))
+    X, y = rng.normal(0.35 * factors, 1, (400, 1000)), rng.normal(factors[:, 0], 0.5)
+    model = EnsembleSelector(refit="averaged", random_state=0).fit(X[:60], y[:60])
+    assert np.var(model.predict(X[60:]) - y[60:]) < 0.4 * y.var()
+
+
+def test_an_empty_selection_does_not_fail_a_pipeline(rng):
+    X, y = rng.normal(size=(60, 20)), rng.normal(size=60)
+    pipeline = make_pipeline(EnsembleSelector(random_state=0), LinearRegression()).fit(X, y)
+    assert not pipeline[0].found_ and pipeline.predict(X) == pytest.approx(np.full(60, y.mean()))

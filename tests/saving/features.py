@@ -48,6 +48,9 @@ def fitted_models():
         "by": search(by="plate").fit(X, y),
         "template": search(template="a + f(x)", target_range=(0, None)).fit(X, y),
         "units": search(units={"x": "s"}, target_units="m").fit(X, y),
+        "strata": FormulaRegressor("exp(b*x)", family="cox").fit(X, times, strata=X.plate),
+        "each": FormulaRegressor("a*x^b", each="plate", random_state=0).fit(X, y),
+        "step": FormulaRegressor("a + b*(x > c)", random_state=0).fit(X, y),
         "selected_cox": select(family="cox").fit(X, times, censored=is_cut),
         "selected_classes": select(refit="averaged").fit(X, labels),
     }
@@ -55,6 +58,9 @@ def fitted_models():
 
 def answers(model, X):
     """What a user can get from a model, as lists of numbers."""
+    if hasattr(model, "curves_"):
+        curves = model.curves_.drop(columns="status").to_numpy(float)
+        return {"curves": curves.tolist(), "interval": np.array(model.predict_interval(X)).tolist()}
     found = {"importances": model.feature_importances_}
     if isinstance(model, EnsembleSelector):
         refits = {"ordinary": model.model_, "averaged": model.averaged_model_ or model.model_}
@@ -69,7 +75,8 @@ def answers(model, X):
         if isinstance(model, SymbolicRegressor):
             found |= {"average": model.predict_average(X), "wild": np.flatnonzero(model.outliers_)}
         if model.family_ == "cox":
-            found["survival"] = model.predict_survival_interval(X, [0.1, 0.5])
+            strata = X.plate if isinstance(model, FormulaRegressor) else None
+            found["survival"] = model.predict_survival_interval(X, [0.1, 0.5], strata=strata)
     return {key: np.asarray(value, dtype=float).tolist() for key, value in found.items()}
 
 

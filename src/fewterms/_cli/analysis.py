@@ -45,6 +45,7 @@ _FOUND_ON_ALL_ROWS = (
     "fold. Its form was found on all rows, so new rows may do a little worse."
 )
 _EXCLUSIONS = [("folds", "no_validate"), ("columns", "formula"), ("columns", "template")]
+_EXCLUSIONS += [("details", "json")]
 _EXCLUSIONS += [(name, "each") for name in ("folds", "export", "standards", "groups")]
 _FEWEST_ROWS_TO_VALIDATE = 6
 _MOST_ROWS_TO_VALIDATE = 2_000
@@ -216,7 +217,7 @@ def _print(account: Account, exports: dict[str, str], arguments: Namespace) -> N
         return
     if exports:
         match_data_encoding()
-    print(as_text(account), flush=True)
+    print(as_text(account, details=arguments.details), flush=True)
     for name, text in exports.items():  # Not indented, so that it can be pasted.
         print(f"\nAs {name}:")
         print_data(text.rstrip("\n") + "\n")

@@ -416,6 +416,7 @@ def _add_run(parser: Parser) -> None:
     add("--figure", "FILE", "write the plot of the fit, as PDF, SVG or PNG")
     add("--band", "KIND", "of that plot: prediction (the default) or confidence", choices=_BANDS)
     add("--json", None, "print JSON instead of the summary")
+    add("--details", None, "also print the alternatives, the importances and the baseline")
     add("--quiet -q", None, "show no progress bar")
 
 

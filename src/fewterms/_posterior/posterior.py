@@ -16,7 +16,7 @@ from fewterms._common.arrays import Floats
 from fewterms._model.average import Average, winsorised_moments
 from fewterms._model.divergence import Divergence
 from fewterms._posterior.assessment import TEMPERATURE, Assessment
-from fewterms._posterior.problem import LINEAR_ORIGIN, Problem
+from fewterms._posterior.problem import LINEAR_ORIGIN, SURFACE_ORIGIN, Problem
 from fewterms._posterior.reference import Reference
 
 # What a node must save, in nats on as many new rows as there are: a shrunken term then gets in at
@@ -51,6 +51,7 @@ class Posterior:
         """By how many nats each is established, after what it would lose against the average.
 
         If anything is found, a straight line is the default shape, and pays only for its column.
+        A designed experiment asks for its surface, whatever that does beyond the design.
         """
         rival, leads = np.logaddexp(self._evidences[0], self._rival), {}
         for each in self.formulas[1:]:
@@ -61,7 +62,8 @@ class Posterior:
                 and self.log_odds_of_nothing < 0
             ):
                 lead += each.code_length - np.log(self.problem.n_columns)
-            if lead > 0 and lead > (loss := self.loss(each)):
+            is_designed = each.proposal.origin is SURFACE_ORIGIN
+            if lead > 0 and lead > (loss := 0.0 if is_designed else self.loss(each)):
                 leads[each] = lead - loss
         return leads
 

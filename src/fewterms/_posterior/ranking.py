@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
-from fewterms._common.limits import MAX_FORMULA_NODES
 from fewterms._expression.building import applied, column, joined, number, substituted
 from fewterms._expression.simplify import simplify
 from fewterms._expression.tree import Tree
@@ -17,7 +16,7 @@ from fewterms._model.candidate import Candidate, is_found, stands_out, typical_p
 from fewterms._model.confounding import confounders
 from fewterms._model.evidence import TIED
 from fewterms._model.fitting import QUICK, THOROUGH
-from fewterms._model.form import Form, linear_parameters, with_fixed_terms
+from fewterms._model.form import Form, linear_parameters, rounded, with_fixed_terms
 from fewterms._model.inference import fit, refitted_linearly, unshrunken
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import for_evidence
@@ -32,6 +31,8 @@ from fewterms._posterior.snapping import finalised
 
 _LISTED, _FINISHED_ON_ALL_ROWS = 7, 8
 _TIED_STANDARD_ERRORS = 2.0
+_BEYOND_DOUBT = 1e-6  # a p-value with which a runner-up replaces a winner that fails its test
+_ROUNDING = 0.05  # of the noise
 
 
 class Ranking(NamedTuple):
@@ -75,7 +76,7 @@ def rank_long(
     def on_all_rows(each: Assessment) -> Proposal:
         if not each.proposal.is_shrunken:
             return scorer.refitted(each.proposal, THOROUGH if each.proposal.guess else QUICK)
-        form = each.form.with_tree(with_fixed_terms(each.form.tree))
+        form = each.form.with_tree(with_fixed_terms(_short(each).tree))
         form = form.with_parameters(refitted_linearly(form, problem.data, problem.likelihood))
         return each.proposal._replace(form=form, is_shrunken=False, code_length=each.code_length)
 
@@ -124,8 +125,10 @@ def _finished(choice: _Choice, scorer: Scorer, data: Observations, sources: Ints
     if is_tested and not candidates[0].is_found and not candidates[0].guess:
         searched = problem.n_columns * settings.comparisons
         share = problem.data.count / for_evidence(data, problem.likelihood).count
+        has_signal = not listed[0].is_constant and candidates[0].model.allows_for != "serial"
         candidates.sort(
             key=lambda each: (
+                not (has_signal and each.model.p_value < _BEYOND_DOUBT and not each.objection),
                 not _is_clear_line(each, searched, share),
                 len(each.model.tree.used_columns) > 0,
             )
@@ -144,17 +147,25 @@ def _is_clear_line(each: Candidate, searched: int, share: float) -> bool:
     )
 
 
+class _Forced(Assessment):
+    """It has passed its checks, and straight terms do not blow up."""
+
+    _flaw = ""
+
+
 def _with_forced(judged: Assessment, scorer: Scorer) -> Assessment:
     """With each forced column in a straight term of its own, and nowhere else.
 
     It is then unshrunken, and adjusted for the columns that would confound a forced one.
     """
-    if judged.proposal.guess:
+    if judged.proposal.guess or judged.objection:
         return judged
     problem, forced, operators = scorer.problem, scorer.settings.forced, scorer.settings.operators
     X, middle = problem.data.X, problem.data.median_row
     parts = [number(middle[at]) if at in forced else column(at) for at in range(X.shape[1])]
-    rest = with_fixed_terms(judged.predictor) if judged.proposal.is_shrunken else judged.predictor
+    rest = judged.predictor
+    if judged.proposal.is_shrunken:
+        rest = with_fixed_terms(_short(judged).predictor_tree(problem.likelihood))
     if np.isin(rest.used_columns, forced).any():
         rest = simplify(substituted(rest, parts), operators)
     varying = [at for at in forced if np.ptp(X[:, at])]
@@ -174,7 +185,14 @@ def _with_forced(judged: Assessment, scorer: Scorer) -> Assessment:
     proposal = judged.proposal._replace(
         form=form, is_shrunken=False, code_length=judged.code_length
     )
-    return Assessment(proposal, problem, scorer.settings._replace(max_size=MAX_FORMULA_NODES))
+    return _Forced(proposal, problem, scorer.settings)
+
+
+def _short(judged: Assessment) -> Form:
+    """With few digits, before its bends become fixed numbers."""
+    form, problem = judged.form, judged.problem
+    slopes = form.linearised(problem.data.X, problem.likelihood)[1]
+    return rounded(form, slopes, _ROUNDING * judged.loss**0.5 * problem.null_information**-0.5, 2)
 
 
 def _with_lines(tree: Tree, columns: Sequence[int], problem: Problem) -> Form:

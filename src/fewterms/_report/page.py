@@ -30,8 +30,10 @@ from fewterms._summary.content import (
     Equation,
     Figures,
     Plot,
+    Section,
     filled_columns,
 )
+from fewterms._summary.held_out import HELD_OUT
 from fewterms._summary.reporters.curves import small_multiples_size
 
 _PLOTS: dict[str, Callable[..., object]] = {
@@ -75,11 +77,17 @@ def as_html(account: Account, source: str, command: str) -> str:
     )
     return environment.get_template("report.html").render(
         account=account,
+        sections=sorted(account.sections, key=_place),
         source=source,
         command=command,
         version=__version__,
         max_rows=MOST_ROWS_OF_A_PAGE,
     )
+
+
+def _place(section: Section) -> tuple[bool, ...]:
+    """Pictures come first, and among them those of the answer."""
+    return section.is_detail, not section.plots, bool(section.plots) and section.title == HELD_OUT
 
 
 def _typeset(value: Equation | Expression | Figures | str) -> str:

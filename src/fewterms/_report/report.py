@@ -1,8 +1,10 @@
 """The command line's account of a model, for a script or a notebook."""
 
 import html
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -43,8 +45,8 @@ class Report:
         return as_json(self._account.record)
 
     def save(self, path: str | Path) -> None:
-        """As JSON or as text if the name ends in .json or .txt, and otherwise as a page."""
-        writers = {".json": self.to_json, ".txt": self.__repr__}
+        """As JSON or as text with all details if the name ends in .json or .txt, else as a page."""
+        writers = {".json": self.to_json, ".txt": partial(as_text, self._account, details=True)}
         write_atomically(
             Path(path).expanduser(), writers.get(Path(path).suffix.lower(), self._page)()
         )
@@ -64,7 +66,9 @@ def report(
     row_groups: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
     censored: ArrayLike | None = None,
+    trials: ArrayLike | None = None,
     strata: ArrayLike | None = None,
+    sigma_x: Mapping[str, ArrayLike] | None = None,
     folds: int | None = None,
     level: float = 0.9,
 ) -> Report:
@@ -82,7 +86,9 @@ def report(
     frame = pd.DataFrame(plain_table(X)).infer_objects()
     frame = frame if "feature_names_in_" in vars(model) else frame.set_axis(names, axis=1)
     classes = model._classes if isinstance(model, GivesAnswers) else ()
-    rows = check_scored_rows(model._likelihood, y, len(frame), classes, None, exposure, censored)
+    rows = check_scored_rows(
+        model._likelihood, y, len(frame), classes, None, exposure, censored, trials
+    )
     groups = None if row_groups is None else pd.factorize(np.asarray(row_groups))[0]
     sample = Sample(
         frame,
@@ -92,11 +98,26 @@ def report(
         rows.exposure,
         rows.censored,
         classes if len(classes) > 2 else (),
+        sigma_x=None
+        if sigma_x is None
+        else pd.DataFrame({k: np.broadcast_to(v, len(frame)) for k, v in sigma_x.items()}),
         strata=None if strata is None else np.array(check_strata(strata, len(frame))),
     )
+    if trials is not None:
+        sample = sample.by_trial(rows.y * rows.weights, rows.weights)
     statuses = tuple(ColumnStatus(each, "input", "") for each in names)
     dataset = Dataset(
-        name, frame, rows.y, sample.sigma, groups, np.arange(len(frame)), {}, statuses, (), (), ()
+        name,
+        sample.X,
+        sample.y,
+        sample.sigma,
+        sample.groups,
+        np.arange(len(sample.y)),
+        {},
+        statuses,
+        (),
+        (),
+        (),
     )
     gives = (
         f"P({name} = {list(classes)[1]})"

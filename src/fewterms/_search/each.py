@@ -44,6 +44,7 @@ from fewterms._search.given import OwnForm
 _ROWS_A_BATCH, _CURVES_IN_TURN = 8192, 16
 _WORTH_PROCESSES = 3  # batches, since each process takes a second to start
 _POOR_FIT = 0.002  # the share of good curves that are taken for poor ones
+_LAST_STEP = 0.4  # of a curve's whole change
 _FAILURES = (ValueError, ArithmeticError)  # NumPy's LinAlgError is a ValueError
 
 
@@ -180,7 +181,17 @@ def _status(candidate: Candidate, fit: Untraced) -> str:
     is_inner = ~linear_parameters(model.form.with_tree(model.form.predictor_tree(model.likelihood)))
     # A curve that turns between two doses lacks only a limit on how sharply.
     is_sharp = is_open.sum() == 1 and is_inner[is_open].all() and is_inner.sum() > 1
-    return INCOMPLETE if is_open.any() and not is_sharp else OK
+    is_climbing = is_inner.sum() > 1 and not is_inner.all() and _ends_steeply(model, fit)
+    return INCOMPLETE if (is_open.any() and not is_sharp) or is_climbing else OK
+
+
+def _ends_steeply(model: FittedModel, fit: Untraced) -> bool:
+    """Whether a curve that only rises or falls has nothing but its last setting for a plateau."""
+    if len(used := model.tree.used_columns) != 1:
+        return False
+    rows = np.unique(fit.peak.data.X[:, used[0]], return_index=True)[1]
+    steps = np.diff(model.likelihood.mean(fit.solution.eta[rows]))
+    return bool(steps.min() * steps.max() >= 0 and abs(steps[-1]) > _LAST_STEP * abs(steps.sum()))
 
 
 def _fits_poorly(model: FittedModel, eta: Floats, data: Observations) -> bool:

@@ -49,7 +49,7 @@ def build_account(analysis: Analysis, export: Callable[[str], str]) -> Account:
         _valid_range(model),
         own.is_exported and _exports(export, own.short if len(outputs_of(model)) == 1 else None),
         Section("Left out", left_out),
-        Section("Columns", table=columns, page_only=True),
+        Section("Columns", table=columns, page_only=True, is_detail=True),
     ]
     return replace(
         own,
@@ -102,7 +102,7 @@ def _exports(export: Callable[[str], str], short: Expression | None) -> Section:
             text = str(error)
         listings[_FORMAT_TITLES.get(format, format.title())] = text
     sentence = "The LaTeX has the short form. All the others have the constants at full precision."
-    return Section("Use the formula", [sentence], listings=listings, page_only=True)
+    return Section("Use the formula", [sentence], listings=listings, page_only=True, is_detail=True)
 
 
 def _record(analysis: Analysis) -> dict[str, Any]:

@@ -92,6 +92,7 @@ class Section:
     plots: Sequence[Plot] = ()
     listings: Mapping[str, str] = field(default_factory=dict)
     page_only: bool = False
+    is_detail: bool = False  # The page folds it, and the terminal shows it only if asked.
 
     def __bool__(self) -> bool:
         return bool(self.sentences or self.table is not None or self.plots or self.listings)

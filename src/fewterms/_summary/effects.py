@@ -128,8 +128,8 @@ class Points(NamedTuple):
             "points between theirs. This is the formula, rounded to whole points."
         )
         return [
-            Section("Points", [how], columns, page_only=True),
-            Section("What the total means", table=totals, page_only=True),
+            Section("Points", [how], columns, page_only=True, is_detail=True),
+            Section("What the total means", table=totals, page_only=True, is_detail=True),
         ]
 
 
@@ -217,4 +217,4 @@ def _baseline_section(baseline: pd.DataFrame) -> Section:
         baseline = baseline.assign(time=[Figures(f"{time:.6g}") for time in baseline["time"]])
         rule = "raise the survival to the power of the formula, or use 'fewterms predict --times'."
     sentence = f"For a row where the formula gives 1. For any other, {rule}"
-    return Section("Baseline", [sentence], baseline)
+    return Section("Baseline", [sentence], baseline, is_detail=True)

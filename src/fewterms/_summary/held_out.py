@@ -13,7 +13,7 @@ from fewterms._tables.dataset import Dataset
 from fewterms._validation.procedure import Fitted
 from fewterms._validation.scores import MEDIAN_MISS, Validation
 
-_TITLE = "Held-out error"
+HELD_OUT = "Held-out error"
 _MOST_COUNTED = 12
 
 
@@ -36,7 +36,7 @@ def held_out_error(analysis: Analysis) -> Section:
     result = analysis.validation
     if result is None:
         is_moot = bool(analysis.fitted.model._label_columns)
-        return Section(_TITLE, [] if is_moot else [f"Not measured. {analysis.not_validated}"])
+        return Section(HELD_OUT, [] if is_moot else [f"Not measured. {analysis.not_validated}"])
     groups = analysis.dataset.groups_name
     together = f", with each {groups!r} kept together" if groups else ""
     if result.repeats_kept_together:
@@ -52,7 +52,7 @@ def held_out_error(analysis: Analysis) -> Section:
         sentences.insert(1, "Wild values swamp the RMSE, so the verdict goes by the median miss.")
     elif "RMSE in error bars" in result.other_errors:
         sentences.insert(1, "The verdict goes by the RMSE in error bars, which is near 1 at best.")
-    return Section(_TITLE, sentences, _table(result), plots=_plots(result))
+    return Section(HELD_OUT, sentences, _table(result), plots=_plots(result))
 
 
 def stability(analysis: Analysis) -> Section:

@@ -19,13 +19,17 @@ _ROUNDED = "The constants are rounded; --export text prints them in full."
 _NARROWEST, _WIDEST = 40, 100
 
 
-def as_text(account: Account) -> str:
+def as_text(account: Account, *, details: bool = False) -> str:
     """Sentences are wrapped. Formulas and tables are not, so that they can be copied."""
     right, equations = account.formula.right, (*account.other_formulas, account.formula)
     formulas = [printable(f"{each.left} = {each.right}") for each in equations]
     rounding = [_ROUNDED] if str(right) != account.record["formula"] else []
     first = _block(account.title, formulas, [*account.notes, *rounding])
-    return f"{first}\n\n{sections_as_text(account.sections)}"
+    folded = [each for each in account.sections if each.is_detail and not details]
+    text = sections_as_text(each for each in account.sections if details or not each.is_detail)
+    titles = [each.title.lower() for each in folded if not each.page_only]
+    more = [printable(f"--details adds: {', '.join(titles)}.")] if titles else []
+    return "\n\n".join([first, text, *more])
 
 
 def sections_as_text(sections: Iterable[Section]) -> str:

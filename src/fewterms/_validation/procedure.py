@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from fewterms._common.arrays import Bools, Floats, Ints
+from fewterms._common.limits import check_table_size
 from fewterms._estimators.base import FormulaEstimator
 from fewterms._estimators.checks.inputs import with_strata
 from fewterms._estimators.fitted import used_columns
@@ -42,6 +43,13 @@ class Sample:
         taken = {name: vars(self)[name][rows] for name in names if vars(self)[name] is not None}
         errors = None if self.sigma_x is None else self.sigma_x.iloc[rows]
         return replace(self, X=self.X.iloc[rows], sigma_x=errors, **taken)
+
+    def by_trial(self, successes: Floats, trials: Floats) -> "Sample":
+        """With a row of 1 or 0 for each trial."""
+        counts = np.c_[successes, trials - successes].round().astype(np.int64).ravel()
+        check_table_size(int(counts.sum()), self.X.shape[1])
+        places = np.arange(len(counts)).repeat(counts)
+        return replace(self.take(places // 2), y=1.0 - places % 2)
 
     def observations(self, X: Floats, y: Floats | None = None) -> Observations:
         y = self.y if y is None else y

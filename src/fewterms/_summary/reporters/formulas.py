@@ -181,7 +181,8 @@ class SymbolicReporter(Reporter[C]):
         if len(ranked) == 1 or used.empty:
             return Section("Importances")
         rest = " It uses no other column." if len(used) < len(ranked) else ""
-        return self._importances(used, [f"Each column's share of the formula's variation.{rest}"])
+        shares = self._importances(used, [f"Each column's share of the formula's variation.{rest}"])
+        return replace(shares, is_detail=True)
 
     def _written(self, row: Any) -> Expression | str:
         candidate = self.model._candidates[row.Index]
@@ -204,7 +205,7 @@ class SymbolicReporter(Reporter[C]):
         table.insert(0, "status", status)
         table.insert(0, "row", shown.index)
         sentence = "Best first. The data cannot tell a tied formula from the best one."
-        return Section("Alternatives", [sentence], table, plots=[self._tradeoff()])
+        return Section("Alternatives", [sentence], table, plots=[self._tradeoff()], is_detail=True)
 
 
 class FormulaReporter(SymbolicReporter[FormulaRegressor]):
@@ -279,7 +280,12 @@ class ClassifierReporter(SymbolicReporter[SymbolicClassifier]):
         sections = [Section("Splits", [how], pd.DataFrame(table)), self._shares()]
         for number, split in enumerate(splits, start=1):
             sections += [
-                replace(each, title=f"Split {number}: {each.title.lower()}", page_only=True)
+                replace(
+                    each,
+                    title=f"Split {number}: {each.title.lower()}",
+                    page_only=True,
+                    is_detail=True,
+                )
                 for each in split.sections
             ]
         return Account(

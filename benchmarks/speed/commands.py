@@ -1,0 +1,81 @@
+"""Whole commands, from start to exit. It needs a Unix system."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+import fewterms
+from benchmarks.speed.features import FEATURES, classes, groups, measurements, plate, saved_model
+from benchmarks.speed.gp import Line
+
+_LIMIT, _CTRL_C_AFTER = 5, 6
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def run(words: list[str], *, stop_after: float = 0.0, **environment: str) -> Run:
+    """With `stop_after`, the seconds are those after Ctrl-C."""
+    start = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen([sys.executable, *words], env=os.environ | environment, **quiet)
+    if stop_after:
+        time.sleep(stop_after)
+        os.kill(process.pid, signal.SIGINT)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in (0, 130):
+        raise subprocess.CalledProcessError(process.returncode, words)
+    unit = 1e6 if sys.platform == "darwin" else 1e3
+    return Run(time.perf_counter() - start - stop_after, usage.ru_maxrss / unit)
+
+
+def command(words: str, table: pd.DataFrame, folder: Path) -> list[str]:
+    table.to_csv(folder / "table.csv", index=False, float_format="%.6g")
+    fewterms.save(saved_model(), folder / "model.json")
+    paths = {"TABLE": str(folder / "table.csv"), "MODEL": str(folder / "model.json")}
+    return ["-m", "fewterms", *(paths.get(w[:5], w[:5]) + w[5:] for w in words.split())]
+
+
+def first_runs(folder: Path) -> Iterator[Line]:
+    """Each begins with nothing compiled."""
+    imports = min(run(["-c", "import pandas, sklearn"]).seconds for _ in range(3))
+    yield "Importing pandas and scikit-learn", f"{imports:.1f} s", ""
+    commands = {
+        "search": FEATURES["Search"].words,
+        "selection": FEATURES["Selection, wide"].words,
+        "given formula": FEATURES["Given formula"].words,
+        "`predict`": "predict MODEL TABLE",
+        "`export`": "export MODEL",
+    }
+    for name, words in commands.items():
+        cache = str(folder / f"cache for {name}")
+        seconds = run(command(words, measurements(30), folder), NUMBA_CACHE_DIR=cache).seconds
+        yield f"A first {name}", f"{seconds:.1f} s", f"{seconds / imports:.1f} times the imports"
+
+
+def stopping(folder: Path) -> Iterator[Line]:
+    endless = "--generations 20000"
+    routes = {
+        "50,000 rows": (measurements(50_000, 10), endless),
+        "900 groups": (groups(900), f"--by g {endless}"),
+        "30 classes": (classes(30), endless),
+        "a template": (measurements(1000), f"--template f(x0)*x1/g(x2) {endless}"),
+        "10,000 curves": (plate(10_000), "--formula logistic4(dose) --each well"),
+    }
+    for name, (table, flags) in routes.items():
+        words, model = command(f"fit TABLE -t y {flags}", table, folder), folder / "kept.json"
+        limited = run([*words, "--time", str(_LIMIT)]).seconds
+        model.unlink(missing_ok=True)
+        after = run([*words, "--save", str(model)], stop_after=_CTRL_C_AFTER).seconds
+        kept = "saved" if model.exists() else "not saved"
+        yield f"`--time {_LIMIT}`, {name}", f"{limited:.1f} s", f"Ctrl-C: {kept} in {after:.1f} s"
