@@ -1,4 +1,4 @@
-"""Time and memory of every feature: python -m benchmarks.speed --help. Run it on an idle machine."""
+"""Time and memory of every feature: python -m benchmarks.speed --help."""
 
 import argparse
 import re
@@ -25,8 +25,8 @@ def measured(name: str, feature: Feature, folder: Path) -> list[str]:
         X, start = table.drop(columns="y"), time.process_time()
         feature.call(X, table.y)
         seconds = time.process_time() - start
-        whole = commands.run(commands.command(feature.words, table, folder))
-        figures.append((f"{seconds:.2g}", f"{whole.seconds:.1f}", f"{whole.megabytes:.0f}"))
+        wall, peak = commands.with_memory(commands.command(feature.words, table, folder))
+        figures.append((f"{seconds:.2g}", f"{wall:.1f}", f"{peak:.0f}"))
     sizes = "{:,}, {:,} ".format(*feature.sizes) + feature.unit
     return [name, sizes, *map(", ".join, zip(*figures, strict=True))]
 

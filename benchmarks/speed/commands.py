@@ -7,7 +7,6 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -16,27 +15,33 @@ from benchmarks.speed.features import FEATURES, classes, groups, measurements, p
 from benchmarks.speed.gp import Line
 
 _LIMIT, _CTRL_C_AFTER = 5, 6
+_SMALL_PARENT = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
-class Run(NamedTuple):
-    seconds: float
-    megabytes: float
-
-
-def run(words: list[str], *, stop_after: float = 0.0, **environment: str) -> Run:
-    """With `stop_after`, the seconds are those after Ctrl-C."""
+def run(words: list[str], *, stop_after: float = 0.0, **environment: str) -> float:
+    """Its seconds or, with `stop_after`, those after Ctrl-C."""
     start = time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = subprocess.Popen([sys.executable, *words], env=os.environ | environment, **quiet)
     if stop_after:
         time.sleep(stop_after)
-        os.kill(process.pid, signal.SIGINT)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in (0, 130):
+        process.send_signal(signal.SIGINT)
+    if process.wait() not in (0, 130):
         raise subprocess.CalledProcessError(process.returncode, words)
-    unit = 1e6 if sys.platform == "darwin" else 1e3
-    return Run(time.perf_counter() - start - stop_after, usage.ru_maxrss / unit)
+    return time.perf_counter() - start - stop_after
+
+
+def with_memory(words: list[str]) -> tuple[float, float]:
+    """Its seconds and its peak in MB. A child's peak begins at its parent's."""
+    start = time.perf_counter()
+    peak = subprocess.check_output(
+        [sys.executable, "-S", "-c", _SMALL_PARENT, sys.executable, *words]
+    )
+    return time.perf_counter() - start, float(peak) / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def command(words: str, table: pd.DataFrame, folder: Path) -> list[str]:
@@ -48,7 +53,7 @@ def command(words: str, table: pd.DataFrame, folder: Path) -> list[str]:
 
 def first_runs(folder: Path) -> Iterator[Line]:
     """Each begins with nothing compiled."""
-    imports = min(run(["-c", "import pandas, sklearn"]).seconds for _ in range(3))
+    imports = min(run(["-c", "import pandas, sklearn"]) for _ in range(3))
     yield "Importing pandas and scikit-learn", f"{imports:.1f} s", ""
     commands = {
         "search": FEATURES["Search"].words,
@@ -59,7 +64,7 @@ def first_runs(folder: Path) -> Iterator[Line]:
     }
     for name, words in commands.items():
         cache = str(folder / f"cache for {name}")
-        seconds = run(command(words, measurements(30), folder), NUMBA_CACHE_DIR=cache).seconds
+        seconds = run(command(words, measurements(30), folder), NUMBA_CACHE_DIR=cache)
         yield f"A first {name}", f"{seconds:.1f} s", f"{seconds / imports:.1f} times the imports"
 
 
@@ -74,8 +79,8 @@ def stopping(folder: Path) -> Iterator[Line]:
     }
     for name, (table, flags) in routes.items():
         words, model = command(f"fit TABLE -t y {flags}", table, folder), folder / "kept.json"
-        limited = run([*words, "--time", str(_LIMIT)]).seconds
+        limited = run([*words, "--time", str(_LIMIT)])
         model.unlink(missing_ok=True)
-        after = run([*words, "--save", str(model)], stop_after=_CTRL_C_AFTER).seconds
+        after = run([*words, "--save", str(model)], stop_after=_CTRL_C_AFTER)
         kept = "saved" if model.exists() else "not saved"
         yield f"`--time {_LIMIT}`, {name}", f"{limited:.1f} s", f"Ctrl-C: {kept} in {after:.1f} s"

@@ -50,10 +50,10 @@ def searches() -> Iterator[Line]:
         )
     table = groups(40)
     plain, by = (
-        mean_seconds(lambda model: model.fit(table[["g", "x"]], table.y), [model] * 2)
-        for model in (SymbolicRegressor(random_state=0, by=name) for name in (None, "g"))
+        mean_seconds(partial(SymbolicRegressor(random_state=0, by=name).fit, X), [table.y] * 2)
+        for name, X in ((None, table[["x"]]), ("g", table[["g", "x"]]))
     )
-    yield _line("`by` with 40 groups", by, "a plain search", plain)
+    yield _line("`by` with 40 groups", by, "a search without the groups", plain)
 
 
 def selections() -> Iterator[Line]:

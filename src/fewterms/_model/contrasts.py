@@ -48,11 +48,16 @@ def column_contrasts(
             table[:, is_own] = values
             return table
 
-        for change, pair in _changes(model, column, landmarks[:, is_own][:, 0], rows).items():
-            eta, slopes = (
-                each.reshape(len(each) // 2, 2, *each.shape[1:])
-                for each in model.form.linearised(rows(pair), model.likelihood)
-            )
+        if not (changes := _changes(model, column, landmarks[:, is_own][:, 0], rows)):
+            continue
+        together = model.form.linearised(rows(np.vstack([*changes.values()])), model.likelihood)
+        etas, jacobians = (
+            each.reshape(
+                len(each) // (2 * len(changes)), len(changes), 2, *each.shape[1:]
+            ).swapaxes(0, 1)
+            for each in together
+        )
+        for change, eta, slopes in zip(changes, etas, jacobians, strict=True):
             if len(eta) > 1:
                 eta, slopes = eta[1:] - eta[0], slopes[1:] - slopes[0]
             names = (

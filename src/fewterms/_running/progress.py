@@ -69,6 +69,10 @@ class Clock:
         elapsed = time.monotonic() - self._start
         return Clock, (None if self._seconds is None else self._seconds - elapsed,)
 
+    @property
+    def is_limited(self) -> bool:
+        return self._seconds is not None
+
     def must_stop(self, share: float = 1.0) -> bool:
         """Whether Ctrl-C was pressed, or this share of the time limit has passed."""
         if self.stopped == "interrupt":

@@ -40,9 +40,10 @@ from fewterms._posterior.problem import FORMULA_ORIGIN
 from fewterms._running.progress import Clock, map_with_progress
 from fewterms._search.given import OwnForm
 
-# Least squares fits a batch at once, and the more the cheaper. Other fits take their turns.
-_ROWS_A_BATCH, _CURVES_IN_TURN = 8192, 16
-_WORTH_PROCESSES = 3  # batches, since each process takes a second to start
+# Least squares fits a batch at once, and the more the cheaper, so batches grow unless time is short.
+# Other fits take their turns.
+_ROWS_A_BATCH, _MOST_DOUBLINGS, _CURVES_IN_TURN = 2048, 4, 16
+_WORTH_PROCESSES = 4  # batches, since each process takes a second to start
 _POOR_FIT = 0.002  # the share of good curves that are taken for poor ones
 _LAST_STEP = 0.4  # of a curve's whole change
 _FAILURES = (ValueError, ArithmeticError)  # NumPy's LinAlgError is a ValueError
@@ -57,7 +58,7 @@ def fit_curves(
     shown: bool,
 ) -> list[FittedCurve]:
     """In the order of the tables. What is finished is kept at Ctrl-C, and at the time limit."""
-    batches = list(_batches(tables, fitter.likelihood))
+    batches = list(_batches(tables, fitter.likelihood, 0 if clock.is_limited else _MOST_DOUBLINGS))
     curves = [FittedCurve.unfitted(NOT_FITTED, each) for each in tables]
     results = map_with_progress(
         "Fitting",
@@ -77,17 +78,17 @@ def fit_curves(
     return curves
 
 
-def _batches(tables: Sequence[Observations], likelihood: Likelihood) -> Iterator[list[int]]:
-    """Of like lengths, since a batch is padded to its longest. They depend on the tables alone."""
-    batch: list[int] = []
+def _batches(
+    tables: Sequence[Observations], likelihood: Likelihood, doublings: int
+) -> Iterator[list[int]]:
+    """Of like lengths, since a batch is padded to its longest. The workers have no say in them."""
+    batch, rows = list[int](), _ROWS_A_BATCH
     for at in sorted(range(len(tables)), key=lambda at: len(tables[at].y)):
         batch.append(at)
         takes_turns = not likelihood.is_least_squares(tables[at])
-        if len(batch) >= (
-            _CURVES_IN_TURN if takes_turns else _ROWS_A_BATCH / max(len(tables[at].y), 8)
-        ):
+        if len(batch) >= (_CURVES_IN_TURN if takes_turns else rows / max(len(tables[at].y), 8)):
             yield batch
-            batch = []
+            batch, rows = [], min(4 * rows, _ROWS_A_BATCH << doublings)
     yield from filter(None, [batch])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -94,13 +95,13 @@ def _valid_range(model: FittedFormula) -> Section:
 
 
 def _exports(export: Callable[[str], str], short: Expression | None) -> Section:
-    listings = {}
-    for format in FORMATS:
+    def written(format: str) -> str:
         try:
-            text = short.export(format) if short and format == "latex" else export(format)
+            return short.export(format) if short and format == "latex" else export(format)
         except ValueError as error:
-            text = str(error)
-        listings[_FORMAT_TITLES.get(format, format.title())] = text
+            return str(error)
+
+    listings = {_FORMAT_TITLES.get(name, name.title()): partial(written, name) for name in FORMATS}
     sentence = "The LaTeX has the short form. All the others have the constants at full precision."
     return Section("Use the formula", [sentence], listings=listings, page_only=True, is_detail=True)
 

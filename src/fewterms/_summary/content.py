@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -90,7 +90,7 @@ class Section:
     table: pd.DataFrame | None = None
     equation: Equation | None = None
     plots: Sequence[Plot] = ()
-    listings: Mapping[str, str] = field(default_factory=dict)
+    listings: Mapping[str, Callable[[], str]] = field(default_factory=dict)  # Only a page asks.
     page_only: bool = False
     is_detail: bool = False  # The page folds it, and the terminal shows it only if asked.
 

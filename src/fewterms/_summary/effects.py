@@ -56,17 +56,18 @@ class Effects(NamedTuple):
     def levels(self, column: Column) -> Floats:
         return np.eye(len(column.levels))[:, 1:]
 
-    def at(self, position: int, values: Floats) -> tuple[Floats, Floats]:
-        """`FittedModel.linear` of the reference row, with these values in one column."""
-        return self.model.linear(self._rows(position, values))
+    def at(self, position: int, values: Floats) -> Floats:
+        """The predictor of the reference row, with these values in one column."""
+        return self.model.form.values(self._rows(position, values), self.model.likelihood)
 
     def is_separate(self, position: int) -> bool:
         """Whether the column's effect is the same whatever the others hold."""
         rows, own = self.X[:: -(-len(self.X) // _MOST_ROWS)], self.encoding.sources == position
         eta, without = (
-            self.model.linear(X)[0] for X in (rows, np.where(own, self.reference, rows))
+            self.model.form.values(X, self.model.likelihood)
+            for X in (rows, np.where(own, self.reference, rows))
         )
-        alone = self.at(position, rows[:, own])[0] - self.typical
+        alone = self.at(position, rows[:, own]) - self.typical
         return bool(np.abs(eta - without - alone).max() <= _ROUNDING * np.ptp(eta))
 
     def _rows(self, position: int, values: Floats) -> Floats:
@@ -82,7 +83,7 @@ def contrast_section(model: GivesAnswers, sample: Sample) -> tuple[Section, list
     positions = {column.name: at for at, column in enumerate(model.encoding_.columns)}
     is_alone = {
         each: len(model._classes) > 2 or effects.is_separate(positions[each])
-        for each in table["column"]
+        for each in table["column"].unique()
     }
     rows = [
         {str(k): v for k, v in row.items()} | {"alone": is_alone[row["column"]]}
@@ -138,7 +139,7 @@ def points(effects: Effects, meanings: Callable[[Floats], dict[str, Floats]]) ->
     if not effects.used or not all(map(effects.is_separate, effects.used)):
         return None
     parts = {position: _grid(effects, position) for position in effects.used}
-    shifts = {at: effects.at(at, values)[0] - effects.typical for at, (_, values) in parts.items()}
+    shifts = {at: effects.at(at, values) - effects.typical for at, (_, values) in parts.items()}
     unit = max(map(np.ptp, shifts.values())) / _MOST_POINTS
     if not 0 < unit < np.inf:
         return None
@@ -162,7 +163,7 @@ def _grid(effects: Effects, position: int) -> tuple[list[Any], Floats]:
     values = np.unique(effects.values(position))
     if len(values) > _STEPS_OF_A_COLUMN + 1:
         grid = round_grid(values[0], values[-1], _STEPS_OF_A_COLUMN)
-        values = _refined(grid, values, lambda x: effects.at(position, x[:, None])[0])
+        values = _refined(grid, values, lambda x: effects.at(position, x[:, None]))
     return values.tolist(), values[:, None]
 
 
