@@ -237,7 +237,7 @@ def _with_blanks(rng: Generator, slope: float, share: float, follows_target: boo
 
     def oracle() -> tuple[float, float]:
         np.random.seed(rng.integers(2**31))  # noqa: NPY002  It has no generator of its own.
-        return _ends(MICE("y ~ x", sm.OLS, MICEData(X.assign(y=y))).fit(3, 10))
+        return _ends(MICE("y ~ x", sm.OLS, MICEData(X.assign(y=y)), n_skip=0).fit(2, 10))
 
     return Table(X, y, oracle)
 

@@ -104,9 +104,12 @@ def find_formulas(
     trees = [tree for each in pilots for tree in each.trees]
     for _ in range(1 + is_settled):
         known, searched = _known(problem, settings, guesses) + trees, problem
-        harvest = (
-            harvested(problem, chances, known, settings, clock) if varying else Harvest([], [], [])
-        )
+        if len(pilots) > 1 and _is_same(problem, pilots[1].problem) and _is_plain(settings):
+            harvest = Harvest(pilots[1].bred, [], [])  # That was the whole search.
+        elif varying:
+            harvest = harvested(problem, chances, known, settings, clock)
+        else:
+            harvest = Harvest([], [], [])
         problem, bred = _finished(harvest, problem, contest, guesses, settings, clock)
         if problem.likelihood.name == searched.likelihood.name or clock.must_stop():
             break
@@ -194,6 +197,7 @@ class _Pilot(NamedTuple):
     guesses: list[Proposal]
     found: list[Proposal]
     trees: list[Tree]  # the same, unsimplified, so that units leave no trace in the next search
+    bred: list[Tree]  # all of its finalists, in standard units
 
 
 def _pilot(
@@ -205,13 +209,17 @@ def _pilot(
     share: float,
 ) -> _Pilot:
     if not share:
-        return _Pilot(problem, guesses, [], [])
+        return _Pilot(problem, guesses, [], [], [])
     children = max(1, int(share * settings.children))
     brief = settings._replace(children=children, restarts=1, verbose=False)
-    trees = search(problem, chances, _known(problem, settings, guesses), brief, clock)
-    trees = trees[:_CONTENDING_FORMULAS]
+    bred = search(problem, chances, _known(problem, settings, guesses), brief, clock)
+    trees = bred[:_CONTENDING_FORMULAS]
     found = [each.proposal for each in _few(problem, settings).bred(trees, clock, tidy=False)]
-    return _Pilot(problem, guesses, found, [in_users_units(each, problem) for each in trees])
+    return _Pilot(problem, guesses, found, [in_users_units(each, problem) for each in trees], bred)
+
+
+def _is_plain(settings: SearchSettings) -> bool:
+    return settings.units is None and settings.restarts == 1
 
 
 def _few(problem: Problem, settings: SearchSettings) -> Scorer:
