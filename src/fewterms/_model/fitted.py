@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -88,9 +89,11 @@ class FittedModel:
         """The formula that is printed, and that predicts."""
         return self.form.mean_tree(self.likelihood)
 
-    @property
+    @cached_property
     def standard_errors(self) -> Floats:
-        return standard_errors(self.covariance_root)
+        errors = standard_errors(self.covariance_root)
+        errors.flags.writeable = False
+        return errors
 
     def predict(self, X: Floats) -> Floats:
         return numpy_values(self.tree, X)

@@ -41,7 +41,9 @@ class Grouping(NamedTuple):
 
     def members(self, X: Floats) -> Ints:
         """The number of each training row's group."""
-        return X[:, self.indicators].argmax(axis=1)
+        numbers = np.zeros(X.shape[1])
+        numbers[self.indicators] = np.arange(len(self.indicators))
+        return (X @ numbers).astype(np.int64)
 
 
 class Spread(NamedTuple):
