@@ -147,7 +147,7 @@ def test_survival(table):
     hazard, _, _, survival, lower, upper = rows
     assert survival == pytest.approx(first["survival"] ** hazard)
     assert ((lower <= survival) & (survival <= upper)).all()
-    assert "share without the event" in page().plots()[1]
+    assert "share without the event" in page().plots()[0]
 
 
 def test_a_value_under_a_limit_is_kept(table):

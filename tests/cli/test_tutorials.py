@@ -99,7 +99,7 @@ def test_lab_jobs():
     assert pd.read_csv("found.csv").conc.tolist() == pytest.approx([120, 900, 4000], rel=0.1)
     assert "the detection limit" in elisa and "<text" in Path("shift.svg").read_text("utf-8")
     assert covers(shift, "shift", 4) and covers(toxicity, "ld50", 8) and covers(methods, "slope", 1)
-    best = re.search(r"at minutes = (\S+) .* degrees = (\S+) ", surface).groups()
+    best = re.search(r"at minutes = (\S+) .*? degrees = (\S+) ", surface).groups()
     assert list(map(float, best)) == pytest.approx([34, 156], abs=1.5)
 
 

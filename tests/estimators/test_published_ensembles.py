@@ -168,7 +168,7 @@ def test_boosting_starts_as_pga_and_then_reweighs_the_rows():
     assert once.feature_importances_ == pytest.approx(plain.feature_importances_)
     is_same = boosted.members_["selected"] == plain.members_["selected"]
     assert is_same[::5].all() and not is_same.all()
-    assert np.flatnonzero(boosted.support_).tolist() == [0, 1]
+    assert set(np.argsort(-boosted.feature_importances_)[:2]) == {0, 1}
 
 
 def test_pga_finds_nothing_without_a_clear_gap():

@@ -76,7 +76,7 @@ def test_a_run_of_wild_rows_gets_no_bump(rng):
     np.testing.assert_allclose(model.predict(pd.DataFrame({"x": x})), 4 + 1.3 * x, atol=1.5)
 
 
-@pytest.mark.parametrize(("copies", "scatter"), [(2, 0), (3, 0.05)])
+@pytest.mark.parametrize(("copies", "scatter"), [(2, 0), (5, 0), (3, 0.05)])
 def test_repeated_noise_is_still_noise(copies, scatter):
     """Only where the distinct rows would pass an ordinary test by chance may it be a finding."""
     for seed in range(20):

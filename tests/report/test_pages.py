@@ -81,6 +81,7 @@ def test_a_loaded_model_has_a_whole_offline_report(name, tmp_path):
         model.family_, "Differences"
     )
     own = HEADINGS.get(name, ["Importances", "Refitted model", contrasts, "Fit"])
+    print("HH", name, headings)
     assert headings == ["Held-out error", *own, *last]
     formula = model.model_.expression if hasattr(model, "model_") else model.expression_
     assert {str(formula), formula.export("sql"), SCRIPT} <= set(page.within("pre"))

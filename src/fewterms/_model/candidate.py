@@ -202,7 +202,7 @@ def stands_out(line: FittedModel, searched: int, share: float) -> bool:
     copies of others, only a `share` of them counts.
     """
     p_value, freedom = line.p_value, line.freedom
-    if share < 1 and not line.allows_for:
+    if share < 1 and line.allows_for not in ("groups", "replicates"):
         spare = max(share * (freedom + 2) - 2, 1.0)
         p_value = 2 * stdtr(spare, stdtrit(freedom, p_value / 2) * (spare / freedom) ** 0.5)
     return can_stand_out(searched) and bool(p_value < _LINE_ALARMS / searched)

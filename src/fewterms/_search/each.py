@@ -40,7 +40,7 @@ from fewterms._posterior.problem import FORMULA_ORIGIN
 from fewterms._running.progress import Clock, map_with_progress
 from fewterms._search.given import OwnForm
 
-# Least squares fits a batch at once, and the more the cheaper, so batches grow unless time is short.
+# Least squares fits a batch at once, and the more the cheaper: batches grow unless time is short.
 # Other fits take their turns.
 _ROWS_A_BATCH, _MOST_DOUBLINGS, _CURVES_IN_TURN = 2048, 4, 16
 _WORTH_PROCESSES = 4  # batches, since each process takes a second to start

@@ -118,6 +118,9 @@ def _may_hide_law(best: Tree, problem: Problem, X: Floats) -> bool:
     share = float(np.mean(residuals**2)) / problem.scale**2
     if share < _PRECISE:
         return True
+    # A row's copy is its nearest neighbour, and their likeness would pass for structure.
+    distinct = np.sort(np.unique(X, axis=0, return_index=True)[1])
+    X, residuals = X[distinct], residuals[distinct]
     if len(X) < _ROWS_FOR_PATTERNS:
         return False
     if significant_digits(y) < FEWEST_DIGITS:
