@@ -23,27 +23,18 @@ from tests.saving.models import ESTIMATORS, GUESS, fitted, target_for, training_
 pytestmark = pytest.mark.filterwarnings("error")
 
 SCRIPT = "</pre></title><script>alert(1)</script>"
+HELD_OUT, LIMITS = "Held-out error", ["Valid range", "Left out"]
 HEADINGS = {
     "SymbolicRegressor": [
-        "Constants",
-        "Differences",
-        f"Constants of the guess {GUESS}",
-        "Fit",
-        "Effects",
-        "Importances",
-        "Alternatives",
+        *["Fit", "Effects", HELD_OUT, "Constants", "Differences"],
+        *[f"Constants of the guess {GUESS}", *LIMITS, "Importances", "Alternatives"],
     ],
     "FormulaRegressor": [
-        "Constants",
-        "Constants for each site",
-        "Differences",
+        *["Fit", "Effects", HELD_OUT, "Constants", "Constants for each site", "Differences"],
         "Constants of the formula a*b*michaelis_menten(lambda)",
-        "Fit",
-        "Effects",
-        "Importances",
-        "Comparison",
+        *["Comparison", *LIMITS, "Importances"],
     ],
-    "GPSRMRegressor": ["Fit", "Alternatives"],
+    "GPSRMRegressor": ["Fit", "Alternatives", HELD_OUT, *LIMITS],
 }
 
 
@@ -75,14 +66,12 @@ def test_a_loaded_model_has_a_whole_offline_report(name, tmp_path):
     save(fitted(name), tmp_path / "model.json")
     model = load(tmp_path / "model.json")
     page = report(model, training_table()[0], numbers_for(name))
-    last = ["Valid range", "Use the formula", "Left out", "Columns", "Repeat this run"]
     headings = [text for text in page.within("h2") if text not in ("Optimum", "Next measurement")]
     contrasts = {"binomial": "Odds ratios", "poisson": "Rate ratios"}.get(
         model.family_, "Differences"
     )
-    own = HEADINGS.get(name, ["Importances", "Refitted model", contrasts, "Fit"])
-    print("HH", name, headings)
-    assert headings == ["Held-out error", *own, *last]
+    own = HEADINGS.get(name, ["Importances", "Refitted model", "Fit", HELD_OUT, contrasts, *LIMITS])
+    assert headings == [*own, "Use the formula", "Columns", "Repeat this run"]
     formula = model.model_.expression if hasattr(model, "model_") else model.expression_
     assert {str(formula), formula.export("sql"), SCRIPT} <= set(page.within("pre"))
     assert all(SCRIPT in page.within(tag) for tag in ("p", "li", "mi", "th", "td"))
