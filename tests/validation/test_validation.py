@@ -1,8 +1,10 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from fewterms import Expression
+from fewterms import Expression, FormulaRegressor, report
 from fewterms._estimators.base import FormulaEstimator
 from fewterms._model.likelihoods import Gaussian
 from fewterms._validation.folds import cross_validate, split
@@ -86,3 +88,23 @@ def test_too_few_groups_are_named_as_the_cause():
         Fitted.of(BestLine(), Sample(X, y, groups=np.zeros(12, int)))
     with pytest.raises(ValueError, match="fewer than 3 groups to fit on"):
         validate(Sample(X, y, groups=np.arange(12) % 3))
+
+
+def test_stability_is_that_of_a_plain_loop():
+    X = noise(40, 6)
+    y = (0.3 * X.x1 + noise(40, 1, seed=1).x0).to_numpy()
+    tests = split(Sample(X, y), 5, 0, binary=False)
+    models = [BestLine().fit(X.drop(index=test), np.delete(y, test)) for test in tests]
+    values = np.array([model._values(X)[0] for model in models])
+    result = validate(Sample(X, y))
+    assert result.column_counts["x1"] == sum("x1" in str(model.expression_) for model in models)
+    assert result.prediction_spread == pytest.approx(
+        np.sqrt(values.var(axis=0, ddof=1).mean()) / values.mean(axis=0).std()
+    )
+
+
+def test_a_hazards_free_factor_is_not_taken_for_instability():
+    X = noise(300, 1) + 30
+    times = np.random.default_rng(1).exponential(np.exp(30 - X.x0))
+    model = FormulaRegressor("exp(b*x0)", family="cox").fit(X, times)
+    assert json.loads(report(model, X, times).to_json())["validation"]["prediction_spread"] < 0.1

@@ -193,13 +193,12 @@ def _predict_held_out(
         if len(np.unique(sample.y[others])) < len(sample.classes):
             raise ValueError("A fold would leave no row of one class to fit on.")
         everywhere, risks = predictions_of(model, sample), None
+        held_out = everywhere[rows]
         if isinstance(model, GivesAnswers) and (end := model._likelihood.follow_up):
-            risks = (
-                1
-                - model.predict_survival(test.X, [min(sample.horizon, end)], strata=test.strata)[
-                    :, 0
-                ]
-            )
+            times = [min(sample.horizon, end)]
+            risks = 1 - model.predict_survival(test.X, times, strata=test.strata)[:, 0]
+            # A relative hazard has a factor of its own in each fold, which is no movement.
+            everywhere = np.log(everywhere) - np.nanmedian(np.log(everywhere))
         alternatives = {
             name: predictions_of(each, test) for name, each in model._alternatives.items()
         }
@@ -209,7 +208,7 @@ def _predict_held_out(
         )
         return HeldOut(
             rows,
-            everywhere[rows],
+            held_out,
             *baselines,
             risks,
             alternatives,
