@@ -235,6 +235,6 @@ class SymbolicRegressor(Regressor, SymbolicSearch):
 
     @property
     def outliers_(self) -> Bools:
-        is_wild = np.zeros(self._row_count, dtype=np.bool_)
-        is_wild[list(self._chosen.outliers)] = True
-        return is_wild
+        is_outlier = np.zeros(self._row_count, dtype=np.bool_)
+        is_outlier[list(self._chosen.outliers)] = True
+        return is_outlier

@@ -82,10 +82,10 @@ class Candidate:
         misses, bars = likelihood.residuals(model.predict(data.X), data), data.sigma
         within = eta + model.offsets(eta, data)
         weights = likelihood.expand(within, data).weights
-        is_wild = likelihood.outliers(within, data)
-        is_wild = is_wild[: len(data.y)]
-        tame = data.weights * ~is_wild
-        freedom = max(model.freedom - float(data.weights @ is_wild), 1.0)
+        is_outlier = likelihood.outliers(within, data)
+        is_outlier = is_outlier[: len(data.y)]
+        tame = data.weights * ~is_outlier
+        freedom = max(model.freedom - float(data.weights @ is_outlier), 1.0)
         noises = np.maximum(np.sqrt(np.resize(data.weights, len(eta)) / weights), data.resolution)
         tolerances = np.maximum(_SHORT_FORM_SHARE_OF_NOISE * noises, _SHORT_LAW * np.abs(eta))
         for digits in range(_SHORT_FORM_LEAST_DIGITS, 18):  # Slopes miss a bend beside a row.
@@ -103,7 +103,7 @@ class Candidate:
             importances=np.zeros(len(model.form.tree.used_columns))
             if points is None
             else _importances(model, points, sources),
-            outliers=tuple(np.flatnonzero(is_wild).tolist()),
+            outliers=tuple(np.flatnonzero(is_outlier).tolist()),
             statistics=_statistics(model, eta, misses, data),
             **standing,
         )

@@ -1,4 +1,4 @@
-"""A fitted form in the user's units, and the figures by which it is judged."""
+"""A fitted form in the user's units, and the figures by which it is scored."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -19,7 +19,7 @@ from fewterms._posterior.reference import references
 from fewterms._posterior.scorer import Scorer
 from fewterms._posterior.snapping import is_exact
 
-JUDGED_ROWS = 4096
+SCORED_ROWS = 4096
 
 
 class _Standing(NamedTuple):
@@ -67,7 +67,7 @@ class FamilyContest:
     def pilots(self) -> list[Problem]:
         """Where to breed first: a true peak looks like wild rows until some formula has it."""
         leader = self.winner()
-        plain = [self._lines[0].problem] if leader.is_wild.any() and len(self._lines) > 1 else []
+        plain = [self._lines[0].problem] if leader.is_outlier.any() and len(self._lines) > 1 else []
         return [leader, *plain]
 
     @property
@@ -79,14 +79,14 @@ class FamilyContest:
         return self.plain if is_exact(exact, self.plain) else problem
 
     def _with_lines(self, problem: Problem) -> _Standing:
-        few, evidence = problem.subsample(JUDGED_ROWS), 0.0
+        few, evidence = problem.subsample(SCORED_ROWS), 0.0
         for line in references(few, is_straight=True):
             evidence = float(np.logaddexp(line.log_evidence, 0.0))
             problem = problem.anchored(line.smooth.at(problem.data.X))
         return _Standing(evidence - few.null_loss, problem, is_something=False)
 
     def _with_formulas(self, lines: _Standing, proposals: Sequence[Proposal]) -> _Standing:
-        scorer = Scorer(lines.problem.subsample(JUDGED_ROWS), self._settings)
+        scorer = Scorer(lines.problem.subsample(SCORED_ROWS), self._settings)
         refitted = scorer.admitted(scorer.refitted(each) for each in proposals)
         if not (eligible := [each for each in refitted if each.is_eligible]):
             return lines
@@ -94,7 +94,7 @@ class FamilyContest:
         evidence = best.log_evidence - scorer.problem.null_loss
         if not evidence > lines.evidence:
             return lines
-        discounted = Scorer(self._discounted(lines.problem).subsample(JUDGED_ROWS), self._settings)
+        discounted = Scorer(self._discounted(lines.problem).subsample(SCORED_ROWS), self._settings)
         eta = numpy_values(best.form.predictor_tree(scorer.problem.likelihood), self._data.X)
         holds = discounted.assess(best.proposal).log_evidence > 0
         return _Standing(evidence, lines.problem.anchored(eta), holds)

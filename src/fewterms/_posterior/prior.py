@@ -13,7 +13,7 @@ import numpy as np
 from fewterms._common.arrays import Bools, Codes, Floats
 from fewterms._expression.tree import Node, Tree, fold
 from fewterms._expression.values import leaf_values
-from fewterms._kernels.front.skeleton import Grammar
+from fewterms._kernels.breeding.skeleton import Grammar
 from fewterms._kernels.trees.operators import (
     CODES,
     CONSTANT,

@@ -1,4 +1,4 @@
-"""What forms are judged on: the user's settings, and the rows as they are and in standard units."""
+"""What forms are scored on: the user's settings, and the rows as they are and in standard units."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +8,7 @@ import numpy as np
 
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._common.limits import MAX_FORMULA_NODES
-from fewterms._kernels.front.fitting import EXACT_LOSS
+from fewterms._kernels.breeding.fitting import EXACT_LOSS
 from fewterms._model.constraints.bounds import Bounded
 from fewterms._model.constraints.shape import ShapeConstraints
 from fewterms._model.form import Form
@@ -166,7 +166,7 @@ class Problem:
         return float(self.target.scales)
 
     @cached_property
-    def is_wild(self) -> Bools:
+    def is_outlier(self) -> Bools:
         """The rows that are discounted at the anchor."""
         return self.likelihood.fitted_to(self.anchor, self.data).outliers(self.anchor, self.data)
 
@@ -194,10 +194,10 @@ class Problem:
         """
         data, likelihood = self.data, self.likelihood.fitted_to(eta, self.data)
         loss = likelihood.loss(eta, data)
-        if loss == np.inf or not (is_wild := likelihood.outliers(eta, data)).any():
+        if loss == np.inf or not (is_outlier := likelihood.outliers(eta, data)).any():
             return loss
-        price = 1 - np.log(is_wild.mean()) + np.log(np.ptp(data.y))
-        excess = is_wild * (likelihood.losses(eta, data) - price).clip(0)
+        price = 1 - np.log(is_outlier.mean()) + np.log(np.ptp(data.y))
+        excess = is_outlier * (likelihood.losses(eta, data) - price).clip(0)
         return loss - float(data.weights @ excess)
 
     def precisions(self, eta: Floats) -> Floats:

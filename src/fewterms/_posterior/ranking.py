@@ -153,19 +153,19 @@ class _Forced(Assessment):
     _flaw = ""
 
 
-def _with_forced(judged: Assessment, scorer: Scorer) -> Assessment:
+def _with_forced(scored: Assessment, scorer: Scorer) -> Assessment:
     """With each forced column in a straight term of its own, and nowhere else.
 
     It is then unshrunken, and adjusted for the columns that would confound a forced one.
     """
-    if judged.proposal.guess or judged.objection:
-        return judged
+    if scored.proposal.guess or scored.objection:
+        return scored
     problem, forced, operators = scorer.problem, scorer.settings.forced, scorer.settings.operators
     X, middle = problem.data.X, problem.data.median_row
     parts = [number(middle[at]) if at in forced else column(at) for at in range(X.shape[1])]
-    rest = judged.predictor
-    if judged.proposal.is_shrunken:
-        rest = with_fixed_terms(_short(judged).predictor_tree(problem.likelihood))
+    rest = scored.predictor
+    if scored.proposal.is_shrunken:
+        rest = with_fixed_terms(_short(scored).predictor_tree(problem.likelihood))
     if np.isin(rest.used_columns, forced).any():
         rest = simplify(substituted(rest, parts), operators)
     varying = [at for at in forced if np.ptp(X[:, at])]
@@ -182,17 +182,17 @@ def _with_forced(judged: Assessment, scorer: Scorer) -> Assessment:
     )
     if len(added := confounders(model, own, places, problem.data, np.arange(X.shape[1]))):
         form = _with_lines(form.tree, added.tolist(), problem)
-    proposal = judged.proposal._replace(
-        form=form, is_shrunken=False, code_length=judged.code_length
+    proposal = scored.proposal._replace(
+        form=form, is_shrunken=False, code_length=scored.code_length
     )
     return _Forced(proposal, problem, scorer.settings)
 
 
-def _short(judged: Assessment) -> Form:
+def _short(scored: Assessment) -> Form:
     """With few digits, before its bends become fixed numbers."""
-    form, problem = judged.form, judged.problem
+    form, problem = scored.form, scored.problem
     slopes = form.linearised(problem.data.X, problem.likelihood)[1]
-    return rounded(form, slopes, _ROUNDING * judged.loss**0.5 * problem.null_information**-0.5, 2)
+    return rounded(form, slopes, _ROUNDING * scored.loss**0.5 * problem.null_information**-0.5, 2)
 
 
 def _with_lines(tree: Tree, columns: Sequence[int], problem: Problem) -> Form:

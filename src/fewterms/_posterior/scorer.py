@@ -169,40 +169,40 @@ def _bulk(assessment: Assessment) -> tuple[int, float]:
     return len(assessment.form.tree.constant_nodes), round(assessment.code_length, 6)
 
 
-def repaired(judged: Assessment) -> Assessment:
+def repaired(scored: Assessment) -> Assessment:
     """With other constants, or cut off at the target's range: whichever is the more probable."""
-    problem, shape = judged.problem, judged.settings.shape
-    if shape is None or not judged.is_sound or judged.is_eligible:
-        return judged
+    problem, shape = scored.problem, scored.settings.shape
+    if shape is None or not scored.is_sound or scored.is_eligible:
+        return scored
     X, box, likelihood = problem.data.X, problem.bounded[0].box, problem.likelihood
-    precisions = problem.data.weights * problem.precisions(judged.eta[: len(X)])
-    forms = [repair(judged.form, likelihood, X, precisions, shape.constraints(box))]
-    if shape.limits(box) and not judged.proposal.origin.is_given:
-        form = judged.form if judged.proposal.is_shrunken else _refitted_within(judged, shape)
+    precisions = problem.data.weights * problem.precisions(scored.eta[: len(X)])
+    forms = [repair(scored.form, likelihood, X, precisions, shape.constraints(box))]
+    if shape.limits(box) and not scored.proposal.origin.is_given:
+        form = scored.form if scored.proposal.is_shrunken else _refitted_within(scored, shape)
         monotone = repair(form, likelihood, X, precisions, shape.monotone(box))
-        forms.append(monotone and _cut_off(monotone, judged, shape))
+        forms.append(monotone and _cut_off(monotone, scored, shape))
     # The cut is the user's, so it costs no evidence.
-    proposal = judged.proposal._replace(code_length=judged.code_length)
-    options = (replace(judged, proposal=proposal._replace(form=f)) for f in forms if f)
+    proposal = scored.proposal._replace(code_length=scored.code_length)
+    options = (replace(scored, proposal=proposal._replace(form=f)) for f in forms if f)
     return max(
         (each for each in options if each.is_eligible),
         key=lambda each: each.log_evidence,
-        default=judged,
+        default=scored,
     )
 
 
-def _refitted_within(judged: Assessment, shape: ShapeConstraints) -> Form:
+def _refitted_within(scored: Assessment, shape: ShapeConstraints) -> Form:
     """With the constants that are best once it is cut off."""
-    form, data, likelihood = judged.form, judged.problem.data, judged.problem.likelihood
+    form, data, likelihood = scored.form, scored.problem.data, scored.problem.likelihood
     tree = cut_off(form.mean_tree(likelihood), shape.floor, shape.ceiling)
     fitted, _ = polish(replace(form, tree=tree, is_mean=True), data, likelihood, QUICK)
     return form.with_parameters(fitted.parameters)
 
 
-def _cut_off(form: Form, judged: Assessment, shape: ShapeConstraints) -> Form | None:
-    mean, box = form.mean_tree(judged.problem.likelihood), judged.problem.bounded[0].box
+def _cut_off(form: Form, scored: Assessment, shape: ShapeConstraints) -> Form | None:
+    mean, box = form.mean_tree(scored.problem.likelihood), scored.problem.bounded[0].box
     broken = {each.direction: each.value for each in shape.limits(box) if each.violation(mean)}
-    if not {"max" if side > 0 else "min" for side in broken} <= set(judged.settings.operators):
+    if not {"max" if side > 0 else "min" for side in broken} <= set(scored.settings.operators):
         return None
     tree = cut_off(mean, broken.get(1, -np.inf), broken.get(-1, np.inf))
     return replace(form, tree=tree, is_mean=True)

@@ -85,27 +85,27 @@ def snap(
     return form
 
 
-def finalised(judged: Assessment, *, is_leading: bool) -> Assessment:
+def finalised(scored: Assessment, *, is_leading: bool) -> Assessment:
     """A given formula stays as it was written."""
-    origin = judged.proposal.origin
+    origin = scored.proposal.origin
     if origin.is_given or origin.is_final:
-        return judged
-    form, problem, operators = judged.form, judged.problem, judged.settings.operators
+        return scored
+    form, problem, operators = scored.form, scored.problem, scored.settings.operators
     if is_leading:
         form = snap(form, problem.data, problem.likelihood, unit_free_values, operators)
-    form = _final_form(form, judged, THOROUGH if is_leading else _FOR_OTHERS)
+    form = _final_form(form, scored, THOROUGH if is_leading else _FOR_OTHERS)
     if (
-        np.array_equal(form.tree.values, judged.form.tree.values)
-        and not judged.proposal.is_shrunken
+        np.array_equal(form.tree.values, scored.form.tree.values)
+        and not scored.proposal.is_shrunken
     ):
-        return judged
-    final = replace(judged, proposal=judged.proposal._replace(form=form, is_shrunken=False))
-    if judged.proposal.is_shrunken:
+        return scored
+    final = replace(scored, proposal=scored.proposal._replace(form=form, is_shrunken=False))
+    if scored.proposal.is_shrunken:
         # Under separation a constant runs off for next to no gain.
-        moves = (final.eta - judged.eta)[: len(problem.anchor)] ** 2 * problem.null_information
-        if not max(final.gain - judged.gain, moves.max()) < _NEGLIGIBLE_SHRINKAGE:
-            return judged
-    return final if final.is_eligible and form.tree.size <= judged.form.tree.size else judged
+        moves = (final.eta - scored.eta)[: len(problem.anchor)] ** 2 * problem.null_information
+        if not max(final.gain - scored.gain, moves.max()) < _NEGLIGIBLE_SHRINKAGE:
+            return scored
+    return final if final.is_eligible and form.tree.size <= scored.form.tree.size else scored
 
 
 def is_exact(form: Form, problem: Problem) -> bool:
@@ -116,21 +116,21 @@ def is_exact(form: Form, problem: Problem) -> bool:
     return problem.likelihood.has_scale and is_close
 
 
-def _round_values(form: Form, judged: Assessment) -> Proposer:
+def _round_values(form: Form, scored: Assessment) -> Proposer:
     """A constant that is known to carry a unit stays a constant, so that the unit is printed."""
-    if (units := judged.settings.units) is None:
+    if (units := scored.settings.units) is None:
         return round_values
 
     def propose(tree: Tree, node: int, error: float) -> Iterator[float]:
-        formula = form.with_tree(tree).mean_tree(judged.problem.likelihood)
+        formula = form.with_tree(tree).mean_tree(scored.problem.likelihood)
         if formula.constant_nodes[tree.constant_nodes == node][0] not in units.carriers(formula):
             yield from round_values(tree, node, error)
 
     return propose
 
 
-def _final_form(form: Form, judged: Assessment, effort: Effort) -> Form:
-    problem, operators = judged.problem, judged.settings.operators
+def _final_form(form: Form, scored: Assessment, effort: Effort) -> Form:
+    problem, operators = scored.problem, scored.settings.operators
     data, likelihood = problem.data, problem.likelihood
     form, _ = polish(form, data, likelihood, effort)
     if was_exact := is_exact(form, problem):
@@ -139,7 +139,7 @@ def _final_form(form: Form, judged: Assessment, effort: Effort) -> Form:
         plain = snap(flat, data, likelihood, unit_free_values, operators)
         if plain.tree.size < form.tree.size and is_exact(plain, problem):
             form = plain
-    snapped = snap(form, data, likelihood, _round_values(form, judged), operators)
+    snapped = snap(form, data, likelihood, _round_values(form, scored), operators)
     if snapped is not form:
         form, _ = polish(snapped, data, likelihood, effort)
     return exact_digits(form, problem) if was_exact else form

@@ -4,7 +4,6 @@ import html
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -46,10 +45,11 @@ class Report:
 
     def save(self, path: str | Path) -> None:
         """As JSON or as text with all details if the name ends in .json or .txt, else as a page."""
-        writers = {".json": self.to_json, ".txt": partial(as_text, self._account, details=True)}
-        write_atomically(
-            Path(path).expanduser(), writers.get(Path(path).suffix.lower(), self._page)()
-        )
+        path = Path(path).expanduser()
+        if (suffix := path.suffix.lower()) == ".txt":
+            write_atomically(path, as_text(self._account, details=True))
+        else:
+            write_atomically(path, self.to_json() if suffix == ".json" else self._page())
 
     def _page(self) -> str:
         from fewterms._report.page import as_html

@@ -35,7 +35,7 @@ def with_bends(scorer: Scorer) -> list[Assessment]:
     lines, problem = best_line(scorer), scorer.problem
     if not lines or "max" not in scorer.settings.operators:
         return lines
-    rows = problem.standard.take(~problem.is_wild)  # A wild row tests no piece.
+    rows = problem.standard.take(~problem.is_outlier)  # A wild row tests no piece.
     straight = lines[0].form.tree.used_columns.tolist()
     tried = problem.order.tolist() if len(problem.order) <= _MOST_COLUMNS else straight
     options: dict[int, tuple[float, int, list[float]]] = {}
@@ -70,7 +70,7 @@ def _has_long_pieces(line: Assessment) -> bool:
     bends = np.flatnonzero(np.isin(tree.codes, [CODES["max"], CODES["min"]]))
     if not len(bends) or np.any(tree.codes[bends - 2] < VARIABLE):
         return True
-    values = np.unique(problem.data.X[~problem.is_wild, tree.codes[bends[0] - 2] - VARIABLE])
+    values = np.unique(problem.data.X[~problem.is_outlier, tree.codes[bends[0] - 2] - VARIABLE])
     ends = np.searchsorted(values, np.sort(tree.values[bends - 1]))
     return bool(np.diff([0, *ends, len(values)]).min() >= _SHORTEST_PIECE)
 

@@ -26,7 +26,7 @@ from fewterms._model.residuals import for_evidence
 from fewterms._model.starts import solve
 from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.domain import Domain, to_standard
-from fewterms._posterior.families import JUDGED_ROWS, FamilyContest
+from fewterms._posterior.families import SCORED_ROWS, FamilyContest
 from fewterms._posterior.problem import (
     SEARCH_ORIGIN,
     UNCONSTRAINED_ORIGIN,
@@ -70,7 +70,7 @@ def find_formulas(
 ) -> Ranking:
     """The candidates under the most probable of the likelihoods, of which the first is plainest."""
     rows, data = data, for_evidence(data, likelihoods[0])
-    columns, chances = _steered(data, likelihoods[0], guesses, settings.forced, select)
+    columns, chances = _screened(data, likelihoods[0], guesses, settings.forced, select)
     shape, settings = settings.shape, settings._replace(shape=None)
     varying = int(np.count_nonzero(np.ptp(data.X, axis=0)))
     places, data = np.searchsorted(columns, np.arange(data.X.shape[1])), data.with_columns(columns)
@@ -152,7 +152,7 @@ def harvested(
     problem: Problem, chances: Floats, known: list[Tree], settings: SearchSettings, clock: Clock
 ) -> Harvest:
     """Bred on the dimensionless groups, if there are units, and then on the columns."""
-    few = problem.subsample(JUDGED_ROWS)
+    few = problem.subsample(SCORED_ROWS)
     views = dimensionless_views(settings.units, few)
     balanced = bred_in_views(views, few, settings, clock)
     return Harvest(search(problem, chances, known + balanced, settings, clock), balanced, views)
@@ -166,7 +166,7 @@ def _finished(
     settings: SearchSettings,
     clock: Clock,
 ) -> tuple[Problem, list[Assessment]]:
-    """The search's trees, after any further effort; and the problem that they are judged on."""
+    """The search's trees, after any further effort; and the problem that they are scored on."""
     recovered = harvest.recovered(problem, settings, clock)
     if recovered and recovered.is_law:
         return contest.plain, harvest.assessed(
@@ -180,7 +180,7 @@ def _finished(
     return (problem if _is_same(final, problem) else final), bred
 
 
-def _steered(
+def _screened(
     data: Observations,
     likelihood: Likelihood,
     guesses: Sequence[Proposal],
@@ -223,7 +223,7 @@ def _is_plain(settings: SearchSettings) -> bool:
 
 
 def _few(problem: Problem, settings: SearchSettings) -> Scorer:
-    return Scorer(problem.subsample(JUDGED_ROWS), settings)
+    return Scorer(problem.subsample(SCORED_ROWS), settings)
 
 
 def _known(problem: Problem, settings: SearchSettings, formulas: Sequence[Proposal]) -> list[Tree]:
@@ -236,7 +236,7 @@ def _known(problem: Problem, settings: SearchSettings, formulas: Sequence[Propos
 
 
 def _is_same(new: Problem, old: Problem) -> bool:
-    """Whether formulas would be judged alike, as they are where no anchor matters."""
+    """Whether formulas would be scored alike, as they are where no anchor matters."""
     is_same = (
         new.likelihood.name == old.likelihood.name
         and new.dispersion == old.dispersion
@@ -312,9 +312,9 @@ def within_constraints(
     return [scorer.assess(barred(free, free.objection)), *found]
 
 
-def barred(judged: Assessment, objection: str) -> Proposal:
-    return judged.proposal._replace(
-        origin=UNCONSTRAINED_ORIGIN, code_length=judged.code_length, objection=objection
+def barred(scored: Assessment, objection: str) -> Proposal:
+    return scored.proposal._replace(
+        origin=UNCONSTRAINED_ORIGIN, code_length=scored.code_length, objection=objection
     )
 
 

@@ -194,14 +194,14 @@ class _Fitter(NamedTuple):
             )
         if not own.by:
             model, notes = self._model(own)
-            judged = _Given(
+            scored = _Given(
                 Proposal(model.form, FORMULA_ORIGIN, own.text), problem, settings, model
             )
-            if (form := repaired(judged).form) is not model.form:
+            if (form := repaired(scored).form) is not model.form:
                 model = fit(form, data, likelihood, is_final=True, traces=False)
                 notes = [_CONSTRAINED]
-                judged = _Given(judged.proposal._replace(form=form), problem, settings, model)
-            return judged, notes
+                scored = _Given(scored.proposal._replace(form=form), problem, settings, model)
+            return scored, notes
         groupings = {column: Grouping.of(encoding, column) for column in own.by.values()}
         grouped = GroupedForm(
             own.form, {name: groupings[column] for name, column in own.by.items()}

@@ -11,7 +11,7 @@ from fewterms._model.likelihoods import Gaussian
 from fewterms._model.observations import Observations
 from fewterms._model.units import Units
 from fewterms._posterior.domain import Domain
-from fewterms._posterior.families import JUDGED_ROWS
+from fewterms._posterior.families import SCORED_ROWS
 from fewterms._posterior.problem import Problem, SearchSettings
 from fewterms._posterior.scorer import Scorer, distinct
 from fewterms._running.progress import Clock
@@ -50,7 +50,7 @@ class PartSearch(NamedTuple):
             children=children, shape=None, units=units and units.with_columns(columns)
         )
         seeds = [tree.with_columns(places) for tree in known]
-        scorer = Scorer(problem.subsample(JUDGED_ROWS), settings)
+        scorer = Scorer(problem.subsample(SCORED_ROWS), settings)
         harvest = harvested(problem, chances, seeds, settings, self.clock)
         recovered = harvest.recovered(problem, settings, self.clock)
         found = distinct(

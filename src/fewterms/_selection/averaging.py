@@ -1,4 +1,4 @@
-"""One formula for all the models that the walks visited, each counted as its probability says."""
+"""One formula for all the models that the chains visited, each counted as its probability says."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import whitened_residuals
 from fewterms._selection.bias import Selected
-from fewterms._selection.chains import Walked
+from fewterms._selection.chains import Sampled
 from fewterms._selection.refit import Refit, as_candidate, sum_form
 from fewterms._terms.columns import Standardisation, standardise
 from fewterms._terms.shapes import Terms, printable_shapes
@@ -75,7 +75,7 @@ class StandardModel(NamedTuple):
 def averaged_model(
     rows: TrainingRows,
     likelihood: Likelihood,
-    posterior: Walked,
+    posterior: Sampled,
     owners: Ints,
     selected: Selected,
     ordinary: Refit,
@@ -180,7 +180,7 @@ def _unshrink_forced(
             values[own], samples[own] = estimates, drawn
 
 
-def _all_draws(posterior: Walked) -> Floats:
+def _all_draws(posterior: Sampled) -> Floats:
     """`[coefficient, draw]`, with zeros where a model lacks the term."""
     stops = posterior.visits.stops
     draws = np.zeros((len(posterior.visits.coefficients), len(stops), stops[0].draws.shape[1]))
@@ -190,7 +190,7 @@ def _all_draws(posterior: Walked) -> Floats:
 
 
 def _worth_printing(
-    posterior: Walked,
+    posterior: Sampled,
     means: Floats,
     draws: Floats,
     owners: Ints,
@@ -218,7 +218,9 @@ def _worth_printing(
     return Terms(inputs.astype(np.int64), kept)
 
 
-def _own_parts(projection: Floats, model: StandardModel, posterior: Walked, owners: Ints) -> Floats:
+def _own_parts(
+    projection: Floats, model: StandardModel, posterior: Sampled, owners: Ints
+) -> Floats:
     """The projection for intervals, in which a term takes nothing from other columns.
 
     A model that lacks a column then gives it exactly zero.

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from scipy.linalg.lapack import dtrtrs
 
 from fewterms._common.arrays import Bools, Floats, Ints, Words
-from fewterms._kernels.selection.chain import Walk, walk_on
+from fewterms._kernels.selection.chain import Chain, advance
 from fewterms._kernels.selection.model import Criterion, Model
 from fewterms._kernels.selection.stepwise import Pool, Stepping, grow_member
 from fewterms._running.progress import map_with_progress
@@ -28,10 +28,10 @@ MAX_TRIES = 50
 FOCUSED = Stepping(kappa=3.0, max_tries=MAX_TRIES, shortlist=20)
 _STANDING_STILL = Stepping(kappa=1.0, max_tries=0, shortlist=1)
 
-_WALK_STREAMS, _DRAW_STREAMS = 1, 3
+_CHAIN_STREAMS, _DRAW_STREAMS = 1, 3
 _WARM_UP_CALLS = 4
 _COUNTED_CALLS = 16
-# Over all the walks: enough to place the end of a 95% interval to a twentieth of a standard error.
+# Over all the chains: enough to place the end of a 95% interval to a twentieth of a standard error.
 _DRAWS = 3000
 
 
@@ -90,7 +90,7 @@ def _grow_batch(
 
 
 class Stop(NamedTuple):
-    """A model at which a walk paused, with draws from the posterior of its coefficients."""
+    """A model at which a chain paused, with draws from the posterior of its coefficients."""
 
     held: Bools
     columns: Ints
@@ -98,7 +98,7 @@ class Stop(NamedTuple):
 
 
 class Visits(NamedTuple):
-    """Means over the walks."""
+    """Means over the chains."""
 
     terms: Floats  # each term's probability; in place of term 0, the empty model's
     owners: Floats  # the probability of each term or of a shape that it owns
@@ -106,7 +106,7 @@ class Visits(NamedTuple):
     stops: list[Stop]
 
 
-class Walked(NamedTuple):
+class Sampled(NamedTuple):
     design: Design  # its last terms are the shapes
     shapes: list[Shape]
     visits: Visits
@@ -119,24 +119,24 @@ class Walked(NamedTuple):
         return held[:, held.shape[1] - len(self.shapes) :]
 
 
-def walk_from(
+def run_chains(
     starts: Bools, problem: GramProblem, criterion: Criterion, runner: Runner, *, draws: bool
 ) -> Visits:
-    """One walk from each of these models. Without `draws` there are no stops."""
+    """One chain from each of these models. Without `draws` there are no stops."""
     each = -(-_DRAWS // (len(starts) * _COUNTED_CALLS)) if draws else 0
-    work = partial(_walk_batch, problem, criterion, starts, each, runner)
+    work = partial(_chain_batch, problem, criterion, starts, each, runner)
     terms, owners, coefficients, stops = zip(
-        *runner.map("Walks", work, len(starts), batch=1), strict=True
+        *runner.map("Chains", work, len(starts), batch=1), strict=True
     )
     return Visits(
         np.mean(terms, axis=0).clip(0, 1),
         np.mean(owners, axis=0).clip(0, 1),
         np.mean(coefficients, axis=0),
-        [stop for walk in stops for stop in walk],
+        [stop for chain in stops for stop in chain],
     )
 
 
-def _walk_batch(
+def _chain_batch(
     problem: GramProblem,
     criterion: Criterion,
     starts: Bools,
@@ -148,29 +148,29 @@ def _walk_batch(
     # Short calls let Ctrl-C through. Where sweeps are cheap, there are more of them.
     cost = len(problem.gram) + len(problem.rows.y)
     sweeps_per_call = int(np.clip(480 // cost, 3, 20))
-    walks = []
+    chains = []
     for number in numbers:
         model = problem.workspace()
         model.held[:] = starts[number]
         sums = np.zeros(len(model.held)), np.zeros(len(model.held)), np.zeros(problem.starts[-1])
-        walk = Walk(writable(problem.gram), np.zeros(1), *sums)
-        stream, stops = runner.stream(number, _WALK_STREAMS), []
+        chain = Chain(writable(problem.gram), np.zeros(1), *sums)
+        stream, stops = runner.stream(number, _CHAIN_STREAMS), []
         random = np.random.default_rng(runner.stream(number, _DRAW_STREAMS))
         spare = problem.workspace() if draws and problem.owners else None
         for _ in range(_WARM_UP_CALLS):
-            walk_on(model, criterion, walk, stream, sweeps_per_call)
+            advance(model, criterion, chain, stream, sweeps_per_call)
         for each in sums:
             each[:] = 0
         for _ in range(_COUNTED_CALLS):
-            walk_on(model, criterion, walk, stream, sweeps_per_call)
+            advance(model, criterion, chain, stream, sweeps_per_call)
             if draws:
                 drawn = model
                 if spare and _holds_owners_too(spare, model.held, problem):
-                    walk_on(drawn := spare, criterion, walk, stream, 0)
+                    advance(drawn := spare, criterion, chain, stream, 0)
                 stops.append(Stop(model.held.copy(), *_draw(drawn, criterion, draws, random)))
         terms, shaped, coefficients = (each / (_COUNTED_CALLS * sweeps_per_call) for each in sums)
-        walks.append(Visits(terms, terms + shaped, coefficients, stops))
-    return walks
+        chains.append(Visits(terms, terms + shaped, coefficients, stops))
+    return chains
 
 
 def _holds_owners_too(spare: Model, held: Bools, problem: GramProblem) -> bool:
@@ -204,4 +204,4 @@ class Votes(NamedTuple):
     members: list[Ints]
     member_facts: dict[str, np.ndarray]
     nothing: float = 0.0  # the probability that no term matters, where the method has one
-    posterior: Walked | None = None
+    posterior: Sampled | None = None

@@ -1,4 +1,4 @@
-"""The recommended ensemble: stepwise members find good models, and the best walk around them."""
+"""The recommended ensemble: stepwise members find good models, where Markov chains then start."""
 
 import math
 
@@ -12,17 +12,17 @@ from fewterms._selection.chains import (
     FOCUSED,
     Members,
     Runner,
+    Sampled,
     Votes,
-    Walked,
     first_share,
     grow_members,
-    walk_from,
+    run_chains,
 )
 from fewterms._selection.design import Design, build_design
 from fewterms._selection.laplace import search_problem
 from fewterms._selection.problem import Owners, log_posterior
 from fewterms._selection.screening import screen_for_posterior
-from fewterms._selection.shape_screen import find_prospects, input_terms
+from fewterms._selection.shape_screen import input_terms, screen_shapes
 from fewterms._terms.shapes import Shape, bent_parts
 
 DEFAULT_MEMBERS = 32
@@ -48,7 +48,7 @@ def posterior_votes(
     problem = search_problem(design, criterion, runner, owners)
     members = grow_members(problem, criterion, FOCUSED, count, runner)
     kept = first_share(members.criterion, keep)
-    visits = walk_from(_starting_points(members, kept), problem, criterion, runner, draws=draws)
+    visits = run_chains(_starting_points(members, kept), problem, criterion, runner, draws=draws)
     straight = len(design.widths) - len(shapes)
     owning = np.arange(straight)[:, None] if owners is None else owners.terms
     held = [sorted(set(owning[member].ravel().tolist()) - {0}) for member in members.held]
@@ -58,7 +58,7 @@ def posterior_votes(
         [design.labels[np.array(terms, dtype=np.int64) - 1] for terms in held],
         {"criterion": members.criterion, "kept": np.isin(np.arange(count), kept)},
         float(visits.terms[0]),
-        Walked(design, shapes, visits, problem.intercept),
+        Sampled(design, shapes, visits, problem.intercept),
     )
 
 
@@ -71,7 +71,7 @@ def _search_space(
         return screen_for_posterior(design), criterion, [], None
     surcharge = 2 * math.log(_MORE_WAYS) * np.arange(len(criterion.size_cost))
     criterion = criterion._replace(size_cost=criterion.size_cost + surcharge)
-    shapes, wanted = find_prospects(design, criterion, runner)
+    shapes, wanted = screen_shapes(design, criterion, runner)
     design = screen_for_posterior(design, also=wanted)
     if not shapes:
         return design, criterion, [], None
@@ -104,7 +104,7 @@ def _with_shapes(design: Design, shapes: list[Shape]) -> Design:
 def _starting_points(members: Members, kept: np.ndarray) -> Bools:
     """One for each kept member, shared out among their distinct models by posterior probability.
 
-    A walk could stay near a poor local optimum, and would then count as much as any other.
+    A chain could stay near a poor local optimum, and would then count as much as any other.
     """
     distinct = list({members.held[member].tobytes(): member for member in kept}.values())
     criterion = members.criterion[distinct]

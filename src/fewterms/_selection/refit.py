@@ -21,7 +21,7 @@ from fewterms._model.inference import fit
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._selection.bias import Selected, after_selection
-from fewterms._selection.chains import Walked
+from fewterms._selection.chains import Sampled
 from fewterms._terms.columns import orthonormalise, standardise
 from fewterms._terms.shapes import Shape, Terms, term_names
 
@@ -101,7 +101,7 @@ def _independent(wanted: Terms, raw: Observations) -> Ints:
     return np.flatnonzero(orthonormalise(root, np.ones(len(sizes))))
 
 
-def clear_shapes(posterior: Walked, owners: Ints, selected: Ints) -> list[Shape]:
+def clear_shapes(posterior: Sampled, owners: Ints, selected: Ints) -> list[Shape]:
     """For each selected column or pair that clearly needs any, its commonest set of shapes."""
     rivals: dict[tuple[int, ...], list[int]] = defaultdict(list)
     for place, shape in enumerate(posterior.shapes):

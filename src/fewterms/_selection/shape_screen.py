@@ -152,7 +152,7 @@ def _best(gains: np.ndarray, count: int) -> Ints:
     return top[gains[top] >= 0]
 
 
-class Prospects(NamedTuple):
+class ScreenedShapes(NamedTuple):
     shapes: list[Shape]
     terms: Ints  # of the design: the shapes' owners, and the straight terms that did well
 
@@ -165,7 +165,7 @@ def input_terms(design: Design) -> Ints:
     return terms[design.raw.labels]
 
 
-def find_prospects(design: Design, criterion: Criterion, runner: Runner) -> Prospects:
+def screen_shapes(design: Design, criterion: Criterion, runner: Runner) -> ScreenedShapes:
     path = _Path(design, criterion, runner)
     nearness: dict[Shape | int, float] = {}
     fruitless = 0
@@ -185,7 +185,7 @@ def find_prospects(design: Design, criterion: Criterion, runner: Runner) -> Pros
     shapes = [move for move in ranked if isinstance(move, Shape)][:_MOST_SHAPES]
     inputs = [move for move in ranked if isinstance(move, int)]
     inputs += [column for shape in shapes for column in shape.inputs]
-    return Prospects(shapes, np.unique(path.terms[inputs]))
+    return ScreenedShapes(shapes, np.unique(path.terms[inputs]))
 
 
 class _Path:

@@ -134,7 +134,7 @@ def validate(
 ) -> None:
     """Whatever goes wrong here, the finished fit is still reported."""
     fitted = analysis.fitted
-    is_wild = np.isin(np.arange(len(fitted.sample.y)), reporter_for(fitted.model).wild_rows())
+    is_outlier = np.isin(np.arange(len(fitted.sample.y)), reporter_for(fitted.model).outlier_rows())
     likelihood = LIKELIHOODS[fitted.model._likelihood.name]()
     try:
         analysis.validation = cross_validate(
@@ -144,7 +144,7 @@ def validate(
             seed=seed,
             likelihood=likelihood,
             whole=fitted,
-            is_wild=is_wild,
+            is_outlier=is_outlier,
             verbose=verbose,
         )
         analysis.not_validated = ""

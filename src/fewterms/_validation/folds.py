@@ -87,7 +87,7 @@ def cross_validate(
     seed: int,
     likelihood: Likelihood,
     whole: Fitted | None = None,
-    is_wild: Bools | None = None,
+    is_outlier: Bools | None = None,
     verbose: bool = False,
 ) -> Validation:
     """Folds go to joblib's active backend. Without one they run in turn, each on its threads.
@@ -99,8 +99,8 @@ def cross_validate(
     grouped = sample if is_designed_table else _with_repeats_grouped(sample, folds or DEFAULT_FOLDS)
     folds = folds or (len(sample.y) if is_designed_table else DEFAULT_FOLDS)
     tests = split(grouped, folds, seed, binary=likelihood.is_binary)
-    is_wild = np.zeros(len(sample.y), np.bool_) if is_wild is None else is_wild
-    predict = partial(_predict_held_out, estimator, sample, tests, likelihood, is_wild)
+    is_outlier = np.zeros(len(sample.y), np.bool_) if is_outlier is None else is_outlier
+    predict = partial(_predict_held_out, estimator, sample, tests, likelihood, is_outlier)
     tasks = (delayed(predict)(fold) for fold in range(len(tests)))
     results = []
     with progress_bar("Validating", len(tests), shown=verbose) as advance:
@@ -110,9 +110,9 @@ def cross_validate(
     alternatives = {}
     for name in results[0].alternatives:
         own = [fold._replace(model=fold.alternatives[name], risks=None) for fold in results]
-        alternatives[name] = score(grouped, own, likelihood, has_outliers=bool(is_wild.any()))
+        alternatives[name] = score(grouped, own, likelihood, has_outliers=bool(is_outlier.any()))
     validation = replace(
-        score(grouped, results, likelihood, has_outliers=bool(is_wild.any())),
+        score(grouped, results, likelihood, has_outliers=bool(is_outlier.any())),
         alternatives=alternatives,
         repeats_kept_together=grouped is not sample,
         **_stability(results),
@@ -180,11 +180,11 @@ def _predict_held_out(
     sample: Sample,
     tests: list[Ints],
     likelihood: Likelihood,
-    is_wild: Bools,
+    is_outlier: Bools,
     fold: int,
 ) -> HeldOut:
     others, rows = np.setdiff1d(np.arange(len(sample.y)), tests[fold]), tests[fold]
-    train, test = sample.take(others[~is_wild[others]]), sample.take(rows)
+    train, test = sample.take(others[~is_outlier[others]]), sample.take(rows)
     # A fold is one task: on a cluster's worker it must not send out tasks of its own.
     with parallel_config(backend="threading"), warnings.catch_warnings(action="ignore"):
         model = Fitted.of(estimator, sample.take(others)).model

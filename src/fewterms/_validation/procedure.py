@@ -49,7 +49,7 @@ class Sample:
         counts = np.c_[successes, trials - successes].round().astype(np.int64).ravel()
         check_table_size(int(counts.sum()), self.X.shape[1])
         places = np.arange(len(counts)).repeat(counts)
-        return replace(self.take(places // 2), y=1.0 - places % 2)
+        return replace(self.take(places // 2), y=np.where(places % 2, 0.0, 1.0))
 
     def observations(self, X: Floats, y: Floats | None = None) -> Observations:
         y = self.y if y is None else y

@@ -6,7 +6,7 @@ from fewterms._capacity.experiments import ExperimentDesign
 from fewterms._kernels.generational.variation import Population
 from fewterms._published.gpsrm import population as meter_module
 from fewterms._published.gpsrm.evolution import Context
-from fewterms._published.gpsrm.fitness import FITNESS, orders_of, pareto_verdict
+from fewterms._published.gpsrm.fitness import FITNESS, orders_of, pareto_evaluation
 from fewterms._published.gpsrm.population import Meter, TrainingSet, rmse
 from fewterms._running.threads import team
 from tests.reference_trees import plain_values, random_tree
@@ -41,20 +41,20 @@ def threads():
 
 
 @pytest.fixture
-def judge(threads):
-    def verdict(fitness, top_share=1.0, bound_on="rmse"):
+def evaluate(threads):
+    def evaluation(fitness, top_share=1.0, bound_on="rmse"):
         meter = Meter(ExperimentDesign(0), "larger", "constants", threads)
         context = Context(TrainingSet(X, Y, threads), meter, top_share, bound_on, seed=0)
         return FITNESS[fitness](context)(population_of(TREES))
 
-    return verdict
+    return evaluation
 
 
 @pytest.mark.parametrize("fitness", FITNESS)
-def test_errors_are_the_rmse_and_an_undefined_tree_ranks_last(judge, fitness):
-    verdict = judge(fitness)
-    assert verdict.errors == pytest.approx([*ERRORS, np.inf])
-    assert verdict.ranking()[-1] == len(TREES) - 1
+def test_errors_are_the_rmse_and_an_undefined_tree_ranks_last(evaluate, fitness):
+    evaluation = evaluate(fitness)
+    assert evaluation.errors == pytest.approx([*ERRORS, np.inf])
+    assert evaluation.ranking()[-1] == len(TREES) - 1
 
 
 @pytest.mark.parametrize(
@@ -66,42 +66,44 @@ def test_errors_are_the_rmse_and_an_undefined_tree_ranks_last(judge, fitness):
         ("srm_nonscalar", vc_bound(ERRORS, K, ROWS)),
     ],
 )
-def test_scores_follow_their_formulas(judge, fitness, expected):
-    assert judge(fitness).scores[:-1] == pytest.approx(expected)
+def test_scores_follow_their_formulas(evaluate, fitness, expected):
+    assert evaluate(fitness).scores[:-1] == pytest.approx(expected)
 
 
-def test_only_the_top_share_is_measured_and_the_rest_rank_behind_by_error(judge):
-    verdict, order = judge("srm", top_share=0.6), np.argsort(ERRORS)
-    assert set(np.flatnonzero(np.isfinite(verdict.dimensions))) == set(order[:3])
-    assert verdict.dimensions[:3] == pytest.approx([0, 3, 1], abs=0.8)
-    assert verdict.scores[:3] == pytest.approx(vc_bound(ERRORS[:3], verdict.dimensions[:3], ROWS))
-    assert verdict.ranking()[3:].tolist() == [order[3], 4]
+def test_only_the_top_share_is_measured_and_the_rest_rank_behind_by_error(evaluate):
+    evaluation, order = evaluate("srm", top_share=0.6), np.argsort(ERRORS)
+    assert set(np.flatnonzero(np.isfinite(evaluation.dimensions))) == set(order[:3])
+    assert evaluation.dimensions[:3] == pytest.approx([0, 3, 1], abs=0.8)
+    assert evaluation.scores[:3] == pytest.approx(
+        vc_bound(ERRORS[:3], evaluation.dimensions[:3], ROWS)
+    )
+    assert evaluation.ranking()[3:].tolist() == [order[3], 4]
 
 
-def test_the_bound_can_be_put_on_the_mse(judge):
-    verdict = judge("srm", bound_on="mse")
-    bounds = vc_bound(ERRORS**2, verdict.dimensions[:-1], ROWS)
-    assert verdict.scores[:-1] == pytest.approx(np.sqrt(bounds))
+def test_the_bound_can_be_put_on_the_mse(evaluate):
+    evaluation = evaluate("srm", bound_on="mse")
+    bounds = vc_bound(ERRORS**2, evaluation.dimensions[:-1], ROWS)
+    assert evaluation.scores[:-1] == pytest.approx(np.sqrt(bounds))
 
 
-def test_the_non_uniform_design_gives_another_reading_of_the_same_dimension(judge):
-    uniform, moved = (judge(fitness).dimensions[1] for fitness in ("srm", "srm_non_uniform"))
+def test_the_non_uniform_design_gives_another_reading_of_the_same_dimension(evaluate):
+    uniform, moved = (evaluate(fitness).dimensions[1] for fitness in ("srm", "srm_non_uniform"))
     assert 0 < abs(uniform - moved) < 1
 
 
-def test_bias_variance_adds_the_errors_variance_over_resamples(judge):
+def test_bias_variance_adds_the_errors_variance_over_resamples(evaluate):
     rows = np.random.default_rng(5).integers(ROWS, size=(5000, ROWS))
     variances = np.sqrt(np.mean(RESIDUALS[:, rows] ** 2, axis=2)).var(axis=1)
-    measured = (2 * judge("bias_variance").scores[:-1] ** 2 - ERRORS**2) / ROWS
+    measured = (2 * evaluate("bias_variance").scores[:-1] ** 2 - ERRORS**2) / ROWS
     assert measured == pytest.approx(variances, rel=0.6)  # 30 resamples give about 26%
 
 
-def test_the_derivative_objective_compares_slopes_between_nearest_rows(judge):
+def test_the_derivative_objective_compares_slopes_between_nearest_rows(evaluate):
     scaled = X / np.ptp(X, axis=0)
     distances = np.linalg.norm(scaled[:, None] - scaled, axis=2) + np.diag([np.inf] * ROWS)
     slopes = (RESIDUALS - RESIDUALS[:, distances.argmin(axis=1)]) / distances.min(axis=1)
-    expected = pareto_verdict(ERRORS, np.sqrt(np.mean(slopes**2, axis=1)))
-    assert judge("derivative").fronts[:-1].tolist() == expected.fronts.tolist()
+    expected = pareto_evaluation(ERRORS, np.sqrt(np.mean(slopes**2, axis=1)))
+    assert evaluate("derivative").fronts[:-1].tolist() == expected.fronts.tolist()
 
 
 def test_fronts_peel_off_the_non_dominated_trees():
@@ -110,7 +112,7 @@ def test_fronts_peel_off_the_non_dominated_trees():
     while left.any():
         left &= (objectives[left, None] < objectives).all(axis=2).any(axis=0)
         expected += left
-    assert pareto_verdict(*objectives.T).fronts.tolist() == expected.tolist()
+    assert pareto_evaluation(*objectives.T).fronts.tolist() == expected.tolist()
 
 
 def test_the_order_of_nonlinearity_is_the_degree_of_a_polynomial_stand_in():

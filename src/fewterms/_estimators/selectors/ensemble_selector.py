@@ -28,8 +28,8 @@ _REPRESENTATIVES = 5
 class EnsembleSelector(BaseSelector, FittedEnsemble):
     """Select the columns that matter, if any do, with a probability for each.
 
-    Stochastic stepwise members search for the most probable models. The best of them then walk at
-    random among the models nearby, visiting each as often as its posterior probability says.
+    Stochastic stepwise members search for the most probable models. From each of the best, a
+    Markov chain then visits every model nearby as often as its posterior probability says.
 
     Parameters
     ----------
@@ -47,7 +47,7 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
     n_estimators : int
         The number of members. More of them give steadier importances.
     keep : float
-        The share of the members, best first, that walk.
+        The share of the members, best first, that start a chain.
     threshold : "auto", "mean", "gap" or float
         "auto" selects nothing if that is likely to be right; the columns from 0.8 up if they
         stand clear of the rest; and otherwise those with the best expected F1 score. A number

@@ -1,4 +1,4 @@
-"""A member's random walk: a Markov chain that visits each model as often as the posterior says.
+"""A member's Markov chain, which visits each model as often as the posterior says.
 
 With a ridge, the criterion is -2 times the log posterior of a model under a normal prior on its
 coefficients. The ridge, which says how large effects are, is sampled along with the model.
@@ -36,7 +36,7 @@ _SMALL_STATISTIC, _SMALL_PER_ROW = 4.0, 0.02
 _SWAP_CORRELATION = 0.3
 
 
-class Walk(NamedTuple):
+class Chain(NamedTuple):
     gram: Floats  # never changes, so that it proposes a swap and its reverse equally often
     log_ridge: Floats  # one element, relative to criterion.ridge
     visits: Floats  # sums of each term's probability; in place of term 0, of the empty model's
@@ -66,18 +66,18 @@ def _ridge_rise(old: float, new: float) -> float:
 
 @routine
 def _flip_each(
-    model: Model, criterion: Criterion, walk: Walk, stream: Words, current: float, terms: int
+    model: Model, criterion: Criterion, chain: Chain, stream: Words, current: float, terms: int
 ) -> tuple[float, int]:
     """Offer every term the other state, and count its probability given all the others."""
     factor, starts, held = model.factor, model.starts, model.held
-    ridge = criterion.ridge * math.exp(walk.log_ridge[0])
+    ridge = criterion.ridge * math.exp(chain.log_ridge[0])
     refits = len(model.rows.y) > 0
     small = min(_SMALL_STATISTIC, _SMALL_PER_ROW * len(model.rows.y))
     is_empty = size_and_cost(model.ownership, factor, terms)[0] == 0
     for term in range(1, len(held)):
         size, inside = factor.size[0], held[term]
         if is_empty:
-            walk.visits[0] += 1 / (len(held) - 1)
+            chain.visits[0] += 1 / (len(held) - 1)
         is_shaped = holds_a_shape_of(model.ownership, factor, term)
         if inside:
             drop_term(factor, starts, term)
@@ -98,8 +98,8 @@ def _flip_each(
         rise = score(model, criterion, ridge, moved) - current
         odds = math.exp(min(-rise / 2, 700))
         probability = (1 if inside else odds) / (1 + odds)
-        walk.visits[term] += probability
-        walk.shaped[term] += is_shaped * (1 - probability)
+        chain.visits[term] += probability
+        chain.shaped[term] += is_shaped * (1 - probability)
         if uniform(stream) < odds:
             if not disturbed:
                 settle(model, ridge)
@@ -115,8 +115,8 @@ def _flip_each(
 
 
 @routine
-def _may_swap(walk: Walk, first: int, second: int) -> bool:
-    gram = walk.gram
+def _may_swap(chain: Chain, first: int, second: int) -> bool:
+    gram = chain.gram
     return (
         gram[first, second] ** 2 > _SWAP_CORRELATION**2 * gram[first, first] * gram[second, second]
     )
@@ -124,11 +124,11 @@ def _may_swap(walk: Walk, first: int, second: int) -> bool:
 
 @routine
 def _swap_one(
-    model: Model, criterion: Criterion, walk: Walk, stream: Words, current: float, terms: int
+    model: Model, criterion: Criterion, chain: Chain, stream: Words, current: float, terms: int
 ) -> float:
     """Offer the place of one random held term to random terms that are correlated with it."""
     factor, starts, held = model.factor, model.starts, model.held
-    ridge = criterion.ridge * math.exp(walk.log_ridge[0])
+    ridge = criterion.ridge * math.exp(chain.log_ridge[0])
     term = 0
     for _ in range(1 + below(stream, terms)):
         term += 1
@@ -136,7 +136,7 @@ def _swap_one(
             term += 1
     for _ in range(len(held)):
         other = 1 + below(stream, len(held) - 1)
-        if held[other] or not _may_swap(walk, starts[term], starts[other]):
+        if held[other] or not _may_swap(chain, starts[term], starts[other]):
             continue
         drop_term(factor, starts, term)
         accepted = False
@@ -152,12 +152,12 @@ def _swap_one(
 
 
 @kernel
-def walk_on(model: Model, criterion: Criterion, walk: Walk, stream: Words, sweeps: int) -> None:
-    """Continue from `model.held` for some sweeps over the terms, adding to the walk's sums."""
+def advance(model: Model, criterion: Criterion, chain: Chain, stream: Words, sweeps: int) -> None:
+    """Continue from `model.held` for some sweeps over the terms, adding to the chain's sums."""
     current = math.inf
     # The first pass only takes up where the last call stopped.
     for sweep in range(sweeps + 1):
-        old = walk.log_ridge[0]
+        old = chain.log_ridge[0]
         new = old + _ridge_step(stream) if sweep else old
         ridge = criterion.ridge * math.exp(new)
         terms = rebuild(model, ridge)
@@ -165,11 +165,11 @@ def walk_on(model: Model, criterion: Criterion, walk: Walk, stream: Words, sweep
         accepted = not sweep or _accept(value - current + _ridge_rise(old, new), stream)
         conclude(model, accepted)
         if accepted:
-            walk.log_ridge[0], current = new, value
+            chain.log_ridge[0], current = new, value
         if sweep:
-            current, terms = _flip_each(model, criterion, walk, stream, current, terms)
+            current, terms = _flip_each(model, criterion, chain, stream, current, terms)
             for _ in range((terms + 1) // 2):
-                current = _swap_one(model, criterion, walk, stream, current, terms)
+                current = _swap_one(model, criterion, chain, stream, current, terms)
             solve(model.factor, model.scratch[0])
             for position in range(model.factor.size[0]):
-                walk.coefficients[model.factor.columns[position]] += model.scratch[0, position]
+                chain.coefficients[model.factor.columns[position]] += model.scratch[0, position]

@@ -30,7 +30,7 @@ class Context:
             return np.where(np.isinf(factors), np.inf, errors * factors)
 
 
-class Verdict(NamedTuple):
+class Evaluation(NamedTuple):
     """One number for each tree. Lower is better."""
 
     errors: Floats  # training RMSE
@@ -44,8 +44,8 @@ class Verdict(NamedTuple):
         return np.lexsort((self.errors, self.scores, *fronts))
 
 
-Judge = Callable[[Population], Verdict]
-Fitness = Callable[[Context], Judge]
+Evaluator = Callable[[Population], Evaluation]
+Fitness = Callable[[Context], Evaluator]
 
 
 class Champion(NamedTuple):
@@ -63,18 +63,18 @@ class Champion(NamedTuple):
 
 
 def evolve(
-    population: Population, nursery: Nursery, judge: Judge, meter: Meter
+    population: Population, nursery: Nursery, evaluate: Evaluator, meter: Meter
 ) -> Iterator[Champion]:
     """Each generation's champion, from this population on, for as long as they are asked for."""
     while True:
-        verdict = judge(population)
-        ranking = verdict.ranking()
+        evaluation = evaluate(population)
+        ranking = evaluation.ranking()
         best = int(ranking[0])
-        if verdict.dimensions is None:
+        if evaluation.dimensions is None:
             dimension = meter.dimensions(population, [best])[0]
         else:
-            dimension = verdict.dimensions[best]
+            dimension = evaluation.dimensions[best]
         yield Champion(
-            tree_of(population, best), verdict.errors[best], verdict.scores[best], dimension
+            tree_of(population, best), evaluation.errors[best], evaluation.scores[best], dimension
         )
         population = nursery.breed(population, ranking)

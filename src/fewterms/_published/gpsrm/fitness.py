@@ -13,7 +13,7 @@ from fewterms._expression.evaluation import block_table, empty_plan
 from fewterms._kernels.generational.nonlinearity import SAMPLES, Probe, nonlinearity_orders
 from fewterms._kernels.generational.variation import Population
 from fewterms._kernels.trees.operators import CODES, CONSTANT, VARIABLE
-from fewterms._published.gpsrm.evolution import Context, Fitness, Judge, Verdict
+from fewterms._published.gpsrm.evolution import Context, Evaluation, Evaluator, Fitness
 from fewterms._published.gpsrm.population import rmse
 
 _SCALAR = [CODES["add"], CODES["sub"], CODES["neg"]]
@@ -23,7 +23,7 @@ _RESAMPLES = 30
 _MOST_ROWS = 256  # that the ranges are taken from
 
 
-def pareto_verdict(errors: Floats, second: Floats) -> Verdict:
+def pareto_evaluation(errors: Floats, second: Floats) -> Evaluation:
     """Non-dominated fronts, and the error within each. Copies of a tree go to later fronts."""
     order = np.lexsort((second, errors))
     lowest: list[float] = []  # each front's second objective so far, which rises front by front
@@ -32,31 +32,31 @@ def pareto_verdict(errors: Floats, second: Floats) -> Verdict:
         fronts[tree] = front = bisect_right(lowest, value)
         lowest[front : front + 1] = [value]
     fronts[np.isinf(errors)] = len(lowest)
-    return Verdict(errors, errors, fronts)
+    return Evaluation(errors, errors, fronts)
 
 
-def empirical_risk(context: Context) -> Judge:
-    def judge(population: Population) -> Verdict:
+def empirical_risk(context: Context) -> Evaluator:
+    def evaluate(population: Population) -> Evaluation:
         [errors] = context.data.summarise(population, rmse)
-        return Verdict(errors, errors)
+        return Evaluation(errors, errors)
 
-    return judge
+    return evaluate
 
 
-def structural_risk(context: Context) -> Judge:
+def structural_risk(context: Context) -> Evaluator:
     """Only the top share by error is measured. The rest have an infinite bound."""
 
-    def judge(population: Population) -> Verdict:
+    def evaluate(population: Population) -> Evaluation:
         [errors] = context.data.summarise(population, rmse)
         top = np.argsort(errors, kind="stable")[: math.ceil(context.top_share * len(errors))]
         dimensions = np.full(len(errors), np.inf)
         dimensions[top] = context.meter.dimensions(population, top.tolist())
-        return Verdict(errors, context.bounds(errors, dimensions), dimensions=dimensions)
+        return Evaluation(errors, context.bounds(errors, dimensions), dimensions=dimensions)
 
-    return judge
+    return evaluate
 
 
-def non_uniform_risk(context: Context) -> Judge:
+def non_uniform_risk(context: Context) -> Evaluator:
     meter = replace(context.meter, design=context.meter.design._replace(uniform=False))
     return structural_risk(replace(context, meter=meter))
 
@@ -69,38 +69,38 @@ def non_scalar_counts(population: Population) -> Floats:
     return counted.sum(axis=1, dtype=np.float64)
 
 
-def counted_risk(context: Context) -> Judge:
+def counted_risk(context: Context) -> Evaluator:
     """The VC bound, with the count as h. Counting is cheap, so every tree gets its bound."""
 
-    def judge(population: Population) -> Verdict:
+    def evaluate(population: Population) -> Evaluation:
         [errors] = context.data.summarise(population, rmse)
         counts = non_scalar_counts(population)
-        return Verdict(errors, context.bounds(errors, counts), dimensions=counts)
+        return Evaluation(errors, context.bounds(errors, counts), dimensions=counts)
 
-    return judge
+    return evaluate
 
 
-def aic(context: Context) -> Judge:
+def aic(context: Context) -> Evaluator:
     """n ln MSE + 2 k"""
     return _information_criterion(context, 2.0)
 
 
-def bic(context: Context) -> Judge:
+def bic(context: Context) -> Evaluator:
     """n ln MSE + k ln n"""
     return _information_criterion(context, math.log(context.data.rows))
 
 
-def _information_criterion(context: Context, price: float) -> Judge:
-    def judge(population: Population) -> Verdict:
+def _information_criterion(context: Context, price: float) -> Evaluator:
+    def evaluate(population: Population) -> Evaluation:
         [errors] = context.data.summarise(population, rmse)
         # The floor lets the count decide between exact fits.
         misfit = 2 * context.data.rows * np.log(np.maximum(errors, np.finfo(float).tiny))
-        return Verdict(errors, misfit + price * non_scalar_counts(population))
+        return Evaluation(errors, misfit + price * non_scalar_counts(population))
 
-    return judge
+    return evaluate
 
 
-def bias_variance(context: Context) -> Judge:
+def bias_variance(context: Context) -> Evaluator:
     """The root of (MSE + n Var(RMSE)) / 2. The factor n makes the terms alike in size at any n."""
     rows = context.data.rows
     rng = np.random.default_rng([context.seed, 4])
@@ -109,14 +109,14 @@ def bias_variance(context: Context) -> Judge:
     def spread(residuals: Floats) -> Floats:
         return np.sqrt(rows * np.sqrt(residuals**2 @ shares).var(axis=1, ddof=1))
 
-    def judge(population: Population) -> Verdict:
+    def evaluate(population: Population) -> Evaluation:
         errors, spreads = context.data.summarise(population, rmse, spread)
-        return Verdict(errors, np.hypot(errors, spreads) / np.sqrt(2))
+        return Evaluation(errors, np.hypot(errors, spreads) / np.sqrt(2))
 
-    return judge
+    return evaluate
 
 
-def derivative_error(context: Context) -> Judge:
+def derivative_error(context: Context) -> Evaluator:
     """The RMSE between the tree's and the target's slopes from each row to its nearest one."""
     X = context.data.X
     spans = np.ptp(X, axis=0)
@@ -127,10 +127,10 @@ def derivative_error(context: Context) -> Judge:
     def slope_error(residuals: Floats) -> Floats:
         return rmse((residuals[:, rows] - residuals[:, neighbours]) / distances)
 
-    def judge(population: Population) -> Verdict:
-        return pareto_verdict(*context.data.summarise(population, rmse, slope_error))
+    def evaluate(population: Population) -> Evaluation:
+        return pareto_evaluation(*context.data.summarise(population, rmse, slope_error))
 
-    return judge
+    return evaluate
 
 
 def orders_of(population: Population, X: Floats) -> Floats:
@@ -150,12 +150,12 @@ def orders_of(population: Population, X: Floats) -> Floats:
     return orders
 
 
-def nonlinearity(context: Context) -> Judge:
-    def judge(population: Population) -> Verdict:
+def nonlinearity(context: Context) -> Evaluator:
+    def evaluate(population: Population) -> Evaluation:
         [errors] = context.data.summarise(population, rmse)
-        return pareto_verdict(errors, orders_of(population, context.data.X))
+        return pareto_evaluation(errors, orders_of(population, context.data.X))
 
-    return judge
+    return evaluate
 
 
 FITNESS: dict[str, Fitness] = {

@@ -11,9 +11,9 @@ from fewterms._common.arrays import Floats
 from fewterms._expression.evaluation import block_table, empty_plan
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
-from fewterms._kernels.front.evolve import SLICES, Archive, Box, Brood, Scoring, Seeds, evolve
-from fewterms._kernels.front.fitting import EXACT_LOSS, MATRICES, VECTORS, RowBlock, Scratch
-from fewterms._kernels.front.skeleton import (
+from fewterms._kernels.breeding.evolve import SLICES, Archive, Box, Brood, Scoring, Seeds, evolve
+from fewterms._kernels.breeding.fitting import EXACT_LOSS, MATRICES, VECTORS, RowBlock, Scratch
+from fewterms._kernels.breeding.skeleton import (
     MOST_NEW_NODES,
     Grammar,
     Skeleton,

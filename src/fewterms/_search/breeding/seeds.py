@@ -11,7 +11,7 @@ from fewterms._expression.algebra import Call, Factor, Sum, Term
 from fewterms._expression.parsing import parse
 from fewterms._expression.simplify import NAMED_POWERS, as_sum
 from fewterms._expression.tree import Node, Tree
-from fewterms._kernels.front.skeleton import ADD, DIV, MUL, POW
+from fewterms._kernels.breeding.skeleton import ADD, DIV, MUL, POW
 from fewterms._kernels.trees.operators import CODES, CONSTANT, VARIABLE
 from fewterms._model.observations import Observations
 from fewterms._terms.columns import forward_selection

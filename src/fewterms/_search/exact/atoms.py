@@ -10,7 +10,7 @@ from fewterms._common.arrays import Floats
 from fewterms._expression.building import applied, column
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
-from fewterms._kernels.front.fitting import EXACT_LOSS
+from fewterms._kernels.breeding.fitting import EXACT_LOSS
 
 # Of a target of length 1. Far below EXACT_LOSS, which many columns reach by approximation alone.
 ROUNDING_LOSS = EXACT_LOSS * 1e-9

@@ -28,7 +28,13 @@ from fewterms._running.progress import Clock
 from fewterms._search.breeding.views import View
 from fewterms._search.exact.attempts import FEWEST_ROWS, Attempts
 from fewterms._search.exact.symmetries import shows_structure
-from fewterms._search.exact.trials import FEWEST_DIGITS, SUMS, Bench, Trial, significant_digits
+from fewterms._search.exact.trials import (
+    FEWEST_DIGITS,
+    SUMS,
+    ExactScorer,
+    Trial,
+    significant_digits,
+)
 
 _MOST_ROWS, _MOST_COLUMNS = 128, 10
 _ROWS_FOR_PATTERNS = 16  # fewer cannot show structure in their residuals
@@ -85,9 +91,9 @@ def recover(
         return None
     places = np.zeros(data.X.shape[1], np.int64)
     places[columns] = np.arange(len(columns))
-    bench = Bench.of(X, y, settings.operators)
+    scorer = ExactScorer.of(X, y, settings.operators)
     rng = np.random.default_rng([problem.seed, 3])
-    effort = _Effort(bench, best.with_columns(places), Attempts(bench.rows, settings, rng, clock))
+    effort = _Effort(scorer, best.with_columns(places), Attempts(scorer.rows, settings, rng, clock))
     views = [each.with_columns(places) for each in views if each.reads_only(columns)]
     with clock.interruptible():
         for tree in effort.trees(views) if is_promising else effort.glance():
@@ -100,7 +106,7 @@ def recover(
         return None
     positive = np.flatnonzero(data.X.min(axis=0) > 0).tolist()
     tree = conventional(effort.best.tree.with_columns(columns), settings.operators, positive)
-    return Recovered(tree, effort.has_law and bench.holds_on(tree, data))
+    return Recovered(tree, effort.has_law and scorer.holds_on(tree, data))
 
 
 def _columns(problem: Problem, best: Tree) -> Ints:
@@ -132,20 +138,20 @@ def _may_hide_law(best: Tree, problem: Problem, X: Floats) -> bool:
 
 
 class _Effort:
-    def __init__(self, bench: Bench, start: Tree, attempts: Attempts) -> None:
-        self._bench, self._attempts = bench, attempts
-        self.first = self.best = bench.fitted(start)
+    def __init__(self, scorer: ExactScorer, start: Tree, attempts: Attempts) -> None:
+        self._scorer, self._attempts = scorer, attempts
+        self.first = self.best = scorer.fitted(start)
         self.has_law, self._most_nodes = False, attempts.settings.max_size
 
     def consider(self, tree: Tree) -> None:
-        bench = self._bench
-        if not bench.loss(tree) < max(_WORTH_FITTING * self.best.loss, _WORTH_PRUNING):
+        scorer = self._scorer
+        if not scorer.loss(tree) < max(_WORTH_FITTING * self.best.loss, _WORTH_PRUNING):
             return
-        trial = bench.fitted(tree)
+        trial = scorer.fitted(tree)
         if trial.loss < _WORTH_PRUNING and trial.tree.size <= self._most_nodes + _HUSK:
-            trial = bench.pruned(trial)
-        if bench.is_exact(trial) and trial.tree.size <= _FOLDING * self._most_nodes:
-            trial = bench.finished(trial)
+            trial = scorer.pruned(trial)
+        if scorer.is_exact(trial) and trial.tree.size <= _FOLDING * self._most_nodes:
+            trial = scorer.finished(trial)
         is_law = self._is_law(trial)
         is_better = trial.score < self.best.score and trial.tree.size <= self._most_nodes + _HUSK
         if (is_law, is_better) > (self.has_law, False):
@@ -161,14 +167,14 @@ class _Effort:
         """The cheapest attempts, which count only if they are as good as exact."""
         brief = self._attempts.briefly()
         trees = chain(brief.plain(), brief.ratios())
-        return (tree for tree in trees if self._bench.loss(tree) < _WORTH_PRUNING)
+        return (tree for tree in trees if self._scorer.loss(tree) < _WORTH_PRUNING)
 
     def _is_law(self, trial: Trial) -> bool:
         """A series reaches any precision, but spends a constant on every digit or two."""
-        bench, constants = self._bench, len(trial.tree.constant_nodes)
-        digits = -np.log10(bench.floor) / 2
-        is_simple = constants <= min(_CONSTANTS_A_DIGIT * digits, len(bench.rows.y) / 3)
-        return is_simple and bench.is_exact(trial) and trial.tree.size <= self._most_nodes
+        scorer, constants = self._scorer, len(trial.tree.constant_nodes)
+        digits = -np.log10(scorer.floor) / 2
+        is_simple = constants <= min(_CONSTANTS_A_DIGIT * digits, len(scorer.rows.y) / 3)
+        return is_simple and scorer.is_exact(trial) and trial.tree.size <= self._most_nodes
 
     def trees(self, views: Sequence[View]) -> Iterator[Tree]:
         whole = self._attempts
@@ -200,8 +206,8 @@ class _Effort:
         return is_good and not self._leaves_structure()
 
     def _leaves_structure(self) -> bool:
-        residuals = self._bench.residuals(self.best.tree)
-        return shows_structure(self._bench.rows.X, residuals)
+        residuals = self._scorer.residuals(self.best.tree)
+        return shows_structure(self._scorer.rows.X, residuals)
 
 
 def with_law(law: Tree, trees: Sequence[Tree], scorer: Scorer, clock: Clock) -> list[Assessment]:

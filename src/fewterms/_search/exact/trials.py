@@ -61,7 +61,7 @@ class Trial(NamedTuple):
     tree: Tree
 
 
-class Bench(NamedTuple):
+class ExactScorer(NamedTuple):
     rows: Observations  # whose `sigma` is what errors are relative to
     operators: tuple[str, ...]
     floor: float  # the loss that rounding leaves

@@ -184,16 +184,16 @@ class Filling:
 
 class Filled(NamedTuple):
     filling: Filling
-    judged: Assessment
+    scored: Assessment
 
     @property
     def standing(self) -> tuple[bool, float]:
         """The higher, the better."""
-        return self.judged.is_eligible, self.evidence
+        return self.scored.is_eligible, self.evidence
 
     @property
     def evidence(self) -> float:
-        return round(self.judged.log_evidence, 6) if self.judged.gain > -np.inf else -np.inf
+        return round(self.scored.log_evidence, 6) if self.scored.gain > -np.inf else -np.inf
 
 
 def fitted(filling: Filling, scorer: Scorer, effort: Effort = _EFFORT) -> Filled:
@@ -204,9 +204,9 @@ def fitted(filling: Filling, scorer: Scorer, effort: Effort = _EFFORT) -> Filled
     return Filled(filling, scorer.assess(proposal._replace(code_length=nats)))
 
 
-def obedient(filled: Filled) -> Filled:
-    judged = repaired(filled.judged)
-    return Filled(filled.filling.with_parameters(judged.form.parameters), judged)
+def within_constraints(filled: Filled) -> Filled:
+    scored = repaired(filled.scored)
+    return Filled(filled.filling.with_parameters(scored.form.parameters), scored)
 
 
 def from_scratch(filling: Filling, scorer: Scorer) -> Filled:
@@ -260,13 +260,13 @@ def identified(filled: Filled, scorer: Scorer) -> Filled:
     """Without the scale or the offset of a hole that another constant makes up for."""
     for hole in filled.filling.frame.holes[::-1]:
         for change in (_without_offset, _without_scale):
-            filling, judged = filled
-            if judged.constants == len(filling.form.parameters):
+            filling, scored = filled
+            if scored.constants == len(filling.form.parameters):
                 return filled
             part = filling.parts[hole]
             for total in change(as_sum(part.tree)):
                 trial = fitted(filling.with_part(hole, part._replace(tree=as_tree(total))), scorer)
-                if trial.judged.gain > judged.gain - _SAME_FIT:
+                if trial.scored.gain > scored.gain - _SAME_FIT:
                     filled = trial
                     break
     return filled

@@ -16,7 +16,7 @@ from fewterms._model.observations import Observations
 from fewterms._model.residuals import for_evidence
 from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.domain import Domain
-from fewterms._posterior.families import JUDGED_ROWS, FamilyContest
+from fewterms._posterior.families import SCORED_ROWS, FamilyContest
 from fewterms._posterior.problem import SEARCH_ORIGIN, Problem, Proposal
 from fewterms._posterior.ranking import Ranking, rank
 from fewterms._posterior.scorer import Scorer
@@ -32,9 +32,9 @@ from fewterms._search.templates.filling import (
     fitted,
     from_scratch,
     identified,
-    obedient,
     refilled,
     smooth_start,
+    within_constraints,
 )
 
 _MOST_SWEEPS = 4
@@ -60,18 +60,21 @@ def fill_template(
     parts = parts._replace(settings=parts.settings.with_columns(columns))
     problem, found = _fillings(frame.on_columns(columns), data, likelihoods, parts)
     scorer = Scorer(problem, parts.settings)
-    found = [obedient(identified(fitted(each.filling, scorer, THOROUGH), scorer)) for each in found]
-    exact = [_shortest(each, scorer) for each in found if is_exact(each.judged.form, problem)]
+    found = [
+        within_constraints(identified(fitted(each.filling, scorer, THOROUGH), scorer))
+        for each in found
+    ]
+    exact = [_shortest(each, scorer) for each in found if is_exact(each.scored.form, problem)]
     found = exact or found
     _check_holds(frame, best := max(found, key=lambda each: each.standing))
     formulas = [
         scorer.constant(),
         *scorer.admitted(fitted_guess(g, places, problem) for g in guesses),
     ]
-    formulas += [each.judged for each in found if each.judged.is_eligible]
+    formulas += [each.scored for each in found if each.scored.is_eligible]
     formulas += _outside(best, scorer, parts)
     ranking = rank(formulas, scorer, rows.with_columns(columns))
-    fillings = {_key(each.judged.form): each.filling for each in found}
+    fillings = {_key(each.scored.form): each.filling for each in found}
     names = np.array(encoding.names)
     candidates = []
     for each in ranking.candidates:
@@ -116,7 +119,7 @@ def _fillings(
     domain, free = Domain.of(data.X, parts.seed), parts.settings._replace(shape=None)
     contest = FamilyContest(data, likelihoods, domain, data.X.shape[1], free)
     problem = contest.plain
-    scorer = Scorer(problem.subsample(JUDGED_ROWS), parts.settings)
+    scorer = Scorer(problem.subsample(SCORED_ROWS), parts.settings)
     found = [from_scratch(Filling.with_constants(frame), scorer)]
     if found[0].evidence == -np.inf:
         _check_holds(frame, found[0])
@@ -129,10 +132,10 @@ def _fillings(
             found = found if unfilled else _best(found + options)
             current = max(options, key=lambda each: each.evidence) if unfilled else found[0]
         gain = current.evidence - before
-        if is_exact(current.judged.form, problem):
-            return contest.plainest(problem, current.judged.form), found
-        problem = contest.winner([current.judged.proposal])
-        scorer = Scorer(problem.subsample(JUDGED_ROWS), parts.settings)
+        if is_exact(current.scored.form, problem):
+            return contest.plainest(problem, current.scored.form), found
+        problem = contest.winner([current.scored.proposal])
+        scorer = Scorer(problem.subsample(SCORED_ROWS), parts.settings)
         current, *_ = found = _best([fitted(each.filling, scorer) for each in found])
         if not gain > _PROGRESS or parts.clock.must_stop():
             break
@@ -145,19 +148,19 @@ def _best(options: list[Filled]) -> list[Filled]:
     for each in sorted(options, key=lambda each: -each.evidence):
         kinds.setdefault(each.filling.form.tree.codes.tobytes(), each)
     ranked = list(kinds.values())
-    ranked[: 2 * _KEPT] = map(obedient, ranked[: 2 * _KEPT])
+    ranked[: 2 * _KEPT] = map(within_constraints, ranked[: 2 * _KEPT])
     return sorted(ranked, key=lambda each: each.standing, reverse=True)[:_KEPT]
 
 
 def _shortest(exact: Filled, scorer: Scorer) -> Filled:
-    short = exact_digits(exact.judged.form, scorer.problem)
+    short = exact_digits(exact.scored.form, scorer.problem)
     filling = exact.filling.with_parameters(short.parameters)
     return Filled(filling, scorer.assess(filling.proposal))
 
 
 def _check_holds(frame: Outline, best: Filled) -> None:
-    why = best.judged.objection
-    if not why and best.judged.gain < -DECISIVE:
+    why = best.scored.objection
+    if not why and best.scored.gain < -DECISIVE:
         why = "fits the rows far worse than a constant"
     if why:
         template = "{template} {!r} cannot hold: with the best that was found for {}, it {}."
@@ -167,7 +170,7 @@ def _check_holds(frame: Outline, best: Filled) -> None:
 def _outside(best: Filled, scorer: Scorer, parts: PartSearch) -> list[Assessment]:
     """The best formula of a free search, if the rows decisively prefer it to the template."""
     problem = scorer.problem
-    if parts.clock.must_stop() or is_exact(best.judged.form, problem):
+    if parts.clock.must_stop() or is_exact(best.scored.form, problem):
         return []
     units = parts.settings.units and parts.settings.units.of_bred(problem.likelihood)
     proposals = (

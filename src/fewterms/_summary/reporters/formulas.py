@@ -118,7 +118,7 @@ class SymbolicReporter(Reporter[C]):
         rows = self.formulas().itertuples()
         return {row.guess: row.expression for row in rows if row.guess and not row.chosen}
 
-    def wild_rows(self) -> tuple[int, ...]:
+    def outlier_rows(self) -> tuple[int, ...]:
         return self.model._chosen.outliers
 
     def formulas(self) -> pd.DataFrame:
@@ -253,7 +253,7 @@ class ClassifierReporter(SymbolicReporter[SymbolicClassifier]):
     def losing_guesses(self) -> dict[str, Expression]:
         return super().losing_guesses() if len(self.model.splits_) == 1 else {}
 
-    def wild_rows(self) -> tuple[int, ...]:
+    def outlier_rows(self) -> tuple[int, ...]:
         return ()
 
     def formulas(self) -> pd.DataFrame:

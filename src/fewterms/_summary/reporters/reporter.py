@@ -43,7 +43,7 @@ class Reporter(ABC, Generic[M]):
         """Each guess that was not chosen, as typed and as fitted, the best first."""
         return {}
 
-    def wild_rows(self) -> tuple[int, ...]:
+    def outlier_rows(self) -> tuple[int, ...]:
         """The places of the training rows that were discounted."""
         return ()
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._common.arrays import Codes, Floats, Ints, Words
-from fewterms._kernels.front.fitting import EXACT_LOSS, RowBlock, Scratch, fit_constants
-from fewterms._kernels.front.skeleton import (
+from fewterms._kernels.breeding.fitting import EXACT_LOSS, RowBlock, Scratch, fit_constants
+from fewterms._kernels.breeding.skeleton import (
     Grammar,
     Skeleton,
     WrittenTree,

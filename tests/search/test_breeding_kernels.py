@@ -7,7 +7,7 @@ from scipy.optimize import least_squares
 from fewterms import Expression
 from fewterms._expression.simplify import expand
 from fewterms._expression.values import numpy_values
-from fewterms._kernels.front.evolve import Scoring
+from fewterms._kernels.breeding.evolve import Scoring
 from fewterms._model.likelihoods import Gaussian
 from fewterms._model.observations import Observations
 from fewterms._posterior.domain import Domain

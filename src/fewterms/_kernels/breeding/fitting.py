@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._common.arrays import Floats
-from fewterms._kernels.front.skeleton import MUL, WrittenTree
+from fewterms._kernels.breeding.skeleton import MUL, WrittenTree
 from fewterms._kernels.jit import routine
 from fewterms._kernels.linalg import cholesky, solve
 from fewterms._kernels.rows import assign, dot, row_map
