@@ -43,7 +43,7 @@ class Column:
         date = np.datetime64(self.origin, "m") + np.timedelta64(round(days * 1440), "m")
         return str(date).replace("T", " ").removesuffix(" 00:00")
 
-    @property
+    @cached_property
     def indicated_levels(self) -> tuple[str, ...]:
         """All but the reference. A lone level is kept, so that every column has an encoding."""
         return self.levels[1:] or self.levels
@@ -52,7 +52,7 @@ class Column:
     def seen_levels(self) -> tuple[str, ...]:
         return self.levels[1:] if self.levels[:1] == (NEW_GROUP,) else self.levels
 
-    @property
+    @cached_property
     def encoded_names(self) -> tuple[str, ...]:
         return tuple(f"{self.name}={level}" for level in self.indicated_levels) or (self.name,)
 
