@@ -200,3 +200,18 @@ def test_an_empty_selection_does_not_fail_a_pipeline(rng):
     X, y = rng.normal(size=(60, 20)), rng.normal(size=60)
     pipeline = make_pipeline(EnsembleSelector(random_state=0), LinearRegression()).fit(X, y)
     assert not pipeline[0].found_ and pipeline.predict(X) == pytest.approx(np.full(60, y.mean()))
+
+
+@pytest.mark.parametrize("family", ["student", "combined"])
+def test_replicates_that_share_an_error_widen_the_intervals_of_every_noise(rng, family):
+    x = np.linspace(1, 5, 20).repeat(4)
+    y = 10 + x + rng.normal(0, 0.5, 20).repeat(4) + rng.normal(0, 0.1, 80)
+    means = sm.OLS(y.reshape(20, 4).mean(axis=1), sm.add_constant(x[::4])).fit()
+    error = fit("a + b*x", {"x": x}, y, family=family).constants_.standard_error["b"]
+    assert error == pytest.approx(means.bse[1], rel=0.25)
+
+
+def test_heavy_tails_do_not_hide_noise_that_grows():
+    tables = (DESIGNS["growing noise"](np.random.default_rng([5, run]), 0.0) for run in range(60))
+    found = [fit("a + b*x", each.X, each.y, family="student").found_ for each in tables]
+    assert np.mean(found) <= 0.15

@@ -48,7 +48,8 @@ def _cover(design: str, seed: int) -> list[Record]:
         "cox": rng.exponential(np.exp(-eta)),
     }[family]
     selector = EnsembleSelector(family=family, random_state=seed).fit(X, y)
-    names, true, records = selector.get_feature_names_out(), beta[selector.support_], []
+    names = [f"x{at}" for at in selector.get_support(indices=True)]
+    true, records = beta[selector.support_], []
     for method, model in (("averaged", selector.averaged_model_), ("refitted", selector.model_)):
         lower, upper = model.coefficients.loc[names, ["lower", "upper"]].to_numpy().T
         covered = int(np.sum((lower <= true) & (true <= upper)))

@@ -82,7 +82,9 @@ def allow_for_noise(
     if data.row_groups is not None:
         groups = np.tile(data.row_groups, len(eta) // len(data.y))
         return clustered(quadratic, directions, groups, "groups"), None
-    has_free_noise = likelihood.has_fixed_weights(data) or likelihood.overdispersion > 1
+    has_free_noise = (
+        data.censored is None if likelihood.has_scale else likelihood.overdispersion > 1
+    )
     if data.is_classical or not has_free_noise or data.count < count + 2 * _FEWEST_SPARE:
         return None, None
     rows, residuals = quadratic.whitened(directions), pearson_residuals(quadratic, data)
@@ -92,6 +94,10 @@ def allow_for_noise(
     uneven, scatter = None, None
     if data.sigma is None:  # Error bars already say how the noise varies.
         uneven, scatter = _uneven(rows, residuals, values, columns, data)
+        if np.ptp(kept := likelihood.discounts(eta, data)):
+            # Heavy tails discount the noisiest rows, which hides that they lie together.
+            plain = residuals * np.sqrt(kept.mean() / kept) * ~likelihood.outliers(eta, data)
+            uneven = _uneven(rows, plain, values, columns, data)[0] or uneven
     settings = data.settings
     if len(settings) == len(eta) and settings.max() + 1 >= count + _FEWEST_SPARE:
         test = lack_of_fit(residuals, settings, count)

@@ -112,6 +112,10 @@ class Likelihood(ABC):
         """What a user must know about the fitted likelihood, if anything."""
         return ""
 
+    def discounts(self, eta: Floats, data: Observations) -> Floats:
+        """The factor on each row's weight for lying far from the formula."""
+        return np.ones(len(eta))
+
     def outliers(self, eta: Floats, data: Observations) -> Bools:
         """The rows that are discounted as wild."""
         return np.zeros(len(eta), dtype=np.bool_)

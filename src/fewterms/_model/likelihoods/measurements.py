@@ -344,8 +344,11 @@ class Student(Gaussian):
             noise = partial(censoring.student_terms, v)
             return censoring.expand(noise, self.scale, eta, data, data.censored)
         normal = super().expand(eta, data)
-        weights = normal.weights * ((v + 1) / (v + self._squares(eta, data)))
+        weights = normal.weights * self.discounts(eta, data)
         return _Reweighted(weights * (data.y - eta), weights, (v + 1) / (v + 3))
+
+    def discounts(self, eta: Floats, data: Observations) -> Floats:
+        return (self.tail_freedom + 1) / (self.tail_freedom + self._squares(eta, data))
 
     def working(self, eta: Floats, data: Observations) -> Observations:
         return Likelihood.working(self, eta, data)
