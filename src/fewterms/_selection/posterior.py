@@ -27,7 +27,7 @@ from fewterms._terms.shapes import Shape, bent_parts
 
 DEFAULT_MEMBERS = 32
 DEFAULT_KEEP = 0.25
-# Shapes give a column this many times the prior odds, which must not let idle columns in.
+# Shapes give a column this many times the prior odds, which must not count against "nothing".
 _MORE_WAYS = 1.4
 
 
@@ -69,7 +69,7 @@ def _search_space(
     criterion = log_posterior(design, len(design.labels))
     if design.raw is None:
         return screen_for_posterior(design), criterion, [], None
-    surcharge = 2 * math.log(_MORE_WAYS) * np.arange(len(criterion.size_cost))
+    surcharge = 2 * math.log(_MORE_WAYS) * (np.arange(len(criterion.size_cost)) > 0)
     criterion = criterion._replace(size_cost=criterion.size_cost + surcharge)
     shapes, wanted = screen_shapes(design, criterion, runner)
     design = screen_for_posterior(design, also=wanted)
