@@ -47,6 +47,7 @@ _FOUND_ON_ALL_ROWS = (
 _EXCLUSIONS = [("folds", "no_validate"), ("columns", "formula"), ("columns", "template")]
 _EXCLUSIONS += [("details", "json")]
 _EXCLUSIONS += [(name, "each") for name in ("folds", "export", "standards", "groups")]
+_SHARE_TO_DELIVER, _LEAST_SHARE_TO_FIT = 0.1, 0.4  # of --time
 _FEWEST_ROWS_TO_VALIDATE = 6
 _MOST_ROWS_TO_VALIDATE = 2_000
 _MOST_CELLS_TO_VALIDATE = 500_000
@@ -56,7 +57,8 @@ def analyse(estimator: FormulaEstimator, outcome: Outcome, arguments: Namespace)
     first = _with_setting(estimator, verbose=int(_shows_progress(arguments)))
     with warnings.catch_warnings(record=True) as caught, cluster(arguments.scheduler):
         if first.get_params().get("max_time"):
-            first.set_params(max_time=max(_seconds_left(arguments), arguments.max_time / 2))
+            left = _seconds_left(arguments) - _SHARE_TO_DELIVER * arguments.max_time
+            first.set_params(max_time=max(left, _LEAST_SHARE_TO_FIT * arguments.max_time))
         start = time.monotonic()
         fitted = Fitted.of(first, outcome.sample)
     analysis = Analysis(

@@ -26,11 +26,7 @@ class Cohort(NamedTuple):
     @classmethod
     def of(cls, data: Observations, columns: Ints) -> Self:
         X, shares = data.X[:, columns], data.weights / data.count
-        landmarks = (
-            np.quantile(X, LANDMARKS, axis=0, weights=data.weights, method="inverted_cdf")
-            if X.size
-            else np.zeros((len(LANDMARKS), 0))
-        )
+        landmarks = data.quantiles(X, LANDMARKS) if X.size else np.zeros((len(LANDMARKS), 0))
         sizes = np.abs(X).max(axis=0, initial=1e-300)  # against overflow
         means = shares @ (X / sizes) * sizes
         deviations = np.sqrt(shares @ ((X - means) / sizes) ** 2).clip(1e-16) * sizes

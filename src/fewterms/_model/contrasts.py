@@ -75,14 +75,14 @@ def _figures(model: FittedModel, ends: Floats, gradients: Floats) -> list[float]
         ends = likelihood.mean(ends)
         gradients = gradients * ends[:, None]
     value, gradient = ends[1] - ends[0], gradients[1] - gradients[0]
-    parts = gradient[:, None] * model.flat_directions
-    error = float(np.hypot.reduce(gradient @ model.covariance_root, initial=0.0))
+    moved = np.flatnonzero(gradient)
+    parts = gradient[moved, None] * model.flat_directions[moved]
+    error = float(np.hypot.reduce(gradient[moved] @ model.covariance_root[moved], initial=0.0))
     if (np.abs(parts.sum(axis=0)) > _CANCELLED * np.abs(parts).sum(axis=0)).any():
         error = np.inf
     if not (value or error):
         return None
     limits = value + np.array([-1, 1]) * model.quantile(_LEVEL, gradient) * error
-    moved = np.flatnonzero(gradient)
     if len(moved) == 1 and np.isclose(gradient[moved[0]] * model.form.parameters[moved[0]], value):
         limits = np.sort(gradient[moved] * model.parameter_intervals(_LEVEL)[:, moved[0]])
     figures = np.r_[value, limits]

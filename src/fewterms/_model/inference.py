@@ -252,10 +252,12 @@ def with_errors(solution: Solution, data: Observations) -> FittedModel:
     form, likelihood, _, root, _, directions, rank = solution[:7]
     freedom = max(data.count - rank, 1.0)
     sandwich, scatter, turn = _sandwich(solution, data)
-    combinations = root @ turn / standard_errors(root @ turn).clip(1e-300)[:, None]
+    if turn is not None:
+        root, directions = root @ turn, directions @ turn
+    combinations = root / standard_errors(root).clip(1e-300)[:, None]
     if sandwich is not None and likelihood.between:
         sandwich = sandwich.if_clear(combinations[combinations.any(axis=1)])
-    robust = root @ turn if sandwich is None else root @ turn @ sandwich.root
+    robust = root if sandwich is None else root @ sandwich.root
     freedoms = solution.freedoms
     is_estimated = likelihood.has_scale or likelihood.overdispersion > 1
     usual = np.full(len(root), freedom if is_estimated else np.inf)
@@ -274,7 +276,7 @@ def with_errors(solution: Solution, data: Observations) -> FittedModel:
         scatter=scatter,
         allows_for=sandwich.kind if sandwich else "",
         separation=solution.separation,
-        p_value=_p_value(solution, directions @ turn, sandwich, data),
+        p_value=_p_value(solution, directions, sandwich, data),
     )
 
 
@@ -310,7 +312,7 @@ def _stop_at_zero(reaches: Floats, form: Form, data: Observations) -> None:
 
 def _sandwich(
     solution: Solution, data: Observations
-) -> tuple[Sandwich | None, Scatter | None, Floats]:
+) -> tuple[Sandwich | None, Scatter | None, Floats | None]:
     """And the turn of the directions that makes them independent, if they were only nearly so."""
     form, likelihood, eta, _, _, directions = solution[:6]
     if isinstance(likelihood, RandomIntercept) and (
@@ -331,7 +333,7 @@ def _sandwich(
         if solution.separation
         else allow_for_noise(eta, directions, shared.tree.used_columns, likelihood, data)
     )
-    return *found, np.eye(directions.shape[1])
+    return *found, None
 
 
 def _band_freedom(

@@ -125,17 +125,13 @@ class Observations:
     def _first_copies(self) -> Ints:
         """For each row, the first that is the same in everything."""
         parts = (vars(self)[name] for name in _BY_ROW if name != "weights")
-        table = np.column_stack([each for each in parts if each is not None])
-        _, firsts, copies = np.unique(table, axis=0, return_index=True, return_inverse=True)
-        return firsts[copies]
+        kinds = _kinds(np.column_stack([each for each in parts if each is not None]))
+        return np.unique(kinds, return_index=True)[1][kinds]
 
     @cached_property
     def settings(self) -> Ints:
         """One number for the rows that have the same inputs, among the first few thousand."""
-        X = self.X[:CHECKED_ROWS]
-        if X.shape[1] > 1:
-            return np.unique(X, axis=0, return_inverse=True)[1]
-        return np.unique(X).searchsorted(X[:, 0]) if X.size else np.zeros(len(X), np.int64)
+        return _kinds(self.X[:CHECKED_ROWS])
 
     def without_copies(self) -> Self:
         """With one row, of their total weight, in place of each set of copies."""
@@ -171,7 +167,12 @@ class Observations:
     @cached_property
     def median_row(self) -> Floats:
         """Each value is one that occurs, so a category keeps to one level."""
-        return np.quantile(self.X, 0.5, axis=0, weights=self.weights, method="inverted_cdf")
+        return self.quantiles(self.X, 0.5)
+
+    def quantiles(self, X: Floats, levels: float | tuple[float, ...]) -> Floats:
+        """Of columns with a value for each row. Equal weights need no sorting."""
+        weights = self.weights if np.ptp(self.weights) else None
+        return np.quantile(np.asfortranarray(X), levels, 0, weights=weights, method="inverted_cdf")
 
     @cached_property
     def risk_sets(self) -> RiskSets:
@@ -219,3 +220,10 @@ class Observations:
 
     def with_columns(self, columns: Ints) -> Self:
         return replace(self, X=self.X[:, columns])
+
+
+def _kinds(table: Floats) -> Ints:
+    """One number for the rows that are the same, in the order in which they first appear."""
+    numbers: dict[bytes, int] = {}
+    rows = np.ascontiguousarray(table + 0.0)  # Minus zero has other bytes.
+    return np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in rows], np.int64)

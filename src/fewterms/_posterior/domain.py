@@ -106,13 +106,19 @@ class Domain:
     @classmethod
     def of(cls, X: Floats, seed: int) -> Self:
         columns = column_scaling(X)
-        boxes = widened_boxes(coarsen(columns.standard(X)), columns.origins != 0)
-        return cls(X, columns, boxes, seed)
+        standard = coarsen(columns.standard(X))
+        domain = cls(X, columns, widened_boxes(standard, columns.origins != 0), seed)
+        vars(domain)["standard"] = standard
+        return domain
+
+    @cached_property
+    def standard(self) -> Floats:
+        return coarsen(self.columns.standard(self.X))
 
     @cached_property
     def order(self) -> Ints:
         """The columns in an order that depends on their contents, not on their places."""
-        return np.lexsort(coarsen(self.columns.standard(self.X[:_PROBES])))
+        return np.lexsort(self.standard[:_PROBES])
 
     @cached_property
     def is_indicator(self) -> Bools:

@@ -133,7 +133,7 @@ class Problem:
     def standard(self) -> Observations:
         rows = self.working
         return Observations(
-            X=coarsen(self.columns.standard(rows.X)),
+            X=self.domain.standard,
             y=coarsen(self.target.standard(rows.y)),
             weights=rows.weights,
             sigma=None if rows.sigma is None else coarsen(rows.sigma / rows.sigma.min()),

@@ -63,15 +63,24 @@ def rank(
 
 
 def rank_long(
-    formulas: list[Assessment], few: Scorer, scorer: Scorer, data: Observations
+    formulas: list[Assessment], few: Scorer, scorer: Scorer, data: Observations, *, hurry: bool
 ) -> Ranking:
     """For a long table. The `formulas` are assessed on a `few` of its rows, as the reference is.
 
     If those rows choose a sum that follows the reference, only its coefficients are fitted to all.
     Otherwise the best formulas compete again on all rows, which can tell closer laws apart.
+    In a `hurry`, only the best two and the user's own go on.
     """
     choice = _chosen(formulas.copy(), few, shrink=True)
     problem, is_sum = scorer.problem, choice.listed[0].proposal.is_shrunken
+    if hurry:
+        places = [
+            at for at, each in enumerate(choice.listed) if at < 2 or each.proposal.origin.is_given
+        ]
+        choice = choice._replace(
+            listed=[choice.listed[at] for at in places], scores=choice.scores[places]
+        )
+        formulas = [formulas[0], *(e for e in choice.listed if e.proposal.origin.has_evidence)]
 
     def on_all_rows(each: Assessment) -> Proposal:
         if not each.proposal.is_shrunken:

@@ -11,6 +11,8 @@ T = TypeVar("T")
 
 Advance = Callable[[str], None]
 
+_PASSES_TO_FINISH = 20  # over the table, to fit the best formula to all rows and to check it
+
 
 @contextmanager
 def progress_bar(label: str, steps: int, *, shown: bool) -> Iterator[Advance]:
@@ -81,6 +83,14 @@ class Clock:
             return False
         self.stopped = "time"
         return True
+
+    @contextmanager
+    def one_pass(self) -> Iterator[None]:
+        """This block reads the whole table once, which shows how much time to keep for the end."""
+        start = time.monotonic()
+        yield
+        if self._seconds is not None:
+            self._seconds -= min(_PASSES_TO_FINISH * (time.monotonic() - start), self._seconds / 2)
 
     @contextmanager
     def share(self, share: float) -> Iterator[None]:

@@ -78,7 +78,9 @@ def find_formulas(
         units=settings.units and settings.units.with_columns(columns),
         forced=tuple(places[list(settings.forced)].tolist()),
     )
-    contest = FamilyContest(data, likelihoods, Domain.of(data.X, seed), varying, settings)
+    with clock.one_pass():
+        domain = Domain.of(data.X, seed)
+    contest = FamilyContest(data, likelihoods, domain, varying, settings)
     if clock.must_stop() and not guesses and shape is None:  # There is time only for a line.
         scorer = Scorer(contest.plain, settings)
         found = rank([scorer.constant(), *best_line(scorer)], scorer, rows.with_columns(columns))
@@ -117,7 +119,7 @@ def find_formulas(
     if shape is not None:
         settings = settings._replace(shape=shape.with_columns(columns))
         bred = within_constraints(bred, _few(problem, settings), chances, clock)
-    ranking = _ranked(bred, guesses, Scorer(problem, settings), rows.with_columns(columns))
+    ranking = _ranked(bred, guesses, Scorer(problem, settings), rows.with_columns(columns), clock)
     return ranking.with_columns(columns)
 
 
@@ -246,7 +248,7 @@ def _is_same(new: Problem, old: Problem) -> bool:
 
 
 def _ranked(
-    bred: list[Assessment], guesses: list[Proposal], scorer: Scorer, data: Observations
+    bred: list[Assessment], guesses: list[Proposal], scorer: Scorer, data: Observations, clock: Clock
 ) -> Ranking:
     few = _few(scorer.problem, scorer.settings)
     formulas = [few.constant(), *few.admitted(few.refitted(g, THOROUGH) for g in guesses)]
@@ -255,7 +257,7 @@ def _ranked(
         formulas += [each] if is_current else few.admitted([few.refitted(each.proposal)])
     if few.problem is scorer.problem:
         return rank(distinct(formulas), scorer, data, shrink=True)
-    return rank_long(distinct(formulas), few, scorer, data)
+    return rank_long(distinct(formulas), few, scorer, data, hurry=bool(clock.stopped))
 
 
 def _log_linear(scorer: Scorer) -> list[Assessment]:

@@ -210,9 +210,9 @@ def find_by_group(
     propose: Proposer | None,
 ) -> Ranking:
     """Without `propose`, any form may be proposed."""
-    problem = Problem.flat(
-        for_evidence(data, likelihoods[0]), likelihoods[0], Domain.of(data.X, parts.seed)
-    )
+    with parts.clock.one_pass():
+        domain = Domain.of(data.X, parts.seed)
+    problem = Problem.flat(for_evidence(data, likelihoods[0]), likelihoods[0], domain)
     whole = GroupScorer(problem, parts.settings, grouping)
     level = likelihoods[0].mean_tree(number(likelihoods[0].constant(data), free=True))
     flat = Proposal(named(level, encoding), CONSTANT_ORIGIN)

@@ -1,15 +1,12 @@
 """An account as plain text. No character of a user's text acts on the terminal."""
 
-import io
 import shutil
-import sys
 import textwrap
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
+from rich.cells import cell_len
 
 from fewterms._expression.tokens import printable
 from fewterms._summary.content import Account, Section, filled_columns
@@ -54,11 +51,10 @@ def _block(title: str, lines: list[str], sentences: Iterable[str]) -> str:
 
 
 def _table_lines(frame: pd.DataFrame) -> list[str]:
-    columns = filled_columns(frame)
-    heads = (Column(Text(c.title), justify="right" if c.is_numeric else "left") for c in columns)
-    table = Table(*heads, box=None, pad_edge=False)
-    for row in zip(*(column.cells for column in columns), strict=True):
-        table.add_row(*(Text(str(cell)) for cell in row))  # Rich would read a str as markup.
-    text = io.StringIO()
-    Console(file=text, width=sys.maxsize, force_terminal=False, force_jupyter=False).print(table)
-    return text.getvalue().splitlines()
+    columns = []
+    for column in filled_columns(frame):
+        cells = [column.title, *map(str, column.cells)]
+        widths = np.array([*map(cell_len, cells)])  # A character may be two cells wide, or none.
+        pairs = zip(cells, (" " * gap for gap in widths.max() - widths), strict=True)
+        columns.append([gap + cell if column.is_numeric else cell + gap for cell, gap in pairs])
+    return ["  ".join(row) for row in zip(*columns, strict=True)]

@@ -116,7 +116,8 @@ def _fillings(
     sweeps: int = _MOST_SWEEPS,
 ) -> tuple[Problem, list[Filled]]:
     """The best few, and the problem of the most probable likelihood."""
-    domain, free = Domain.of(data.X, parts.seed), parts.settings._replace(shape=None)
+    with parts.clock.one_pass():
+        domain, free = Domain.of(data.X, parts.seed), parts.settings._replace(shape=None)
     contest = FamilyContest(data, likelihoods, domain, data.X.shape[1], free)
     problem = contest.plain
     scorer = Scorer(problem.subsample(SCORED_ROWS), parts.settings)

@@ -29,6 +29,7 @@ from fewterms._summary.held_out import Analysis
 from fewterms._summary.reporters.reporter import RUNNERS_UP, Reporter, formula_table, read_like
 from fewterms._validation.procedure import Sample
 
+_ROWS_FOR_BAND = 1000
 _MOST_EFFECTS = 6
 _ALTERNATIVES, _SHORT_FORMULA = 5, 15
 _FIELDS = ["formula", "size", "error", "h", "bound", "score", "tied", "chosen", "origin", "guess"]
@@ -134,6 +135,7 @@ class SymbolicReporter(Reporter[C]):
     def _measures(self, sample: Sample, error: float) -> list[str]:
         if not self.likelihood.predicts_target:
             return []
+        sample = sample.take(np.arange(0, len(sample.y), -(-len(sample.y) // _ROWS_FOR_BAND)))
         lower, upper = self.model.predict_interval(sample.X, 0.9, sample.sigma, sample.exposure)
         middle = self.model.predict(sample.X, sample.exposure)
         is_even = np.allclose(upper - middle, middle - lower, rtol=0.01, atol=0)
