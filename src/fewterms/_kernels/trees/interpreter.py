@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fewterms._common.arrays import Codes, Floats, Ints
-from fewterms._kernels.jit import kernel, routine
+from fewterms._kernels.jit import kernel, routine, shared_routine
 from fewterms._kernels.rows import Rule, assign, row_switch
 from fewterms._kernels.trees.operators import ARITIES, CONSTANT, OPERATORS, VARIABLE, Operator, Span
 
@@ -69,7 +69,7 @@ def arguments(plan: Ints, node: int, block: Floats, scratch: Floats) -> tuple[Fl
     )
 
 
-@routine
+@shared_routine
 def forward(
     codes: Codes, values: Floats, size: int, plan: Ints, block: Floats, scratch: Floats
 ) -> int:
@@ -86,7 +86,7 @@ def forward(
     return max(root, 0)
 
 
-@routine
+@shared_routine
 def backward(
     codes: Codes, size: int, plan: Ints, block: Floats, scratch: Floats, adjoints: Floats
 ) -> None:
@@ -160,7 +160,7 @@ def _interval_rule(operator: Operator) -> Rule:
 _enclose = row_switch({operator.code: _interval_rule(operator) for operator in OPERATORS})
 
 
-@routine
+@shared_routine
 def enclose(
     codes: Codes, values: Floats, size: int, plan: Ints, boxes: Floats, scratch: Floats
 ) -> tuple[Floats, Floats]:
