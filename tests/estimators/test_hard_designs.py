@@ -215,3 +215,13 @@ def test_heavy_tails_do_not_hide_noise_that_grows():
     tables = (DESIGNS["growing noise"](np.random.default_rng([5, run]), 0.0) for run in range(60))
     found = [fit("a + b*x", each.X, each.y, family="student").found_ for each in tables]
     assert np.mean(found) <= 0.15
+
+
+def test_a_plain_effect_is_found_in_three_batches():
+    found = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X, batches = rng.normal(size=(60, 5)), np.arange(60) % 3
+        y = rng.normal(X[:, 0] + 0.5 * rng.normal(size=3)[batches])
+        found.append(EnsembleSelector(random_state=0).fit(X, y, row_groups=batches).support_[0])
+    assert sum(found) >= 8

@@ -77,8 +77,9 @@ class TrainingRows:
             return list(candidates), self
         blanks, found = self.blanks.following(candidates[0].model), []
         for each in candidates:
-            model = blanks.pooled(each.model, keeps_constants=each.is_shrunken)
-            estimates = each.estimates and blanks.pooled(each.estimates)
+            traces = (each is candidates[0] or bool(each.guess)) and not each.is_shrunken
+            model = blanks.pooled(each.model, traces=traces, keeps_constants=each.is_shrunken)
+            estimates = each.estimates and blanks.pooled(each.estimates, traces=False)
             with np.errstate(all="ignore"):
                 found.append(
                     each.with_model(

@@ -186,16 +186,12 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
             part = self._new_part()
             # Until some classes are known to differ, any pair of them could do so by chance.
             pairs = 1 if any(each.found_ for each in parts) else math.comb(len(self.classes_), 2)
-            own = dichotomy.rows(data)
-            rows = TrainingRows(own, self.encoding_, np.arange(len(own.y)))
-            if blanks := table.blanks:
-                is_blank = dichotomy.rows(replace(data, X=blanks.is_blank.astype(np.float64))).X > 0
-                rows = replace(
-                    rows,
-                    blanks=Blanks(
-                        is_blank, blanks.sources, list(map(dichotomy.rows, blanks.tables))
-                    ),
-                )
+            kept, blanks = dichotomy.kept(data), table.blanks
+            if blanks:
+                tables = [dichotomy.asked(each).take(kept) for each in blanks.tables]
+                blanks = Blanks(blanks.is_blank[kept], blanks.sources, tables)
+            own = dichotomy.asked(data).take(kept)
+            rows = TrainingRows(own, self.encoding_, np.arange(len(own.y)), blanks=blanks)
             with clock.share(1 / (len(self._dichotomies) - len(parts))):
                 parts.append(part._search(rows, [Binomial()], clock, comparisons=pairs))
         self._parts = tuple(parts)

@@ -157,12 +157,12 @@ class Blanks:
         return np.concatenate(found)
 
     @np.errstate(all="ignore")
-    def pooled(self, model: FittedModel, *, keeps_constants: bool = False) -> FittedModel:
+    def pooled(self, model: FittedModel, *, traces: bool, keeps_constants: bool = False) -> FittedModel:
         """Rubin's rules, with Barnard and Rubin's degrees of freedom."""
         form, last = model.form, self.tables[-1]
         refit = partial(fit, likelihood=model.likelihood, traces=False, sources=self.sources)
         if not self.is_blank[:, model.tree.used_columns].any():
-            return refit(form, last, is_final=keeps_constants, traces=True)
+            return refit(form, last, is_final=keeps_constants, traces=traces)
         likelihood, values = with_groups(model.likelihood, last), []
         for table in self.tables:
             values.append(
@@ -175,7 +175,7 @@ class Blanks:
             form if keeps_constants else form.with_parameters(centre), last, is_final=True
         )
         if model.form.count != form.count:  # Its reference row has moved.
-            return self.pooled(model, keeps_constants=keeps_constants)
+            return self.pooled(model, traces=traces, keeps_constants=keeps_constants)
         root, count = model.covariance_root, len(self.tables)
         units = standard_errors(root).clip(1e-300)[:, None]
         moves = (

@@ -27,7 +27,8 @@ class Cohort(NamedTuple):
     def of(cls, data: Observations, columns: Ints) -> Self:
         X, shares = data.X[:, columns], data.weights / data.count
         landmarks = data.quantiles(X, LANDMARKS) if X.size else np.zeros((len(LANDMARKS), 0))
-        sizes = np.abs(X).max(axis=0, initial=1e-300)  # against overflow
+        sizes = np.abs(X).max(axis=0, initial=0.0)  # against overflow
+        sizes[sizes == 0] = 1.0
         means = shares @ (X / sizes) * sizes
         deviations = np.sqrt(shares @ ((X - means) / sizes) ** 2).clip(1e-16) * sizes
         z = ((X - means) / deviations).T

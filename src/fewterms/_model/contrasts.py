@@ -33,7 +33,6 @@ def natural_step(span: float) -> float:
     return 1.0 if is_natural else float(10 ** np.floor(np.log10(span / 3)))
 
 
-@np.errstate(all="ignore")
 def column_contrasts(
     model: FittedModel, encoding: Encoding, cohort: Cohort, classes: tuple[object, ...] = ()
 ) -> Iterator[Contrast]:
@@ -68,6 +67,7 @@ def column_contrasts(
                     yield Contrast(column.name, name, *figures)
 
 
+@np.errstate(all="ignore")
 def _figures(model: FittedModel, ends: Floats, gradients: Floats) -> list[float] | None:
     """None if the formula does not tell the two rows apart."""
     likelihood = model.likelihood
@@ -78,6 +78,8 @@ def _figures(model: FittedModel, ends: Floats, gradients: Floats) -> list[float]
     moved = np.flatnonzero(gradient)
     parts = gradient[moved, None] * model.flat_directions[moved]
     error = float(np.hypot.reduce(gradient[moved] @ model.covariance_root[moved], initial=0.0))
+    if np.isnan(0 * value + error):  # As when a probability is exactly 0 or 1.
+        return [np.nan] * 4
     if (np.abs(parts.sum(axis=0)) > _CANCELLED * np.abs(parts).sum(axis=0)).any():
         error = np.inf
     if not (value or error):
@@ -90,6 +92,7 @@ def _figures(model: FittedModel, ends: Floats, gradients: Floats) -> list[float]
     return [*(np.exp(figures) if likelihood.ratio else figures).tolist(), float(p_value)]
 
 
+@np.errstate(all="ignore")
 def _changes(
     model: FittedModel, column: Column, landmarks: Floats, rows: Callable[[Floats], Floats]
 ) -> dict[str, Floats]:

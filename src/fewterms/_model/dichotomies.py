@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewterms._common.arrays import Floats
+from fewterms._common.arrays import Bools, Floats
 from fewterms._model.observations import Observations
 
 _MOST_ROWS, _MOST_COLUMNS = 5000, 200  # that the distances between classes are measured on
@@ -19,19 +19,21 @@ class Dichotomy(NamedTuple):
     no: tuple[int, ...]
     yes: tuple[int, ...]
 
-    def rows(self, data: Observations) -> Observations:
-        """Its rows, and without weight those others that mark the ends of each column's range.
+    def kept(self, data: Observations) -> Bools:
+        """Its rows, and those others that mark the ends of each column's range.
 
         The formula is used for rows of every class, so it must be finite among them all.
         """
-        asked = np.isin(data.y, self.no + self.yes)
-        kept, own = asked.copy(), data.X[asked]
+        kept = np.isin(data.y, self.no + self.yes)
+        own = data.X[kept]
         kept[data.X.argmin(axis=0)[data.X.min(axis=0) < own.min(axis=0)]] = True
         kept[data.X.argmax(axis=0)[data.X.max(axis=0) > own.max(axis=0)]] = True
-        weights = np.where(asked, data.weights, _BYSTANDERS_WEIGHT)
-        return replace(data, y=np.isin(data.y, self.yes).astype(np.float64), weights=weights).take(
-            kept
-        )
+        return kept
+
+    def asked(self, data: Observations) -> Observations:
+        """With its answer as the target, and without weight where it has none."""
+        weights = np.where(np.isin(data.y, self.no + self.yes), data.weights, _BYSTANDERS_WEIGHT)
+        return replace(data, y=np.isin(data.y, self.yes).astype(np.float64), weights=weights)
 
 
 def choose_dichotomies(data: Observations) -> list[Dichotomy]:

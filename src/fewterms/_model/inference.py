@@ -255,8 +255,11 @@ def with_errors(solution: Solution, data: Observations) -> FittedModel:
     if turn is not None:
         root, directions = root @ turn, directions @ turn
     combinations = root / standard_errors(root).clip(1e-300)[:, None]
-    if sandwich is not None and likelihood.between:
-        sandwich = sandwich.if_clear(combinations[combinations.any(axis=1)])
+    groups_agree = False
+    if sandwich is not None and isinstance(likelihood, RandomIntercept):
+        moving = combinations[combinations.any(axis=1)]
+        groups_agree = not sandwich.is_surely_larger(moving)
+        sandwich = sandwich.if_clear(moving)
     robust = root if sandwich is None else root @ sandwich.root
     freedoms = solution.freedoms
     is_estimated = likelihood.has_scale or likelihood.overdispersion > 1
@@ -275,6 +278,7 @@ def with_errors(solution: Solution, data: Observations) -> FittedModel:
         between=likelihood.between,
         scatter=scatter,
         allows_for=sandwich.kind if sandwich else "",
+        groups_agree=groups_agree,
         separation=solution.separation,
         p_value=_p_value(solution, directions, sandwich, data),
     )

@@ -49,6 +49,7 @@ def pearson_residuals(quadratic: Quadratic, data: Observations) -> Floats:
     return residuals if np.isfinite(residuals).all() else np.nan_to_num(residuals)
 
 
+@np.errstate(all="ignore")
 def whitened_residuals(quadratic: Quadratic) -> Floats:
     """In standard errors, and independent where the rows come in groups."""
     working = np.nan_to_num(quadratic.scores / quadratic.weights)

@@ -21,6 +21,7 @@ from fewterms._model.residuals import lack_of_fit, pearson_residuals
 # How often plain noise is taken for each kind, which only makes its intervals a little noisier.
 _UNEVEN_ALARMS, _REPLICATE_ALARMS, _SERIAL_ALARMS = 0.05, 0.05, 0.02
 _SLOPE_ALARMS = 0.2  # the same for slopes that differ, which costs a search a little power
+_SURE_ALARMS = 0.02  # and for slopes that surely do, which costs it more
 _SMALLER_ALARMS = 0.01  # and for errors smaller than the model's, which it is safe to overlook
 _FEWEST_SPARE = 3  # degrees of freedom
 _MOST_TREND_COLUMNS = 6
@@ -59,11 +60,18 @@ class Sandwich(NamedTuple):
 
         The sandwich is noisy where groups are few. Its degrees of freedom stay in either case.
         """
-        ratios = np.sum(combinations @ self.meat * combinations, 1)
-        freedoms = self.freedoms(combinations)
-        tails = chdtrc(freedoms, freedoms * ratios)
+        tails = self._tails(combinations)
         is_clear = np.minimum(tails / _SLOPE_ALARMS, (1 - tails) / _SMALLER_ALARMS) * len(tails) < 1
         return self if is_clear.any() else self._replace(meat=np.eye(len(self.meat)))
+
+    def is_surely_larger(self, combinations: Floats) -> bool:
+        """Than the model's variance, for one of these."""
+        return bool((self._tails(combinations) * len(combinations) < _SURE_ALARMS).any())
+
+    def _tails(self, combinations: Floats) -> Floats:
+        """The chance of so large a variance, if the model's is right."""
+        freedoms = self.freedoms(combinations)
+        return chdtrc(freedoms, freedoms * np.sum(combinations @ self.meat * combinations, 1))
 
     @property
     def root(self) -> Floats:

@@ -36,7 +36,7 @@ def with_bends(scorer: Scorer) -> list[Assessment]:
     if not lines or "max" not in scorer.settings.operators:
         return lines
     rows = problem.standard.take(~problem.is_outlier)  # A wild row tests no piece.
-    straight = lines[0].form.tree.used_columns.tolist()
+    straight = [at for at in lines[0].form.tree.used_columns.tolist() if np.ptp(rows.X[:, at])]
     tried = problem.order.tolist() if len(problem.order) <= _MOST_COLUMNS else straight
     options: dict[int, tuple[float, int, list[float]]] = {}
     for at in tried:

@@ -48,8 +48,13 @@ class StandardModel(NamedTuple):
     shift: float  # of the intercept
 
     @classmethod
-    def of(cls, terms: Terms, raw: Observations, likelihood: Likelihood) -> "StandardModel":
-        """Coefficients are by term, and then by class against the first class."""
+    def of(
+        cls, terms: Terms, raw: Observations, likelihood: Likelihood, whole: Observations | None = None
+    ) -> "StandardModel":
+        """Coefficients are by term, and then by class against the first class.
+
+        The reference row is that of the `whole` table, if these rows are a part of one.
+        """
         columns, y = terms.values(raw.X), raw.y.copy()
         scaling = standardise(columns[1:], raw.weights)
         y_scaling = Standardisation(np.zeros(1), np.ones(1))
@@ -58,7 +63,7 @@ class StandardModel(NamedTuple):
         to_users = np.diag(np.r_[1, 1 / scaling.spread])
         to_users[0, 1:] = -scaling.centre / scaling.spread
         if likelihood.gives:  # The predictor is 0 at a reference row.
-            to_users[0] = np.r_[0, -_at_reference(terms, raw) / scaling.spread]
+            to_users[0] = np.r_[0, -_at_reference(terms, whole or raw) / scaling.spread]
         contrasts = likelihood.contrasts(raw)
         against_first = contrasts[1:] - contrasts[0] if len(contrasts) > 1 else contrasts
         to_users = np.kron(to_users * y_scaling.spread, against_first)
@@ -74,13 +79,17 @@ class StandardModel(NamedTuple):
 
 def averaged_model(
     rows: TrainingRows,
+    searched: Observations,
     likelihood: Likelihood,
     posterior: Sampled,
     owners: Ints,
     selected: Selected,
     ordinary: Refit,
 ) -> Refit:
-    """`owners` has each encoded column's term in the posterior's design, or -1 if it has none."""
+    """The posterior's design was built from the `searched` rows, which may be only some.
+
+    `owners` has each encoded column's term in it, or -1 if it has none.
+    """
     raw = rows.data
     design, visits = posterior.design, posterior.visits
     means = visits.coefficients.reshape(len(design.columns), -1).copy()
@@ -88,7 +97,7 @@ def averaged_model(
     means[0, 0] += posterior.intercept
     draws[0, 0] += posterior.intercept
     terms = _worth_printing(posterior, means, draws, owners, selected.inputs, raw)
-    model = StandardModel.of(terms, raw, likelihood)
+    model = StandardModel.of(terms, searched, likelihood, raw)
 
     # This undoes the design's rotations and rounds its knots, and folds in what is left out.
     projection = _projection(model.data, design.columns)

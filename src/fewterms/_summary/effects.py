@@ -82,7 +82,9 @@ def contrast_section(model: GivesAnswers, sample: Sample) -> tuple[Section, list
     name = (effects.model.likelihood.ratio or "difference").replace("_", " ")
     positions = {column.name: at for at, column in enumerate(model.encoding_.columns)}
     is_alone = {
-        each: len(model._classes) > 2 or effects.is_separate(positions[each])
+        each: len(model._classes) > 2
+        or len(effects.used) == 1
+        or effects.is_separate(positions[each])
         for each in table["column"].unique()
     }
     rows = [
@@ -96,7 +98,7 @@ def contrast_section(model: GivesAnswers, sample: Sample) -> tuple[Section, list
     cells = {
         name: [written(row, "value") for row in rows],
         "95% interval": [Figures(f"{written(r, 'lower')} to {written(r, 'upper')}") for r in rows],
-        "p": [Figures("<0.0001" if p < 1e-4 else f"{p:.2g}") for p in table["p_value"]],
+        "p": [Figures("<0.0001" if p < 1e-4 else figures(p, 2, zeros=False).text) for p in table["p_value"]],
     }
     sentences = ["The intervals assume that this is the right form."]
     if effects.model is not model._chosen.model:

@@ -315,7 +315,7 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
         inputs = inputs[np.argsort(ranks[sources[inputs]], kind="stable")]
         is_forced = np.isin(task.input_terms, task.forced)
         chances = self.feature_importances_[sources]
-        refitted = self._refit(task, votes, Selected(inputs, is_forced, chances), varying)
+        refitted = self._refit(task, rows, votes, Selected(inputs, is_forced, chances))
         self.model_ = RefittedModel.of(*refitted, task.rows)
         self.encoding_ = task.rows.encoding
         self.stopped_ = None
@@ -326,7 +326,7 @@ class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
         self.data_min_, self.data_max_ = column_ranges(task.rows.data.X, task.rows.data.weights)
         self._cohort = Cohort.of(task.rows.data, self._read_columns())
 
-    def _refit(self, task: Task, votes: Votes, selected: Selected, varying: Bools) -> Refit:
+    def _refit(self, task: Task, searched: Observations, votes: Votes, selected: Selected) -> Refit:
         return refit(selected, [], task.rows, task.likelihood)
 
     def _select(self, task: Task, rows: Observations, runner: Runner) -> tuple[Bools, Ints, Votes]:

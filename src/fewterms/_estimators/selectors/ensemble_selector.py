@@ -18,6 +18,7 @@ from fewterms._selection.design import Design, RawColumns
 from fewterms._selection.posterior import DEFAULT_KEEP, DEFAULT_MEMBERS, posterior_votes
 from fewterms._selection.refit import Refit, clear_shapes, describe_effects, refit
 from fewterms._selection.thresholds import within_fdr
+from fewterms._terms.columns import varying_columns
 from fewterms._terms.shapes import printable_shapes
 
 # Below this probability that no column matters, the answer is never "nothing reliable found".
@@ -172,20 +173,20 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
     def _record(self, design: Design, votes: Votes) -> None:
         self.null_probability_ = votes.nothing
 
-    def _refit(self, task: Task, votes: Votes, selected: Selected, varying: Bools) -> Refit:
+    def _refit(self, task: Task, searched: Observations, votes: Votes, selected: Selected) -> Refit:
         rows, likelihood, posterior = task.rows, task.likelihood, votes.posterior
         if posterior is None:
-            refitted = averaged = super()._refit(task, votes, selected, varying)
+            refitted = averaged = super()._refit(task, searched, votes, selected)
         else:
             places = np.full(task.terms.max() + 1, -1)
             places[task.forced], places[votes.labels] = 0, 1 + np.arange(len(votes.labels))
-            owners = np.where(varying, places[task.input_terms], -1)
+            owners = np.where(varying_columns(searched.X, searched.weights), places[task.input_terms], -1)
             shapes = printable_shapes(clear_shapes(posterior, owners, selected.inputs), rows.data)
             refitted = refit(selected, shapes, rows, likelihood)
             is_open = not len(task.forced) and votes.nothing < 0.5
             dense = shared_signal(rows, likelihood, selected.inputs) if is_open else None
             averaged = dense or averaged_model(
-                rows, likelihood, posterior, owners, selected, refitted
+                rows, searched, likelihood, posterior, owners, selected, refitted
             )
         self.averaged_model_ = RefittedModel.of(*averaged, rows)
         self.shapes_ = describe_effects(refitted, rows.data.X, rows.encoding)
