@@ -226,8 +226,8 @@ def test_a_report_takes_trials():
 @pytest.mark.parametrize("refit", ["ordinary", "averaged"])
 def test_a_precise_table_with_blanks_is_selected_from_its_complete_rows(rng, refit):
     X = pd.DataFrame(rng.normal(size=(80, 3)), columns=list("abc"))
-    y = rng.normal(5 + 2 * X.a - X.b, 0.1)
-    selector = EnsembleSelector(refit=refit, random_state=0).fit(X.mask(X > 1.3), y)
+    y, blanks = rng.normal(5 + 2 * X.a - X.b, 0.1), rng.random(X.shape) < 0.1
+    selector = EnsembleSelector(refit=refit, random_state=0).fit(X.mask(blanks), y)
     assert selector.get_feature_names_out().tolist() == ["a", "b"]
     assert selector.predict(X) == pytest.approx(5 + 2 * X.a - X.b, abs=0.15)
 
@@ -237,5 +237,9 @@ def test_three_classes_may_have_blanks_at_the_ends_of_a_column(seed):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(rng.normal(size=(120, 3)), columns=list("abc"))
     y = np.digitize(rng.normal(X.a, 0.3), [-0.5, 0.5])
-    model = SymbolicClassifier(**QUICK).fit(X.mask(rng.random(X.shape) < 0.2), y)
-    assert np.mean(model.predict(X) == y) > 0.7
+    blanked = X.mask(rng.random(X.shape) < 0.2)
+    for model in (
+        SymbolicClassifier(**QUICK),
+        EnsembleSelector(family="multinomial", random_state=0),
+    ):
+        assert np.mean(model.fit(blanked, y).predict_proba(X).argmax(axis=1) == y) > 0.7

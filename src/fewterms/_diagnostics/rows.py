@@ -79,7 +79,9 @@ class TrainingRows:
         for each in candidates:
             traces = (each is candidates[0] or bool(each.guess)) and not each.is_shrunken
             model = blanks.pooled(each.model, traces=traces, keeps_constants=each.is_shrunken)
-            estimates = each.estimates and blanks.pooled(each.estimates, traces=False)
+            estimates = each.estimates and blanks.pooled(
+                each.estimates, traces=None if each is candidates[0] else False
+            )
             with np.errstate(all="ignore"):
                 found.append(
                     each.with_model(

@@ -18,9 +18,10 @@ from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
 from fewterms._model.curvature import standard_errors
+from fewterms._model.evidence import SIGNIFICANT
 from fewterms._model.fitted import FittedModel
-from fewterms._model.fitting import QUICK, ROUGH, minimise, polish
-from fewterms._model.form import FormOnRows
+from fewterms._model.fitting import QUICK, ROUGH, fit_linear, minimise, polish
+from fewterms._model.form import Form, FormOnRows
 from fewterms._model.inference import fit
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.mixed import with_groups
@@ -157,7 +158,9 @@ class Blanks:
         return np.concatenate(found)
 
     @np.errstate(all="ignore")
-    def pooled(self, model: FittedModel, *, traces: bool, keeps_constants: bool = False) -> FittedModel:
+    def pooled(
+        self, model: FittedModel, *, traces: bool | None, keeps_constants: bool = False
+    ) -> FittedModel:
         """Rubin's rules, with Barnard and Rubin's degrees of freedom."""
         form, last = model.form, self.tables[-1]
         refit = partial(fit, likelihood=model.likelihood, traces=False, sources=self.sources)
@@ -167,7 +170,7 @@ class Blanks:
         for table in self.tables:
             values.append(
                 refit(form, table).form.parameters
-                if model.separation
+                if model.separation or not likelihood.has_one_predictor
                 else polish(form, table, likelihood, ROUGH)[0].parameters
             )
         centre = np.mean(values, axis=0)
@@ -195,11 +198,26 @@ class Blanks:
         reaches = (model.standard_errors[:, None] * model.quantiles(LEVELS))[:, None].repeat(
             2, axis=1
         )
-        return replace(
-            model,
-            profile=Profile(reaches, model.flat_directions),
-            p_value=max(model.p_value, _wald_p_value(model, last)),
-        )
+        p_value = _wald_p_value(model, last)
+        if likelihood.can_separate:  # There Wald's test loses its power as the effect grows.
+            forms = [form.with_parameters(each) for each in values]
+            p_value = self._ratio_p_value(forms, likelihood, max(model.effects, 1))
+        profile = Profile(reaches, model.flat_directions)
+        is_plain = model.is_plain_to_see and p_value < SIGNIFICANT**2
+        p_value = max(model.p_value, p_value)
+        return replace(model, profile=profile, p_value=p_value, is_plain_to_see=is_plain)
+
+    def _ratio_p_value(self, forms: list[Form], likelihood: Likelihood, effects: int) -> float:
+        """Rubin's rules for the root of the likelihood ratio statistic, whose variance is 1."""
+        last, losses = self.tables[-1], []
+        for form, table in zip(forms, self.tables, strict=True):
+            eta = form.values(table.X, likelihood)
+            losses.append(likelihood.fitted_to(eta, table).loss(eta, table))
+        null = fit_linear(np.ones((len(last.y), 1)), last, likelihood, ROUGH).loss
+        roots, count = np.sqrt(2 * (null - np.array(losses)).clip(0)), len(forms)
+        added = (1 + 1 / count) * roots.var(ddof=1) + 1e-9
+        freedom = (count - 1) * (1 + 1 / added) ** 2
+        return float(fdtrc(effects, freedom, roots.mean() ** 2 / (1 + added) / effects))
 
 
 def _wald_p_value(model: FittedModel, data: Observations) -> float:

@@ -22,7 +22,6 @@ _SHORT_LAW = 1e-10  # without noise, the short form keeps ten digits of each val
 _LINE_ALARMS = 0.035  # the part of the usual 5% that the odds against the constant leave unspent
 _FEW_COLUMNS = 12  # among more, that test would need a level at which it cannot be trusted
 _LEAST_LEVEL = 0.005  # of a test: robust errors say little about smaller chances
-_PLAIN_TO_SEE = 3.3  # standard errors: one chance in a thousand, if the model's errors are right
 _LEVEL_IN_DRIFT = 0.002  # for a curve, since some one of the many that are tried follows any drift
 
 
@@ -188,13 +187,12 @@ def is_found(model: FittedModel, searched: int) -> bool:
 
     What a search of so many columns keeps has beaten the constant's prior odds. But that took the
     noise to be as the likelihood has it; where it is not, the formula faces a test as well.
+    A handful of groups could never pass that, so it is enough if they agree on a clear effect.
     """
     level = max(SIGNIFICANT / max(searched, 1), _LEAST_LEVEL)
-    if model.groups_agree:  # A handful of groups could never reach that level, whatever the effect.
-        level = np.clip(2 * stdtr(model.freedom_of(None), -_PLAIN_TO_SEE), level, SIGNIFICANT)
     if searched and model.allows_for == "serial" and model.effects > 1:
         level = _LEVEL_IN_DRIFT
-    is_tested = not searched or bool(model.allows_for)
+    is_tested = not searched or (bool(model.allows_for) and not model.is_plain_to_see)
     return len(model.tree.used_columns) > 0 and not (is_tested and model.p_value > level)
 
 

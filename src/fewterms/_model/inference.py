@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.special import chdtrc, fdtrc, stdtrit
 
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._expression.values import numpy_values
@@ -40,6 +40,7 @@ from fewterms._model.separation import Separation, treat_separation
 from fewterms._model.thresholds import with_thresholds
 
 _MOST_ROWS_TO_PROFILE = 4096  # with more, a profile is nearly the parabola of the standard error
+_PLAIN_TO_SEE = 3.3  # standard errors: one chance in a thousand
 _LEVEL_TOO = 1e-8  # a smaller part of a constant that the linear terms cannot make is none
 
 
@@ -64,13 +65,13 @@ def fit(
     likelihood: Likelihood,
     *,
     is_final: bool = False,
-    traces: bool = True,
+    traces: bool | None = True,
     sources: Ints | None = None,
 ) -> FittedModel:
     """Fit the form from the parameters that it holds or, if it `is_final`, leave them as they are.
 
-    Intervals follow the profile likelihood if it `traces`, and under separation. `sources` has the
-    table's column for each encoded one.
+    Intervals follow the profile likelihood if it `traces`; with None, only under separation.
+    `sources` has the table's column for each encoded one.
     """
     untraced = fit_untraced(form, data, likelihood, is_final=is_final, sources=sources)
     return with_profiles([untraced], traces=traces)[0]
@@ -88,7 +89,7 @@ class Untraced(NamedTuple):
         """Of the test against the constant, if the noise is as the likelihood has it."""
         if not self.model.allows_for:
             return self.model.p_value
-        return _p_value(self.solution, self.solution.directions, None, self.peak.data)
+        return _test(self.solution, self.solution.directions, None, self.peak.data).p_value
 
 
 @np.errstate(all="ignore")
@@ -135,7 +136,7 @@ def fit_untraced(
 
 
 @np.errstate(all="ignore")
-def with_profiles(fits: Sequence[Untraced], *, traces: bool = True) -> list[FittedModel]:
+def with_profiles(fits: Sequence[Untraced], *, traces: bool | None = True) -> list[FittedModel]:
     """Fits of one form, each to a table of its own."""
     targets = [profile_targets(model, solution) for model, solution, _ in fits]
     reaches = [
@@ -159,16 +160,18 @@ def with_profiles(fits: Sequence[Untraced], *, traces: bool = True) -> list[Fitt
     return models
 
 
-def _is_worth_tracing(fit: Untraced, traces: bool) -> bool:
+def _is_worth_tracing(fit: Untraced, traces: bool | None) -> bool:
     rows, best, _, _, data, _, numbers = fit.peak
     if (
-        not len(numbers)
+        traces is False
+        or not len(numbers)
         or fit.model.form.count > MOST_TRACED
         or len(data.y) > _MOST_ROWS_TO_PROFILE
     ):
         return False
     return fit.solution.separation is not None or (
-        traces and has_curved_profile(isinstance(rows, Linear), best.eta, best.likelihood, data)
+        bool(traces)
+        and has_curved_profile(isinstance(rows, Linear), best.eta, best.likelihood, data)
     )
 
 
@@ -209,10 +212,10 @@ def refitted_linearly(form: Form, data: Observations, likelihood: Likelihood) ->
     return parameters
 
 
-def unshrunken(model: FittedModel, data: Observations) -> FittedModel:
+def unshrunken(model: FittedModel, data: Observations, *, is_leading: bool) -> FittedModel:
     """With the most likely coefficients of its terms."""
     form = Form(with_fixed_terms(model.form.predictor_tree(model.likelihood)))
-    return fit(form, data, model.likelihood, traces=False)
+    return fit(form, data, model.likelihood, traces=None if is_leading else False)
 
 
 def _on_rows(form: Form, X: Floats, likelihood: Likelihood) -> Predictor:
@@ -268,6 +271,7 @@ def with_errors(solution: Solution, data: Observations) -> FittedModel:
         usual = np.where(combinations.any(axis=1), sandwich.freedoms(combinations), usual)
     if sandwich is not None or freedoms is not None:
         freedoms = np.fmin(usual, np.inf if freedoms is None else freedoms)
+    test = _test(solution, directions, sandwich, data)
     return FittedModel(
         form,
         likelihood.within_groups,
@@ -278,9 +282,9 @@ def with_errors(solution: Solution, data: Observations) -> FittedModel:
         between=likelihood.between,
         scatter=scatter,
         allows_for=sandwich.kind if sandwich else "",
-        groups_agree=groups_agree,
+        is_plain_to_see=groups_agree and test.is_plain_to_see,
         separation=solution.separation,
-        p_value=_p_value(solution, directions, sandwich, data),
+        p_value=test.p_value,
     )
 
 
@@ -355,22 +359,32 @@ def _band_freedom(
     return min(1 / (share**2 / groups + (1 - share) ** 2 / freedom), freedom)
 
 
-def _p_value(
+class _Test(NamedTuple):
+    p_value: float
+    is_plain_to_see: bool = False  # as clear as one effect would have to be, by its robust error
+
+
+def _test(
     solution: Solution, directions: Floats, sandwich: Sandwich | None, data: Observations
-) -> float:
-    """By the likelihood or, where the noise is not as that has it, by Wald's test."""
+) -> _Test:
+    """Against the constant: by the likelihood or, if the noise is not as that has it, by Wald's."""
     likelihood, eta, rank = solution.likelihood, solution.eta, solution.rank
     level = np.full(len(eta), likelihood.constant(data))
     if len(eta) > len(data.y) or not np.isfinite(eta).all():
-        return np.nan
+        return _Test(np.nan)
     if likelihood.between or likelihood.overdispersion > 1:
         level = minimise(Linear(np.ones((len(eta), 1))), level[:1], data, likelihood, QUICK).eta
     null, own = (likelihood.fitted_to(each, data).loss(each, data) for each in (level, eta))
     effects = max(min(rank - likelihood.has_intercept, directions.shape[1]), 1)
     if sandwich is None or not null > own:
-        return Evidence(likelihood, data.count).p_value(null - own, effects, data.count - rank)
-    wald, freedom = robust_wald(eta, directions, sandwich, likelihood.expand(eta, data))
-    return float(fdtrc(effects, freedom, wald / effects))
+        evidence = Evidence(likelihood, data.count)
+        return _Test(evidence.p_value(null - own, effects, data.count - rank))
+    wald, inflation, freedom = robust_wald(eta, directions, sandwich, likelihood.expand(eta, data))
+    # Near separation, Wald's statistic falls as the effect grows.
+    statistic = (2 * (null - own) if likelihood.can_separate else wald) / inflation
+    needed = max(_PLAIN_TO_SEE, -stdtrit(freedom, SIGNIFICANT / 2))
+    is_plain = chdtrc(effects, statistic) < chdtrc(1, needed**2)
+    return _Test(float(fdtrc(effects, freedom, statistic / effects)), bool(is_plain))
 
 
 def _at_reference(model: FittedModel, likelihood: Likelihood, data: Observations) -> FittedModel:

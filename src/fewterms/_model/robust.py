@@ -132,11 +132,13 @@ def is_rounding(eta: Floats, likelihood: Likelihood, data: Observations) -> bool
 
 def robust_wald(
     eta: Floats, directions: Floats, sandwich: Sandwich, quadratic: Quadratic
-) -> tuple[float, float]:
-    """The predictor's squared variation in robust errors, and its degrees of freedom."""
+) -> tuple[float, float, float]:
+    """The predictor's squared variation in the model's errors; the factor on their variance that
+    makes them robust; and its degrees of freedom.
+    """
     along, size = _along(eta, directions, quadratic)
     inflation = max(float(along @ sandwich.meat @ along), 1e-300)
-    return float(size / inflation), float(sandwich.freedoms(along[None])[0])
+    return size, inflation, float(sandwich.freedoms(along[None])[0])
 
 
 def design_effect(eta: Floats, likelihood: Likelihood, data: Observations) -> float:

@@ -243,7 +243,9 @@ def as_candidates(
             guess=proposal.guess,
             objection=each.objection,
             is_shrunken=proposal.is_shrunken,
-            estimates=unshrunken(model, data) if proposal.is_shrunken else None,
+            estimates=unshrunken(model, data, is_leading=at == first)
+            if proposal.is_shrunken
+            else None,
             has_pole=each.has_pole,
             h=each.h,
             score=float(scores[at]),

@@ -248,7 +248,11 @@ def _is_same(new: Problem, old: Problem) -> bool:
 
 
 def _ranked(
-    bred: list[Assessment], guesses: list[Proposal], scorer: Scorer, data: Observations, clock: Clock
+    bred: list[Assessment],
+    guesses: list[Proposal],
+    scorer: Scorer,
+    data: Observations,
+    clock: Clock,
 ) -> Ranking:
     few = _few(scorer.problem, scorer.settings)
     formulas = [few.constant(), *few.admitted(few.refitted(g, THOROUGH) for g in guesses)]

@@ -212,7 +212,11 @@ def find_by_group(
     """Without `propose`, any form may be proposed."""
     with parts.clock.one_pass():
         domain = Domain.of(data.X, parts.seed)
-    problem = Problem.flat(for_evidence(data, likelihoods[0]), likelihoods[0], domain)
+    telling = for_evidence(data, likelihoods[0])
+    if likelihoods[0].has_scale:  # Measurements that are the same in everything count once.
+        share = telling.without_copies().weights.clip(max=1).sum() / telling.count
+        telling = replace(telling, weights=share * telling.weights) if share < 1 else telling
+    problem = Problem.flat(telling, likelihoods[0], domain)
     whole = GroupScorer(problem, parts.settings, grouping)
     level = likelihoods[0].mean_tree(number(likelihoods[0].constant(data), free=True))
     flat = Proposal(named(level, encoding), CONSTANT_ORIGIN)

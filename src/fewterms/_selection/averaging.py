@@ -49,7 +49,11 @@ class StandardModel(NamedTuple):
 
     @classmethod
     def of(
-        cls, terms: Terms, raw: Observations, likelihood: Likelihood, whole: Observations | None = None
+        cls,
+        terms: Terms,
+        raw: Observations,
+        likelihood: Likelihood,
+        whole: Observations | None = None,
     ) -> "StandardModel":
         """Coefficients are by term, and then by class against the first class.
 

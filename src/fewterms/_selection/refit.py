@@ -65,7 +65,7 @@ def _fitted(wanted: Terms, rows: TrainingRows, likelihood: Likelihood) -> Refit:
     terms, start = wanted.take(kept), np.zeros((likelihood.contrasts(data).shape[1], 1 + len(kept)))
     start[:, 0] = likelihood.constant(data)
     form = sum_form(terms, start, encoding)
-    found = as_candidate(fit(form, data, likelihood, traces=False, sources=encoding.sources), rows)
+    found = as_candidate(fit(form, data, likelihood, traces=None, sources=encoding.sources), rows)
     if omitted := np.delete(term_names(wanted, encoding), kept)[:10].tolist():
         text = (
             "Some selected columns have no term, because the rows cannot tell them from the other "

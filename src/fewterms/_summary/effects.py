@@ -98,7 +98,10 @@ def contrast_section(model: GivesAnswers, sample: Sample) -> tuple[Section, list
     cells = {
         name: [written(row, "value") for row in rows],
         "95% interval": [Figures(f"{written(r, 'lower')} to {written(r, 'upper')}") for r in rows],
-        "p": [Figures("<0.0001" if p < 1e-4 else figures(p, 2, zeros=False).text) for p in table["p_value"]],
+        "p": [
+            Figures("<0.0001" if p < 1e-4 else figures(p, 2, zeros=False).text)
+            for p in table["p_value"]
+        ],
     }
     sentences = ["The intervals assume that this is the right form."]
     if effects.model is not model._chosen.model:

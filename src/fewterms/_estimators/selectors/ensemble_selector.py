@@ -180,7 +180,9 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
         else:
             places = np.full(task.terms.max() + 1, -1)
             places[task.forced], places[votes.labels] = 0, 1 + np.arange(len(votes.labels))
-            owners = np.where(varying_columns(searched.X, searched.weights), places[task.input_terms], -1)
+            owners = np.where(
+                varying_columns(searched.X, searched.weights), places[task.input_terms], -1
+            )
             shapes = printable_shapes(clear_shapes(posterior, owners, selected.inputs), rows.data)
             refitted = refit(selected, shapes, rows, likelihood)
             is_open = not len(task.forced) and votes.nothing < 0.5
