@@ -243,3 +243,15 @@ def test_three_classes_may_have_blanks_at_the_ends_of_a_column(seed):
         EnsembleSelector(family="multinomial", random_state=0),
     ):
         assert np.mean(model.fit(blanked, y).predict_proba(X).argmax(axis=1) == y) > 0.7
+
+
+@pytest.mark.parametrize("has_blanks", [False, True])
+def test_a_forced_column_that_separates_gets_firths_estimate_in_a_search(rng, has_blanks):
+    X = pd.DataFrame({"x": rng.normal(size=80), "t": np.arange(80) % 5 == 0}).astype(float)
+    y = 1 * ((rng.logistic(2 * X.x) > 0) | (X.t == 1))
+    X["x"] = X.x.mask(has_blanks & (rng.random(80) < 0.1))
+    given = FormulaRegressor("1/(1 + exp(-(a + b*x + c*t)))", family="binomial").fit(X, y)
+    found = SymbolicClassifier(always_include=["t"], **QUICK).fit(X, y)
+    ratios = [each.contrasts_.set_index("column").value["t"] for each in (found, given)]
+    assert np.log(ratios[0]) == pytest.approx(np.log(ratios[1]), rel=0.2)
+    assert all("Separation by 't'" in " ".join(each.notes_) for each in (found, given))

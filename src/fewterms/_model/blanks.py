@@ -173,10 +173,11 @@ class Blanks:
                 if model.separation or not likelihood.has_one_predictor
                 else polish(form, table, likelihood, ROUGH)[0].parameters
             )
-        centre = np.mean(values, axis=0)
+        centre, separation = np.mean(values, axis=0), model.separation
         model = refit(
             form if keeps_constants else form.with_parameters(centre), last, is_final=True
         )
+        model = replace(model, separation=separation)
         if model.form.count != form.count:  # Its reference row has moved.
             return self.pooled(model, traces=traces, keeps_constants=keeps_constants)
         root, count = model.covariance_root, len(self.tables)
@@ -211,7 +212,7 @@ class Blanks:
         """Rubin's rules for the root of the likelihood ratio statistic, whose variance is 1."""
         last, losses = self.tables[-1], []
         for form, table in zip(forms, self.tables, strict=True):
-            eta = form.values(table.X, likelihood)
+            eta = form.values(table.X, likelihood.within_groups)
             losses.append(likelihood.fitted_to(eta, table).loss(eta, table))
         null = fit_linear(np.ones((len(last.y), 1)), last, likelihood, ROUGH).loss
         roots, count = np.sqrt(2 * (null - np.array(losses)).clip(0)), len(forms)

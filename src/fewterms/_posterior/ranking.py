@@ -15,6 +15,7 @@ from fewterms._model.average import Average
 from fewterms._model.candidate import Candidate, is_found, stands_out, typical_points
 from fewterms._model.confounding import confounders
 from fewterms._model.evidence import TIED
+from fewterms._model.fitted import FittedModel
 from fewterms._model.fitting import QUICK, THOROUGH
 from fewterms._model.form import Form, linear_parameters, rounded, with_fixed_terms
 from fewterms._model.inference import fit, refitted_linearly, unshrunken
@@ -160,6 +161,11 @@ class _Forced(Assessment):
     """It has passed its checks, and straight terms do not blow up."""
 
     _flaw = ""
+
+    def fitted(self, data: Observations, *, traces: bool) -> FittedModel:
+        """Nothing shrinks its constants, so they may need the treatment for separation."""
+        likelihood = self.problem.likelihood
+        return fit(self.form, data, likelihood, is_final=not likelihood.can_separate, traces=traces)
 
 
 def _with_forced(scored: Assessment, scorer: Scorer) -> Assessment:
