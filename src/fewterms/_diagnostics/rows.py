@@ -33,6 +33,7 @@ _IN_ROW_ORDER = (
 _NEGLIGIBLE = 0.01
 _SIGNIFICANT = 0.01
 _NAMED_ROWS = 20
+_FEW_IMPUTATIONS = 4  # for a runner-up, whose degrees of freedom allow for that
 # With fewer, even a bare share is uncertain by half its size.
 _FEW_ROWS = 5
 _ALLOWANCES = {
@@ -77,10 +78,12 @@ class TrainingRows:
             return list(candidates), self
         blanks, found = self.blanks.following(candidates[0].model), []
         for each in candidates:
-            traces = (each is candidates[0] or bool(each.guess)) and not each.is_shrunken
-            model = blanks.pooled(each.model, traces=traces, keeps_constants=each.is_shrunken)
-            estimates = each.estimates and blanks.pooled(
-                each.estimates, traces=None if each is candidates[0] else False
+            is_shown = each is candidates[0] or bool(each.guess)
+            own = blanks if is_shown else replace(blanks, tables=blanks.tables[-_FEW_IMPUTATIONS:])
+            traces = is_shown and not each.is_shrunken
+            model = own.pooled(each.model, traces=traces, keeps_constants=each.is_shrunken)
+            estimates = each.estimates and own.pooled(
+                each.estimates, traces=None if is_shown else False
             )
             with np.errstate(all="ignore"):
                 found.append(

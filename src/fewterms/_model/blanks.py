@@ -24,7 +24,7 @@ from fewterms._model.fitting import QUICK, ROUGH, fit_linear, minimise, polish
 from fewterms._model.form import Form, FormOnRows
 from fewterms._model.inference import fit
 from fewterms._model.likelihoods.likelihood import Likelihood
-from fewterms._model.mixed import with_groups
+from fewterms._model.mixed import RandomIntercept, with_groups
 from fewterms._model.observations import Observations
 from fewterms._model.profiles import LEVELS, Profile
 from fewterms._model.residuals import null_scores
@@ -167,6 +167,8 @@ class Blanks:
         if not self.is_blank[:, model.tree.used_columns].any():
             return refit(form, last, is_final=keeps_constants, traces=traces)
         likelihood, values = with_groups(model.likelihood, last), []
+        if isinstance(likelihood, RandomIntercept):
+            likelihood = replace(likelihood, variance=model.between)  # as a start
         for table in self.tables:
             values.append(
                 refit(form, table).form.parameters

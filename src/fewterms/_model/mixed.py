@@ -369,7 +369,7 @@ class RandomIntercept(Wrapper):
         if not self.variance:
             return self.fitted_to(eta, data)._integral(eta, data)
         family, variance, steady = self.family, self.variance, self.family.steady_weights(data)
-        modes, totals = self._modes(np.nan_to_num(modes), eta, groups, data)
+        modes, totals = self._modes(np.where(np.isfinite(modes), modes, 0.0), eta, groups, data)
         if steady is not None:
             totals = np.asarray(np.bincount(groups, steady), np.float64)
             occam = modes @ modes / variance + np.log1p(variance * totals).sum()
@@ -380,8 +380,11 @@ class RandomIntercept(Wrapper):
         else:
             spreads = (totals + 1 / variance) ** -0.5
             nodes, rows = modes + spreads * _NODES[:, None], data.repeated(len(_NODES))
-            losses = family.losses((eta + nodes[:, groups]).ravel(), rows) * rows.weights
-            logs = _LOG_NODE_WEIGHTS[:, None] - group_sums(groups, losses.reshape(-1, len(eta)).T).T
+            deviances = family.deviances((eta + nodes[:, groups]).ravel(), rows)
+            losses = data.weights * (
+                deviances.reshape(-1, len(eta)) / 2 + family.least_losses(data)
+            )
+            logs = _LOG_NODE_WEIGHTS[:, None] - group_sums(groups, losses.T).T
             logs += np.log(spreads / np.sqrt(variance)) - nodes**2 / (2 * variance)
             whole = np.logaddexp.reduce(logs, axis=0)
             integral = _Integral(modes, totals, nodes, np.exp(logs - whole), -whole)

@@ -31,10 +31,9 @@ def given_or_new(ax: Axes | None) -> Axes:
     return plt.subplots(layout="constrained")[1]
 
 
-def shortened(name: object) -> str:
-    text = printable(str(name))
-    half = _MAX_LABEL // 2
-    return text if len(text) <= _MAX_LABEL else f"{text[:half]}…{text[1 - half :]}"
+def shortened(name: object, most: int = _MAX_LABEL) -> str:
+    text, half = printable(str(name)), most // 2
+    return text if len(text) <= most else f"{text[:half]}…{text[1 - half :]}"
 
 
 def label(ax: Axes, x: str, y: str = "") -> None:

@@ -39,6 +39,7 @@ _FEWEST_ROWS_A_SETTING = 3
 _MOST_BANDS, _MOST_NAMED, _MOST_CURVES = 3, 12, 36
 _MOST_PANELS, _PANELS_ACROSS = 24, 6
 _MARKS = {0: "o", 1: "^", -1: "v"}
+_LONGEST_LEVEL = 18  # characters: a longer label, turned upright, would leave the plot no room
 # A long legend would hide rows.
 _BELOW: dict[str, Any] = {
     "loc": "upper left",
@@ -442,7 +443,7 @@ def plot_effect(
         heights, steps = reporter.predict(varied(typical, 0, at, levels)), np.arange(len(levels))
         ax.hlines(heights, steps - 0.35, steps + 0.35, color=BLUE, linewidth=2)
         draw_rows(ax, places + np.random.default_rng(0).uniform(-0.2, 0.2, len(places)), partial)
-        names = list(map(shortened, levels))[: _MOST_NAMED_LEVELS + 1]
+        names = [shortened(each, _LONGEST_LEVEL) for each in levels[: _MOST_NAMED_LEVELS + 1]]
         shown = names * (len(names) <= _MOST_NAMED_LEVELS)
         turn = 90 if sum(map(len, shown)) > 45 else 0
         ax.set_xticks(steps[: len(shown)], shown, rotation=turn, **AS_TEXT)
