@@ -149,7 +149,7 @@ def shared_signal(rows: TrainingRows, likelihood: Likelihood, selected: Ints) ->
         return None
     variance = variances[logs.argmax()]
     slopes = whitened.T @ (axes @ (pulls / (sizes + 1 / variance)))
-    kept = np.argsort(-np.abs(slopes).round(12), kind="stable")[:_DENSE_TERMS]
+    kept = np.lexsort([-np.abs(slopes).round(12), ~np.isin(inputs, selected)])[:_DENSE_TERMS]
     few = columns[:, kept] @ slopes[kept]
     factor = (few @ (columns @ slopes)) / (few @ few)
     # Given the others, each coefficient is hardly better known than before.

@@ -27,6 +27,7 @@ def after_selection(
     """With intervals that hold given that each column was selected (Weinstein and others, 2013).
 
     That is for a column with one straight term. If it may well not belong, its interval reaches 0.
+    The end away from 0 is never drawn in, since the cut is only roughly known.
     """
     inputs, values, errors = terms.inputs, model.form.parameters, model.standard_errors
     is_lone = np.isin(inputs, selected.inputs) & ~selected.is_forced[inputs]
@@ -49,7 +50,7 @@ def after_selection(
                 low, high = _given_selected(z, min(cut, z), LEVELS[level])
                 reaches[place, [inner, 1 - inner], level] = (
                     (z - low) * unit,
-                    max(high - z, 0) * unit,
+                    max((high - z) * unit, reaches[place, 1 - inner, level]),
                 )
             if selected.importances[inputs[place - 1]] < LEVELS[level]:
                 reaches[place, inner, level] = max(reaches[place, inner, level], size)

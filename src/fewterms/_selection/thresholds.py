@@ -12,7 +12,7 @@ _LEAST_ODDS = 1.25
 _SHORT_TABLE = 100
 _LEAST_PROBABILITY = 0.2
 SURE = 0.8
-_SHARE_OF_THE_SURE, _NEGLIGIBLE = 0.7, 0.1  # of the probability of the terms above that
+_SHARE_OF_THE_SURE, _NEGLIGIBLE = 2 / 3, 0.1  # of the probability of the terms above that
 
 MIN_CORRELATION = 0.95
 # Comparing all pairs of a wide table would cost more than the selection itself.

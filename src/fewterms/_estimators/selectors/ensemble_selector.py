@@ -17,7 +17,7 @@ from fewterms._selection.chains import Runner, Votes
 from fewterms._selection.design import Design, RawColumns
 from fewterms._selection.posterior import DEFAULT_KEEP, DEFAULT_MEMBERS, posterior_votes
 from fewterms._selection.refit import Refit, clear_shapes, describe_effects, refit
-from fewterms._selection.thresholds import within_fdr
+from fewterms._selection.thresholds import SURE, within_fdr
 from fewterms._terms.columns import varying_columns
 from fewterms._terms.shapes import printable_shapes
 
@@ -185,7 +185,9 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
             )
             shapes = printable_shapes(clear_shapes(posterior, owners, selected.inputs), rows.data)
             refitted = refit(selected, shapes, rows, likelihood)
-            is_open = not len(task.forced) and votes.nothing < 0.5
+            is_open = (
+                not len(task.forced) and votes.nothing < 0.5 and votes.importances.max() < SURE
+            )
             dense = shared_signal(rows, likelihood, selected.inputs) if is_open else None
             averaged = dense or averaged_model(
                 rows, searched, likelihood, posterior, owners, selected, refitted
