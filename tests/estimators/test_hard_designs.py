@@ -225,3 +225,14 @@ def test_a_plain_effect_is_found_in_three_batches():
         y = rng.normal(X[:, 0] + 0.5 * rng.normal(size=3)[batches])
         found.append(EnsembleSelector(random_state=0).fit(X, y, row_groups=batches).support_[0])
     assert sum(found) >= 8
+
+
+def test_one_mistyped_target_does_not_hide_the_columns_from_the_selector():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 6))
+    y = rng.normal(5 + X[:, 0] - X[:, 1], 0.3)
+    assert EnsembleSelector(random_state=0).fit(X, y).family_ == "gaussian"
+    y[7] *= 100
+    selector = EnsembleSelector(random_state=0).fit(X, y)
+    assert (selector.family_, selector.get_support(indices=True).tolist()) == ("student", [0, 1])
+    assert selector.predict(X) == pytest.approx(5 + X[:, 0] - X[:, 1], abs=0.4)

@@ -12,6 +12,7 @@ from fewterms._common.arrays import Floats, Ints
 from fewterms._model.curvature import Quadratic
 from fewterms._model.fitting import ROUGH, fit_linear
 from fewterms._model.likelihoods.likelihood import Likelihood
+from fewterms._model.likelihoods.measurements import Student
 from fewterms._model.mixed import with_groups
 from fewterms._model.observations import CHECKED_ROWS, Observations
 
@@ -29,6 +30,7 @@ _COPIES = 1e-20  # of the sum of squares: replicates that differ by less were pa
 _SERIAL_CORRELATION, _SERIAL_ERRORS = 0.5, 3.0
 _NEIGHBOURLY = 0.25  # the same between nearest rows, which lie further apart
 
+_WILD_ROWS, _WILD_SQUARES = 0.05, 2 / 3  # as shares of all
 _SIGNIFICANT = 0.05
 _FEWEST_ROWS = 6  # with fewer, every row is needed
 
@@ -54,6 +56,17 @@ def whitened_residuals(quadratic: Quadratic) -> Floats:
     """In standard errors, and independent where the rows come in groups."""
     working = np.nan_to_num(quadratic.scores / quadratic.weights)
     return np.sqrt(quadratic.weights) * quadratic.recorrelated(working)
+
+
+def is_drowned(eta: Floats, data: Observations) -> bool:
+    """Whether a few wild rows hold most of the squared error."""
+    if not Student().suits(data):
+        return False
+    squares = data.relative_weights * (data.y - eta) ** 2
+    centred = eta + np.median(data.y - eta)
+    is_wild = Student().fitted_to(centred, data).outliers(centred, data)
+    few = max(data.weights.max(), _WILD_ROWS * data.count)
+    return bool(data.weights @ is_wild <= few and squares @ is_wild > _WILD_SQUARES * squares.sum())
 
 
 def independent_share(data: Observations, residuals: Floats) -> float:

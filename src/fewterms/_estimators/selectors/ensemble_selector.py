@@ -1,7 +1,7 @@
 """The recommended selector."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from fewterms._common.settings import SettingError, check_choice, check_number
 from fewterms._common.wording import first_few
 from fewterms._estimators.refitted import FittedEnsemble, RefittedModel
 from fewterms._estimators.selectors.base_selector import NO_COLUMN_FOUND, BaseSelector, Task
+from fewterms._model.likelihoods.measurements import Student
 from fewterms._model.observations import Observations
+from fewterms._model.residuals import is_drowned
 from fewterms._selection.averaging import averaged_model, shared_signal
 from fewterms._selection.bias import Selected
 from fewterms._selection.chains import Runner, Votes
@@ -37,7 +39,8 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
     family : str
         "gaussian", "lognormal", "student", "binomial", "multinomial", "ordinal", "poisson",
         "negative_binomial" or "cox". "auto" takes a target with two values as binomial, more text
-        labels as multinomial, numbers with an exposure as Poisson, and any others as Gaussian.
+        labels as multinomial, numbers with an exposure as Poisson, and any others as Gaussian,
+        unless a few wild rows hold most of the error: then it is "student".
     effects : "auto" or "linear"
         With "auto" a column also matters if it acts through a bend, a power, a U or a product.
     fdr : float, optional
@@ -153,6 +156,15 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
             check_number("fdr", self.fdr, above=0, most=1)
             if self.threshold != "auto":
                 raise SettingError("Give {fdr} or {threshold}, not both: each sets the cut.")
+
+    def _fit_rows(self, task: Task, runner: Runner) -> Self:
+        """One mistyped target must not drown every effect."""
+        model, data = super()._fit_rows(task, runner).model_._candidate.model, task.rows.data
+        if self.family == "auto" and task.likelihood.is_least_squares(data):
+            eta = model.predict(data.X)
+            if is_drowned(eta + model.offsets(eta, data), data):
+                super()._fit_rows(task._replace(likelihood=Student()), runner)
+        return self
 
     def _design(self, task: Task, rows: Observations) -> Design:
         raw = RawColumns(rows.X, task.input_terms) if self.effects == "auto" else None

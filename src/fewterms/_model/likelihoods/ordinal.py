@@ -43,7 +43,7 @@ class _Cuts(NamedTuple):
 
     def newton(self) -> tuple[Floats, Floats]:
         """The log-likelihood's slope in the baseline, and the information about it."""
-        odds = 1 / np.expm1(self.widths)
+        odds = 1 / np.expm1(self.widths.clip(max=700))
         pushes = np.maximum(self.by_class(1.0)[1:-1], _ABSENT) * odds
         slope = self.by_class(self.lower)[1:] - self.by_class(self.higher)[:-1]
         slope[:-1] += pushes
