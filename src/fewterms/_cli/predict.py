@@ -256,6 +256,8 @@ def run(arguments: Namespace) -> None:
     _check_flags(arguments)
     if arguments.interval or arguments.invert:
         with_answers(model, "--invert" if arguments.invert else "--interval")
+    if arguments.invert and model._label_columns:
+        raise UsageError("--invert reads one curve of --each. Name it with --curve.")
     used = used_columns(model)
     expected = [signal_name(saved, arguments)] if arguments.invert else used
     table = load_table(arguments, expected, keep_every_row=True)

@@ -117,6 +117,7 @@ class FittedModel:
         eta, directions = self.linear(X)
         return eta, np.sum(directions**2, axis=1)
 
+    @np.errstate(over="ignore")  # A band may have no end.
     def interval(
         self,
         X: Floats,

@@ -27,7 +27,7 @@ from fewterms._model.groups.layout import GroupSummary
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.mixed import RandomIntercept, with_groups
 from fewterms._model.observations import Observations
-from fewterms._model.profiles import LEVELS, MOST_TRACED, Peak, Profile, profile
+from fewterms._model.profiles import IS_TRACING, LEVELS, MOST_TRACED, Peak, Profile, profile
 from fewterms._model.robust import (
     Sandwich,
     Scatter,
@@ -164,6 +164,7 @@ def _is_worth_tracing(fit: Untraced, traces: bool | None) -> bool:
     rows, best, _, _, data, _, numbers = fit.peak
     if (
         traces is False
+        or not IS_TRACING.get()
         or not len(numbers)
         or fit.model.form.count > MOST_TRACED
         or len(data.y) > _MOST_ROWS_TO_PROFILE

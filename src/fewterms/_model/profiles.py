@@ -1,6 +1,8 @@
 """Profile likelihood: how far each constant can move, with the others refitted at every step."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -31,6 +33,18 @@ _IN_SIGHT = 2.0  # nats
 # Given `[path, parameter]` starts, the paths to follow, and the heights that would end them: each
 # one's height, which is the root of its deviance from the optimum, and its parameters.
 HeldFit = Callable[[Floats, Bools, Floats], tuple[Floats, Floats]]
+
+IS_TRACING = ContextVar("IS_TRACING", default=True)
+
+
+@contextmanager
+def without_profiles() -> Iterator[None]:
+    """For fits that only predict, as a fold's do. Profiles can cost far more than the fit."""
+    token = IS_TRACING.set(False)
+    try:
+        yield
+    finally:
+        IS_TRACING.reset(token)
 
 
 class Profile(NamedTuple):

@@ -19,6 +19,7 @@ from fewterms._estimators.base import FormulaEstimator
 from fewterms._estimators.fitted import FittedFormula, outputs_of, stopped, used_columns
 from fewterms._model.fitting import NormalPrior, fit_linear
 from fewterms._model.likelihoods import Likelihood, Ordinal
+from fewterms._model.profiles import without_profiles
 from fewterms._model.residuals import FEWEST_DISTINCT_ROWS, is_designed
 from fewterms._running.progress import progress_bar
 from fewterms._validation.procedure import FEWEST_UNITS, Fitted, Sample, typical_values
@@ -187,7 +188,8 @@ def _predict_held_out(
     train, test = sample.take(others[~is_outlier[others]]), sample.take(rows)
     # A fold is one task: on a cluster's worker it must not send out tasks of its own.
     with parallel_config(backend="threading"), warnings.catch_warnings(action="ignore"):
-        model = Fitted.of(estimator, sample.take(others)).model
+        with without_profiles():
+            model = Fitted.of(estimator, sample.take(others)).model
         if stopped(model) == "interrupt":
             raise KeyboardInterrupt
         if len(np.unique(sample.y[others])) < len(sample.classes):

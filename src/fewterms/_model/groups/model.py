@@ -24,7 +24,7 @@ from fewterms._model.inference import (
     with_errors,
     with_reaches,
 )
-from fewterms._model.profiles import MOST_TRACED, Paths, Peak, profile, trace
+from fewterms._model.profiles import IS_TRACING, MOST_TRACED, Paths, Peak, profile, trace
 from fewterms._model.residuals import pearson_residuals
 
 _PROFILE_GAIN = 1e-4
@@ -69,7 +69,7 @@ def grouped_model(fit: GroupFit, *, traces: bool = True) -> FittedModel:
         relative = sizes * np.abs(np.expm1(np.c_[[-1, 1]] * halves[:, None] / sizes))
         found[is_relative] = relative[is_relative]
         own = found[~is_mean]
-        if traces:
+        if traces and IS_TRACING.get():
             _trace_into(own, fit, curvature, standard_errors(totals), targets[~is_mean])
         own[is_void] = np.inf
         found[~is_mean] = own

@@ -150,7 +150,9 @@ class SymbolicReporter(Reporter[C]):
         ):
             sentences.append(
                 "R squared {r_squared:.4f}; sum of squares {sum_of_squares:.5g} on "
-                "{degrees_of_freedom:.4g} degrees of freedom; AICc {aicc:.1f}".format(**statistics)
+                "{degrees_of_freedom:.4g} degrees of freedom; AICc {aicc:.1f}".format(
+                    **statistics
+                ).replace("AICc nan", "too few for AICc")
             )
         if (chi_square := self.model.reduced_chi_square_) is not None:
             advice = "near 1 if the formula and the error bars are right"
