@@ -236,3 +236,13 @@ def test_one_mistyped_target_does_not_hide_the_columns_from_the_selector():
     selector = EnsembleSelector(random_state=0).fit(X, y)
     assert (selector.family_, selector.get_support(indices=True).tolist()) == ("student", [0, 1])
     assert selector.predict(X) == pytest.approx(5 + X[:, 0] - X[:, 1], abs=0.4)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 5])
+def test_one_mistyped_target_does_not_hide_the_columns_of_a_wide_table_from_the_search(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(60, 150))
+    y = rng.normal(10 + X[:, 0] + 0.8 * X[:, 1], 0.3)
+    y[2] *= 10
+    model = SymbolicRegressor(generations=20, random_state=0).fit(X, y)
+    assert np.flatnonzero(model.feature_importances_).tolist() == [0, 1]

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy.special import fdtrc, stdtr
 
-from fewterms._common.arrays import Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._model.curvature import Quadratic
 from fewterms._model.fitting import ROUGH, fit_linear
 from fewterms._model.likelihoods.likelihood import Likelihood
@@ -58,15 +58,13 @@ def whitened_residuals(quadratic: Quadratic) -> Floats:
     return np.sqrt(quadratic.weights) * quadratic.recorrelated(working)
 
 
-def is_drowned(eta: Floats, data: Observations) -> bool:
-    """Whether a few wild rows hold most of the squared error."""
-    if not Student().suits(data):
-        return False
+def drowning_rows(eta: Floats, data: Observations) -> Bools:
+    """The wild rows, if they are few and hold most of the squared error."""
     squares = data.relative_weights * (data.y - eta) ** 2
     centred = eta + np.median(data.y - eta)
-    is_wild = Student().fitted_to(centred, data).outliers(centred, data)
-    few = max(data.weights.max(), _WILD_ROWS * data.count)
-    return bool(data.weights @ is_wild <= few and squares @ is_wild > _WILD_SQUARES * squares.sum())
+    is_wild = Student().fitted_to(centred, data).outliers(centred, data) & Student().suits(data)
+    are_few = data.weights @ is_wild <= max(data.weights.max(), _WILD_ROWS * data.count)
+    return is_wild & are_few & (squares @ is_wild > _WILD_SQUARES * squares.sum())
 
 
 def independent_share(data: Observations, residuals: Floats) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
 from fewterms._model.observations import Observations
+from fewterms._model.residuals import drowning_rows
 from fewterms._posterior.domain import coarsen
 
 # Called with features, a target and weights; gives each feature's probability of mattering.
@@ -31,8 +32,12 @@ def screen_columns(rows: Observations, required: Ints, select: Selector) -> tupl
     if len(columns) > _FEW_COLUMNS and np.ptp(rows.y):
         stride = -(-len(rows.y) // _MOST_ROWS)
         some = rows.take(slice(None, None, stride))
-        weights = some.relative_weights * rows.count / stride
-        relevance[columns] = _relevance(some.X[:, columns], some.y, weights, select)
+        # Wild rows would hide every effect. But they may be a true peak, so both views count.
+        is_wild = drowning_rows(np.full(len(some.y), np.median(some.y)), some)
+        for view in [some, some.take(~is_wild)][: 1 + int(is_wild.any())]:
+            weights = view.relative_weights * rows.count / stride
+            own = _relevance(view.X[:, columns], view.y, weights, select)
+            relevance[columns] = np.maximum(relevance[columns], own)
         columns = columns[np.argsort(-relevance[columns], kind="stable")[:_MOST_SEARCHED]]
     columns = np.union1d(columns, required)
     steered = _STEERED_SHARE * relevance[columns] / max(relevance[columns].sum(), 1.0)

@@ -12,7 +12,7 @@ from fewterms._estimators.refitted import FittedEnsemble, RefittedModel
 from fewterms._estimators.selectors.base_selector import NO_COLUMN_FOUND, BaseSelector, Task
 from fewterms._model.likelihoods.measurements import Student
 from fewterms._model.observations import Observations
-from fewterms._model.residuals import is_drowned
+from fewterms._model.residuals import drowning_rows
 from fewterms._selection.averaging import averaged_model, shared_signal
 from fewterms._selection.bias import Selected
 from fewterms._selection.chains import Runner, Votes
@@ -162,7 +162,7 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
         model, data = super()._fit_rows(task, runner).model_._candidate.model, task.rows.data
         if self.family == "auto" and task.likelihood.is_least_squares(data):
             eta = model.predict(data.X)
-            if is_drowned(eta + model.offsets(eta, data), data):
+            if drowning_rows(eta + model.offsets(eta, data), data).any():
                 super()._fit_rows(task._replace(likelihood=Student()), runner)
         return self
 
