@@ -246,3 +246,24 @@ def test_one_mistyped_target_does_not_hide_the_columns_of_a_wide_table_from_the_
     y[2] *= 10
     model = SymbolicRegressor(generations=20, random_state=0).fit(X, y)
     assert np.flatnonzero(model.feature_importances_).tolist() == [0, 1]
+
+
+def test_slips_that_no_family_discounts_are_named():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.uniform(1, 5, 60)})
+    counts, model = rng.poisson(10 * X.x), FormulaRegressor("a + b*x", family="poisson")
+    assert not any("slip" in note for note in model.fit(X, counts).notes_)
+    wild = np.where(X.index == 4, 500, counts)
+    assert "Row 4 is far from the formula, with" in " ".join(model.fit(X, wild).notes_)
+    X.loc[7, "x"] = 999
+    assert "Row 7 is very far from the others in x" in " ".join(model.fit(X, counts).notes_)
+
+
+def test_a_wild_row_gets_no_spike_of_its_own_with_by():
+    rng = np.random.default_rng(0)
+    X, groups = pd.DataFrame(rng.uniform(1, 5, (80, 4)), columns=list("abcd")), np.arange(80) % 5
+    y = rng.normal(3 * X.a / (1 + X.b), 0.2) * (1 + 0.2 * groups)
+    y[4] *= 10
+    model = SymbolicRegressor(by="g", random_state=0).fit(X.assign(g=groups), y)
+    assert np.flatnonzero(model.outliers_).tolist() == [4]
+    assert not model.feature_importances_[2:4].any()

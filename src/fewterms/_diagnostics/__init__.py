@@ -16,6 +16,8 @@ CHECKS: dict[str, tuple[Weight, Callable[[Case], Iterable[str]]]] = {
     "separation": (Weight.WARNING, rows.separation),
     "row order": (Weight.WARNING, rows.residuals_in_row_order),
     "influence": (Weight.WARNING, rows.one_deciding_row),
+    "drowned": (Weight.WARNING, rows.drowned),
+    "stray input": (Weight.WARNING, rows.stray_inputs),
     "lack of fit": (Weight.WARNING, rows.replicates_miss_together),
     "few events": (Weight.WARNING, rows.too_few_events),
     "proportionality": (Weight.WARNING, rows.proportional_effects),

@@ -1,6 +1,6 @@
 """Checks of how a model sits on its rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
@@ -18,8 +18,10 @@ from fewterms._model.fitted import FittedModel
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import (
     deciding_row,
+    drowning_rows,
     lack_of_fit,
     measured_residuals,
+    pearson_residuals,
     run_in_row_order,
 )
 from fewterms._model.units import Units
@@ -33,6 +35,7 @@ _IN_ROW_ORDER = (
 _NEGLIGIBLE = 0.01
 _SIGNIFICANT = 0.01
 _NAMED_ROWS = 20
+_STRAY_ROWS, _STRAY_SPANS = 0.02, 20.0  # a share of the rows; times the span of all the others
 _FEW_IMPUTATIONS = 4  # for a runner-up, whose degrees of freedom allow for that
 # With fewer, even a bare share is uncertain by half its size.
 _FEW_ROWS = 5
@@ -150,6 +153,44 @@ def one_deciding_row(case: Case) -> Iterator[str]:
             )
 
 
+def drowned(case: Case) -> Iterator[str]:
+    """For a family that discounts no row."""
+    likelihood, data = case.model.likelihood, case.data
+    if case.candidate.outliers or not likelihood.predicts_target or case.table.classes:
+        return
+    eta = case.eta + case.model.offsets(case.eta, data)
+    if case.candidate.noise > _NEGLIGIBLE * data.y.std():
+        residuals = pearson_residuals(likelihood.expand(eta, data), data)
+        is_wild = drowning_rows(0 * eta, Observations(data.X, residuals, data.weights))
+        if is_wild.any():
+            share = (data.weights * is_wild) @ residuals**2 / (data.weights @ residuals**2)
+            yield (
+                f"{_rows_are(case, np.flatnonzero(is_wild))} far from the formula, with "
+                f"{share:.0%} of the squared error. That can hide or bend effects: look for a slip."
+            )
+
+
+def stray_inputs(case: Case) -> Iterator[str]:
+    X, encoding = case.data.X, case.table.encoding
+    few = int(_STRAY_ROWS * len(X)) + 2
+    for at in case.model.tree.used_columns.tolist() if len(X) > 6 * few else ():
+        x = X[:, at]
+        low, high = np.partition(x, [few, -1 - few])[[few, -1 - few]]
+        is_stray = np.abs(x - x.clip(low, high)) > _STRAY_SPANS * (high - low)
+        if high > low and is_stray.any():
+            yield (
+                f"{_rows_are(case, np.flatnonzero(is_stray))} very far from the others in "
+                f"{encoding.names[at]}, which can bend the formula. Look for a slip, or "
+                "for a code that means a blank."
+            )
+
+
+def _rows_are(case: Case, rows: Iterable[int]) -> str:
+    names = [case.table.name_of(row) for row in rows]
+    listed = first_few(names, _NAMED_ROWS)
+    return f"Rows {listed} are" if len(names) > 1 else f"Row {listed} is"
+
+
 def replicates_miss_together(case: Case) -> Iterator[str]:
     if case.residuals is None:
         return
@@ -229,10 +270,8 @@ def imputation(case: Case) -> Iterator[str]:
 
 
 def outliers(case: Case) -> Iterator[str]:
-    if names := [case.table.name_of(row) for row in case.candidate.outliers]:
-        listed = first_few(names, _NAMED_ROWS)
-        which = f"Rows {listed} are" if len(names) > 1 else f"Row {listed} is"
-        yield f"{which} far from the formula, and discounted as wild."
+    if rows := case.candidate.outliers:
+        yield f"{_rows_are(case, rows)} far from the formula, and discounted as wild."
 
 
 def groups(case: Case) -> Iterator[str]:

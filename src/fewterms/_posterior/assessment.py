@@ -253,7 +253,9 @@ class GroupAssessment(Assessment):
 
     @cached_property
     def gain(self) -> float:
-        return self.problem.gain(self.fit.loss)
+        problem, fit = self.problem, self.fit
+        forgiven = problem.forgiven(fit.eta, fit.likelihood) if fit.loss < np.inf else 0.0
+        return problem.gain(fit.loss - forgiven)
 
     @cached_property
     def constants(self) -> int:

@@ -188,17 +188,18 @@ class Problem:
         return float(self.data.weights @ self.precisions(self.null_predictor)) / self.data.count
 
     def loss(self, eta: Floats) -> float:
-        """The negative log-likelihood, with the likelihood's own parameters at their best.
+        """The negative log-likelihood, with the likelihood's own parameters at their best."""
+        likelihood = self.likelihood.fitted_to(eta, self.data)
+        loss = likelihood.loss(eta, self.data)
+        return loss if loss == np.inf else loss - self.forgiven(eta, likelihood)
 
-        A wild row costs no more than to name it, and to draw its value from the target's range.
-        """
-        data, likelihood = self.data, self.likelihood.fitted_to(eta, self.data)
-        loss = likelihood.loss(eta, data)
-        if loss == np.inf or not (is_outlier := likelihood.outliers(eta, data)).any():
-            return loss
+    def forgiven(self, eta: Floats, likelihood: Likelihood) -> float:
+        """A wild row costs no more than to name it, and to draw it from the target's range."""
+        data = self.data
+        if not (is_outlier := likelihood.outliers(eta, data)).any():
+            return 0.0
         price = 1 - np.log(is_outlier.mean()) + np.log(np.ptp(data.y))
-        excess = is_outlier * (likelihood.losses(eta, data) - price).clip(0)
-        return loss - float(data.weights @ excess)
+        return float(data.weights @ (is_outlier * (likelihood.losses(eta, data) - price).clip(0)))
 
     def precisions(self, eta: Floats) -> Floats:
         """What each observation tells of its predictor."""

@@ -32,7 +32,7 @@ from fewterms._model.groups.starting import fit_groups
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.projection import Projection
-from fewterms._model.residuals import for_evidence
+from fewterms._model.residuals import drowning_rows, for_evidence
 from fewterms._model.robust import design_effect
 from fewterms._model.starts import solve_each
 from fewterms._posterior.assessment import Assessment, GroupAssessment
@@ -283,6 +283,9 @@ def _rounds(
 ) -> tuple[GroupScorer, list[GroupAssessment]]:
     """The best few, and the scorer of the most probable family."""
     best, likelihood = [scorer.screened(flat)], likelihoods[0]
+    if len(likelihoods) > 1 and drowning_rows(best[0].fit.eta, scorer.problem.data).any():
+        scorer, best = _with_best_family(scorer, best, likelihoods)  # or a spike would fit them
+        likelihood = scorer.problem.likelihood.within_groups
     proposals: list[Proposal] = []
     if propose is None:
         propose = _free_proposer(scorer.grouping, encoding)

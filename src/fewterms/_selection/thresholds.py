@@ -12,7 +12,7 @@ _LEAST_ODDS = 1.25
 _SHORT_TABLE = 100
 _LEAST_PROBABILITY = 0.2
 SURE = 0.8
-_SHARE_OF_THE_SURE, _NEGLIGIBLE = 2 / 3, 0.1  # of the probability of the terms above that
+_SHARE_OF_THE_SURE, _NEGLIGIBLE = 0.6, 0.1  # of the probability of the terms above that
 
 MIN_CORRELATION = 0.95
 # Comparing all pairs of a wide table would cost more than the selection itself.
@@ -41,7 +41,9 @@ def automatic_cut(probabilities: Floats, nothing: float, rows: float) -> float:
     ranked = np.sort(probabilities)[::-1]
     if not len(ranked := ranked[ranked >= _NEGLIGIBLE]):
         return np.inf
-    if ranked[ranked >= SURE].sum() >= _SHARE_OF_THE_SURE * ranked.sum():
+    sure = ranked[ranked >= SURE]
+    doubtful = np.count_nonzero(ranked >= 0.5) - len(sure)
+    if doubtful <= 1 and sure.sum() >= _SHARE_OF_THE_SURE * ranked.sum():
         return SURE
     expected_f1 = 2 * ranked.cumsum() / (np.arange(1, len(ranked) + 1) + ranked.sum())
     return max(float(ranked[expected_f1.argmax()]), _LEAST_PROBABILITY)
