@@ -267,3 +267,14 @@ def test_a_wild_row_gets_no_spike_of_its_own_with_by():
     model = SymbolicRegressor(by="g", random_state=0).fit(X.assign(g=groups), y)
     assert np.flatnonzero(model.outliers_).tolist() == [4]
     assert not model.feature_importances_[2:4].any()
+
+
+def test_counts_in_proportion_to_a_skewed_column_are_found():
+    found = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = rng.lognormal(3, 0.9, (40, 3))
+        counts = rng.poisson(X[:, 0] * rng.gamma(4, 0.25, 40))
+        selector = EnsembleSelector(family="poisson", effects="linear", random_state=0)
+        found.append(selector.fit(X, counts).support_[0])
+    assert sum(found) >= 17

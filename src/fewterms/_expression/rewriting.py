@@ -54,18 +54,6 @@ def conventional(tree: Tree, operators: Collection[str], positive: Collection[in
     return Tree(codes, values)
 
 
-def without_logarithms(tree: Tree, operators: Collection[str]) -> Tree:
-    """A lone exp(u + k*log(v)) as v**k*exp(u), for each of its logarithms."""
-    total = as_sum(tree)
-    while len(total.terms) == 1 and (factors := total.terms[0].factors):
-        *others, last = factors
-        if not isinstance(last.base, Call) or not (variants := _without_logarithms(last.base)):
-            break
-        raised = algebra.power(variants[0], last.exponent)
-        total = algebra.multiply(_product(total.terms[0].coefficient, others), raised)
-    return written(total, operators)
-
-
 def _awkwardness(total: Sum) -> float:
     nodes = _LEADING_MINUS * all(term.coefficient.value < 0 for term in total.terms)
     for factor in (factor for term in total.terms for factor in term.factors):

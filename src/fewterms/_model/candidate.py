@@ -187,7 +187,7 @@ def is_found(model: FittedModel, searched: int) -> bool:
 
     What a search of so many columns keeps has beaten the constant's prior odds. But that took the
     noise to be as the likelihood has it; where it is not, the formula faces a test as well.
-    A handful of groups could never pass that, so it is enough if they agree on a clear effect.
+    A handful of groups could never pass that, so it is enough if the effect is plain to see.
     """
     level = max(SIGNIFICANT / max(searched, 1), _LEAST_LEVEL)
     if searched and model.allows_for == "serial" and model.effects > 1:

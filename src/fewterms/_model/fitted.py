@@ -36,7 +36,7 @@ class FittedModel:
     between: float = 0.0  # the variance of the groups' random intercepts
     scatter: Scatter | None = None  # if the noise's variance differs between rows
     allows_for: str = ""  # what the errors allow for, as `Sandwich.kind` names it
-    is_plain_to_see: bool = False  # its groups agree on a clear effect; not saved
+    is_plain_to_see: bool = False  # found, though its p-value may not show that; not saved
     separation: Separation | None = None
     p_value: float = np.nan  # of the test against the constant
 

@@ -41,6 +41,7 @@ from fewterms._model.thresholds import with_thresholds
 
 _MOST_ROWS_TO_PROFILE = 4096  # with more, a profile is nearly the parabola of the standard error
 _PLAIN_TO_SEE = 3.3  # standard errors: one chance in a thousand
+_BEYOND_CHANCE = 1e-5  # a p-value that no search's luck explains
 _LEVEL_TOO = 1e-8  # a smaller part of a constant that the linear terms cannot make is none
 
 
@@ -259,10 +260,10 @@ def with_errors(solution: Solution, data: Observations) -> FittedModel:
     if turn is not None:
         root, directions = root @ turn, directions @ turn
     combinations = root / standard_errors(root).clip(1e-300)[:, None]
-    groups_agree = False
+    slopes_differ = sandwich is not None and sandwich.kind == "groups"
     if sandwich is not None and isinstance(likelihood, RandomIntercept):
         moving = combinations[combinations.any(axis=1)]
-        groups_agree = not sandwich.is_surely_larger(moving)
+        slopes_differ = sandwich.is_surely_larger(moving)
         sandwich = sandwich.if_clear(moving)
     robust = root if sandwich is None else root @ sandwich.root
     freedoms = solution.freedoms
@@ -283,7 +284,7 @@ def with_errors(solution: Solution, data: Observations) -> FittedModel:
         between=likelihood.between,
         scatter=scatter,
         allows_for=sandwich.kind if sandwich else "",
-        is_plain_to_see=groups_agree and test.is_plain_to_see,
+        is_plain_to_see=test.is_plain_to_see and not slopes_differ,
         separation=solution.separation,
         p_value=test.p_value,
     )
@@ -362,7 +363,7 @@ def _band_freedom(
 
 class _Test(NamedTuple):
     p_value: float
-    is_plain_to_see: bool = False  # as clear as one effect would have to be, by its robust error
+    is_plain_to_see: bool = False  # whatever the p-value, which few groups or noisy rows can spoil
 
 
 def _test(
@@ -384,7 +385,12 @@ def _test(
     # Near separation, Wald's statistic falls as the effect grows.
     statistic = (2 * (null - own) if likelihood.can_separate else wald) / inflation
     needed = max(_PLAIN_TO_SEE, -stdtrit(freedom, SIGNIFICANT / 2))
-    is_plain = chdtrc(effects, statistic) < chdtrc(1, needed**2)
+    is_plain = sandwich.kind == "groups" and chdtrc(effects, statistic) < chdtrc(1, needed**2)
+    if sandwich.kind == "uneven":  # No few rows can sway the ranks, as they can the sandwich.
+        from scipy.stats import spearmanr
+
+        likeness = spearmanr(eta, likelihood.working(level, data).y).statistic
+        is_plain = chdtrc(effects, data.settings.max() * likeness**2) < _BEYOND_CHANCE
     return _Test(float(fdtrc(effects, freedom, statistic / effects)), bool(is_plain))
 
 
