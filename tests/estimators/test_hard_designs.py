@@ -278,3 +278,11 @@ def test_counts_in_proportion_to_a_skewed_column_are_found():
         selector = EnsembleSelector(family="poisson", effects="linear", random_state=0)
         found.append(selector.fit(X, counts).support_[0])
     assert sum(found) >= 17
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_plain_decay_is_found_in_noise_that_drifts(seed):
+    rng, t = np.random.default_rng(seed), np.linspace(0, 5, 40)
+    noise = np.linalg.cholesky(0.7 ** np.abs(np.arange(40)[:, None] - np.arange(40)))
+    y = 10 * np.exp(-t) + 0.4 * noise @ rng.normal(size=40)
+    assert SymbolicRegressor(generations=10, random_state=0).fit(t[:, None], y).found_

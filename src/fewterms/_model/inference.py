@@ -40,7 +40,9 @@ from fewterms._model.separation import Separation, treat_separation
 from fewterms._model.thresholds import with_thresholds
 
 _MOST_ROWS_TO_PROFILE = 4096  # with more, a profile is nearly the parabola of the standard error
-_PLAIN_TO_SEE = 3.3  # standard errors: one chance in a thousand
+# Robust errors that make an effect plain to see. Among groups, that is one chance in a thousand. A
+# curve that follows a drift takes most of it out of the residuals, and so needs far more.
+_PLAIN_IN = {"groups": 3.3, "serial": 15.0}
 _BEYOND_CHANCE = 1e-5  # a p-value that no search's luck explains
 _LEVEL_TOO = 1e-8  # a smaller part of a constant that the linear terms cannot make is none
 
@@ -384,8 +386,8 @@ def _test(
     wald, inflation, freedom = robust_wald(eta, directions, sandwich, likelihood.expand(eta, data))
     # Near separation, Wald's statistic falls as the effect grows.
     statistic = (2 * (null - own) if likelihood.can_separate else wald) / inflation
-    needed = max(_PLAIN_TO_SEE, -stdtrit(freedom, SIGNIFICANT / 2))
-    is_plain = sandwich.kind == "groups" and chdtrc(effects, statistic) < chdtrc(1, needed**2)
+    needed = max(_PLAIN_IN.get(sandwich.kind, np.inf), -stdtrit(freedom, SIGNIFICANT / 2))
+    is_plain = chdtrc(effects, statistic) < chdtrc(1, needed**2)
     if sandwich.kind == "uneven":  # No few rows can sway the ranks, as they can the sandwich.
         from scipy.stats import spearmanr
 
