@@ -286,3 +286,25 @@ def test_a_plain_decay_is_found_in_noise_that_drifts(seed):
     noise = np.linalg.cholesky(0.7 ** np.abs(np.arange(40)[:, None] - np.arange(40)))
     y = 10 * np.exp(-t) + 0.4 * noise @ rng.normal(size=40)
     assert SymbolicRegressor(generations=10, random_state=0).fit(t[:, None], y).found_
+
+
+def test_growing_noise_is_allowed_for_under_heavy_tails_though_one_row_has_most_leverage():
+    covered = []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        x = np.r_[rng.lognormal(0, 0.7, 59), 12.0]
+        y = rng.normal(2, 0.1 + 0.5 * x)
+        slope = (
+            FormulaRegressor("a + b*x0", family="student").fit(x[:, None], y).constants_.loc["b"]
+        )
+        covered.append(slope.lower < 0 < slope.upper)
+    assert np.mean(covered) >= 0.8
+
+
+def test_no_wave_is_found_in_noise_that_drifts():
+    t, lags = np.linspace(0, 3, 80), np.abs(np.arange(80)[:, None] - np.arange(80))
+    for seed in range(8):
+        y = np.linalg.cholesky(0.8**lags) @ np.random.default_rng(seed).normal(size=80)
+        formula = SymbolicRegressor(generations=15, random_state=0).fit(t[:, None], y).formula_
+        assert "sin" not in formula
+        assert "cos" not in formula

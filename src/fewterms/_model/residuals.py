@@ -67,6 +67,12 @@ def drowning_rows(eta: Floats, data: Observations) -> Bools:
     return is_wild & are_few & (squares @ is_wild > _WILD_SQUARES * squares.sum())
 
 
+def drift_nats(residuals: Floats) -> float:
+    """The log-likelihood that is gained by letting each residual follow the one before."""
+    follows = np.clip(residuals[1:] @ residuals[:-1] / max(residuals @ residuals, 1e-300), 0, 1)
+    return float(-len(residuals) / 2 * np.log1p(-(follows**2)))
+
+
 def independent_share(data: Observations, residuals: Floats) -> float:
     """The share of the observations that count as evidence of a formula's shape.
 

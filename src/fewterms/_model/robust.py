@@ -104,7 +104,8 @@ def allow_for_noise(
         uneven, scatter = _uneven(rows, residuals, values, columns, data)
         if np.ptp(kept := likelihood.discounts(eta, data)):
             # Heavy tails discount the noisiest rows, which hides that they lie together.
-            plain = residuals * np.sqrt(kept.mean() / kept) * ~likelihood.outliers(eta, data)
+            plain = np.abs(residuals) * np.sqrt(kept.mean() / kept)
+            plain = plain.clip(max=plain[~likelihood.outliers(eta, data)].max())
             uneven = _uneven(rows, plain, values, columns, data)[0] or uneven
     settings = data.settings
     if len(settings) == len(eta) and settings.max() + 1 >= count + _FEWEST_SPARE:
@@ -238,7 +239,9 @@ def _uneven(
     rows: Floats, residuals: Floats, values: Floats, columns: Ints, data: Observations
 ) -> tuple[Sandwich | None, Scatter | None]:
     """The most likely trend of the variance, if the squared residuals clearly show one."""
-    leverages = np.sum(rows**2, axis=1) / np.maximum(data.weights, 1)
+    # Heavy tails have less information than their weights add up to. No leverage may pass 1.
+    basis = rows / max(np.sum(rows**2) / rows.shape[1], 1.0) ** 0.5
+    leverages = np.sum(basis**2, axis=1) / np.maximum(data.weights, 1)
     left = (1 - leverages).clip(_ALONE)
     squares, counts = residuals**2 / left, data.weights * left
     some = slice(None, None, -(-len(rows) // _MOST_ROWS))
@@ -250,7 +253,7 @@ def _uneven(
         """As residuals show `[trend, row]`: each holds a part of the other rows' noise."""
         if rows.size * rows.shape[1] > _MOST_SMEARED:
             return trends
-        products = (rows[:, :, None] * rows[:, None]).reshape(len(rows), -1)
+        products = (basis[:, :, None] * basis[:, None]).reshape(len(rows), -1)
         shared = trends @ products @ products.T / data.weights
         return ((trends * (1 - 2 * leverages) + shared) / left).clip(0)
 

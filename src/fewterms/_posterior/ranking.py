@@ -20,10 +20,11 @@ from fewterms._model.fitting import QUICK, THOROUGH
 from fewterms._model.form import Form, linear_parameters, rounded, with_fixed_terms
 from fewterms._model.inference import fit, refitted_linearly, unshrunken
 from fewterms._model.observations import Observations
-from fewterms._model.residuals import for_evidence
+from fewterms._model.residuals import drift_nats, for_evidence, pearson_residuals
 from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.criteria import CRITERIA, bound_factors, by_evidence
 from fewterms._posterior.posterior import Posterior
+from fewterms._posterior.prior import has_wave
 from fewterms._posterior.problem import FORMULA_ORIGIN, LINEAR_ORIGIN, Problem, Proposal
 from fewterms._posterior.projection import projected
 from fewterms._posterior.reference import references
@@ -33,6 +34,7 @@ from fewterms._posterior.snapping import finalised
 _LISTED, _FINISHED_ON_ALL_ROWS = 7, 8
 _TIED_STANDARD_ERRORS = 2.0
 _BEYOND_DOUBT = 1e-6  # a p-value with which a runner-up replaces a winner that fails its test
+_DRIFT_NATS = 3.0  # against drift, before the rows are seen
 _ROUNDING = 0.05  # of the noise
 
 
@@ -138,7 +140,8 @@ def _finished(choice: _Choice, scorer: Scorer, data: Observations, sources: Ints
         has_signal = not listed[0].is_constant and candidates[0].model.allows_for != "serial"
         candidates.sort(
             key=lambda each: (
-                not (has_signal and each.model.p_value < _BEYOND_DOUBT and not each.objection),
+                not (has_signal and each.is_found and each.model.p_value < _BEYOND_DOUBT)
+                or bool(each.objection),
                 not _is_clear_line(each, searched, share),
                 len(each.model.tree.used_columns) > 0,
             )
@@ -245,7 +248,8 @@ def as_candidates(
             points,
             sources,
             origin=proposal.origin.name,
-            is_found=is_found(model, 0 if proposal.origin is FORMULA_ORIGIN else problem.n_columns),
+            is_found=is_found(model, 0 if proposal.origin is FORMULA_ORIGIN else problem.n_columns)
+            and not _passes_for_drift(each),
             guess=proposal.guess,
             objection=each.objection,
             is_shrunken=proposal.is_shrunken,
@@ -260,6 +264,26 @@ def as_candidates(
         )
         candidates.append(candidate.bounded_by(factors[at]))
     return candidates
+
+
+def _passes_for_drift(scored: Assessment) -> bool:
+    """Whether it has a wave, and is less probable than a constant in noise that drifts.
+
+    Some wave follows any drift, and so well that the residuals no longer show it.
+    """
+    problem = scored.problem
+    data, likelihood = problem.data, problem.likelihood
+    if (
+        scored.proposal.origin.is_given
+        or not has_wave(scored.form.tree)
+        or not likelihood.has_scale
+    ):
+        return False
+    before, after = (
+        drift_nats(pearson_residuals(likelihood.fitted_to(eta, data).expand(eta, data), data))
+        for eta in (problem.null_predictor, scored.eta[: len(data.y)])
+    )
+    return before > _DRIFT_NATS and scored.log_evidence + after < before - _DRIFT_NATS
 
 
 def _eligible_only(formulas: Sequence[Assessment], scores: Floats) -> Floats:
