@@ -147,5 +147,5 @@ FEATURES = {
         "predict MODEL TABLE --interval 0.9",
         (100, 100_000),
     ),
-    "Evaluate": _of_saved(fewterms.evaluate, "evaluate MODEL TABLE", (100, 100_000)),
+    "Evaluate": _of_saved(fewterms.evaluate, "evaluate MODEL TABLE -t y", (100, 100_000)),
 }
