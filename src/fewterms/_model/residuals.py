@@ -69,7 +69,7 @@ def drowning_rows(eta: Floats, data: Observations) -> Bools:
 
 def drift_nats(residuals: Floats) -> float:
     """The log-likelihood that is gained by letting each residual follow the one before."""
-    follows = np.clip(residuals[1:] @ residuals[:-1] / max(residuals @ residuals, 1e-300), 0, 1)
+    follows = np.clip(residuals[1:] @ residuals[:-1] / (residuals @ residuals + 1e-300), 0, 1)
     return float(-len(residuals) / 2 * np.log1p(-(follows**2)))
 
 
