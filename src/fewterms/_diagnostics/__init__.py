@@ -52,7 +52,12 @@ def diagnosed(candidates: Sequence[Candidate], table: TrainingRows) -> list[Cand
         )
         model = replace(each.model, units=table.units and table.units.of_parameters(each.model))
         outliers = tuple(table.positions[list(each.outliers)].tolist())
-        found.append(replace(each.noted(*notes), model=model, outliers=outliers))
+        # The verdict has been given, and a fitted model holds only what is saved.
+        model = replace(model, is_plain_to_see=False)
+        estimates = each.estimates and replace(each.estimates, is_plain_to_see=False)
+        found.append(
+            replace(each.noted(*notes), model=model, estimates=estimates, outliers=outliers)
+        )
     return found
 
 

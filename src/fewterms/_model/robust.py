@@ -104,8 +104,7 @@ def allow_for_noise(
         uneven, scatter = _uneven(rows, residuals, values, columns, data)
         if np.ptp(kept := likelihood.discounts(eta, data)):
             # Heavy tails discount the noisiest rows, which hides that they lie together.
-            plain = np.abs(residuals) * np.sqrt(kept.mean() / kept)
-            plain = plain.clip(max=plain[~likelihood.outliers(eta, data)].max())
+            plain = residuals * np.sqrt(kept.mean() / kept) * ~likelihood.outliers(eta, data)
             uneven = _uneven(rows, plain, values, columns, data)[0] or uneven
     settings = data.settings
     if len(settings) == len(eta) and settings.max() + 1 >= count + _FEWEST_SPARE:
