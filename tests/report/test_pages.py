@@ -7,6 +7,7 @@ from fewterms._common.limits import MAX_FORMULA_CHARACTERS
 from fewterms._estimators.fitted import formula_of, rounded
 from fewterms._export import mathml
 from fewterms._expression.tokens import printable, quote
+from fewterms._model.held_out import Validation
 from fewterms._report.page import as_html
 from fewterms._summary.account import build_account
 from fewterms._summary.content import figures, resolving
@@ -15,7 +16,6 @@ from fewterms._summary.writers import as_text
 from fewterms._tables.dataset import Dataset
 from fewterms._tables.roles import ColumnStatus
 from fewterms._validation.procedure import Fitted, Sample
-from fewterms._validation.scores import Validation
 from tests.export.formulas import CALLS, HOSTILE_NAMES
 from tests.report.pages import Page
 from tests.saving.models import ESTIMATORS, GUESS, fitted, target_for, training_table

@@ -5,10 +5,10 @@ import statsmodels.api as sm
 from scipy.special import expit, logit, softmax
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 
+from fewterms._model.held_out import HeldOut, score
 from fewterms._model.likelihoods import Binomial, Cox, Poisson
 from fewterms._model.measures import concordance, kaplan_meier
 from fewterms._validation.procedure import Sample
-from fewterms._validation.scores import HeldOut, score
 
 ROWS = 200
 ETA = np.random.default_rng(0).normal(size=ROWS)
@@ -18,7 +18,12 @@ ONE_FOLD = np.zeros(ROWS, int)
 def scored(y, predictions, likelihood, **extras):
     sample = Sample(pd.DataFrame({"x": ETA}), y * 1.0, **extras)
     flat = predictions.mean(axis=0) * np.ones_like(predictions)
-    return score(sample, [HeldOut(np.arange(ROWS), predictions, flat, flat)], likelihood)
+    return score(
+        sample.scored,
+        [HeldOut(np.arange(ROWS), predictions, flat, flat)],
+        likelihood,
+        sample.classes,
+    )
 
 
 def times():

@@ -6,10 +6,10 @@ import pytest
 
 from fewterms import Expression, FormulaRegressor, report
 from fewterms._estimators.base import FormulaEstimator
+from fewterms._model.held_out import HeldOut, score
 from fewterms._model.likelihoods import Gaussian
 from fewterms._validation.folds import cross_validate, split
 from fewterms._validation.procedure import Fitted, Sample
-from fewterms._validation.scores import HeldOut, score
 
 
 class BestLine(FormulaEstimator):
@@ -63,13 +63,13 @@ def test_the_best_of_many_idle_columns_claims_no_skill():
 def test_the_figures_follow_the_scale_of_the_target(scale):
     sample = Sample(noise(4, 1), np.array([1.0, 2, 3, 4]) * scale)
     fold = HeldOut(np.arange(4), sample.y + scale, sample.y, np.full(4, 2.5 * scale))
-    assert score(sample, [fold], Gaussian()).error == pytest.approx(scale, rel=1e-9, abs=0)
+    assert score(sample.scored, [fold], Gaussian()).error == pytest.approx(scale, rel=1e-9, abs=0)
 
 
 def test_a_row_without_a_value_is_scored_as_the_mean_and_counted():
     sample = Sample(noise(2, 1), np.array([0.0, 4.0]))
     fold = HeldOut(np.arange(2), np.array([0, np.nan]), np.zeros(2), np.full(2, 2.0))
-    result = score(sample, [fold], Gaussian())
+    result = score(sample.scored, [fold], Gaussian())
     assert (result.undefined, result.error) == (1, pytest.approx(np.sqrt(2)))
 
 

@@ -14,12 +14,12 @@ from fewterms._cli.inputs import load_dataset
 from fewterms._cli.parser import UsageError
 from fewterms._common.limits import MAX_CLASSES, check_table_size
 from fewterms._common.wording import first_few
-from fewterms._model.likelihoods import LIKELIHOODS, Binomial, Cox, Likelihood, Ordinal
+from fewterms._model.likelihoods import LIKELIHOODS, OF_NUMBERS, Binomial, Cox, Likelihood, Ordinal
 from fewterms._tables.dataset import Dataset
 from fewterms._tables.names import find_name, find_names
 from fewterms._validation.procedure import Sample
 
-_CLASS_FAMILIES = (Binomial.name, "multinomial", Ordinal.name)
+_CLASS_FAMILIES = LIKELIHOODS.keys() - OF_NUMBERS
 _MOST_CODES, _LEAST_ROWS_A_CODE = 10, 3
 
 
@@ -31,7 +31,7 @@ def named_likelihood(family: str | None, dataset: Dataset) -> Likelihood | None:
         known = "; ".join(f"{name} for {kind.describes}" for name, kind in LIKELIHOODS.items())
         raise UsageError(f"There is no --family {family!r}. Choose {known}.")
     likelihood, y = LIKELIHOODS[family](), dataset.y
-    if not likelihood.has_classes:
+    if family in OF_NUMBERS:
         needs = f"--family {family} needs {likelihood.describes}, but {dataset.target!r}"
         if y.dtype == object:
             raise ValueError(f"{needs} holds labels.")

@@ -163,10 +163,8 @@ def _replicates_as_rows(
 
 def _by_sample(table: Table, new: NewRows, samples: Ints) -> tuple[Table, NewRows]:
     """A row for each, with all of its flags, and the columns that it has one value in."""
-    firsts, flags = (
-        np.unique(samples, return_index=True)[1],
-        [dict[str, None]() for _ in range(samples.max() + 1)],
-    )
+    firsts = np.unique(samples, return_index=True)[1]
+    flags = [dict[str, None]() for _ in range(samples.max() + 1)]
     for sample, own in zip(samples.tolist(), new.flags, strict=True):
         flags[sample] |= dict.fromkeys(own)
     same = {

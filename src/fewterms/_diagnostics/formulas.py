@@ -122,10 +122,8 @@ def what_it_gives(case: Case) -> Iterator[str]:
 def dates(case: Case) -> Iterator[str]:
     """A constant that is taken from a date, or compared with one, is a date too."""
     form, encoding = case.model.form, case.table.encoding
-    codes, owners = (
-        form.tree.codes.tolist(),
-        dict(zip(form.tree.constant_nodes.tolist(), form.owners, strict=True)),
-    )
+    codes = form.tree.codes.tolist()
+    owners = dict(zip(form.tree.constant_nodes.tolist(), form.owners, strict=True))
     for place in form.tree.used_columns.tolist():
         if (column := encoding.columns[encoding.sources[place]]).origin:
             yield f"{column.name} counts the days since {column.date_of(0)}."

@@ -12,10 +12,10 @@ from fewterms._common.arrays import Floats, Ints
 from fewterms._common.wording import first_few
 from fewterms._model.assumptions import proportionality
 from fewterms._model.blanks import Blanks
-from fewterms._model.candidate import Candidate, is_found
-from fewterms._model.evidence import SIGNIFICANT
+from fewterms._model.candidate import Candidate
 from fewterms._model.fitted import FittedModel
 from fewterms._model.observations import Observations
+from fewterms._model.profiles import Tracing
 from fewterms._model.residuals import (
     deciding_row,
     drowning_rows,
@@ -24,7 +24,9 @@ from fewterms._model.residuals import (
     pearson_residuals,
     run_in_row_order,
 )
+from fewterms._model.standards import SIGNIFICANT
 from fewterms._model.units import Units
+from fewterms._model.verdict import is_found
 
 _IN_ROW_ORDER = (
     "The residuals run in row order: each row's miss is much like the one before. The formula may "
@@ -83,11 +85,10 @@ class TrainingRows:
         for each in candidates:
             is_shown = each is candidates[0] or bool(each.guess)
             own = blanks if is_shown else replace(blanks, tables=blanks.tables[-_FEW_IMPUTATIONS:])
-            traces = is_shown and not each.is_shrunken
-            model = own.pooled(each.model, traces=traces, keeps_constants=each.is_shrunken)
-            estimates = each.estimates and own.pooled(
-                each.estimates, traces=None if is_shown else False
-            )
+            tracing = Tracing.ALWAYS if is_shown and not each.is_shrunken else Tracing.NEVER
+            model = own.pooled(each.model, tracing, keeps_constants=each.is_shrunken)
+            tracing = Tracing.IF_SEPARATED if is_shown else Tracing.NEVER
+            estimates = each.estimates and own.pooled(each.estimates, tracing)
             with np.errstate(all="ignore"):
                 found.append(
                     each.with_model(

@@ -211,10 +211,8 @@ class GivesAnswers(FittedFormula):
                 chances = self._chances(rows).T.clip(0, np.nextafter(1, 0))
                 half = ndtri((1 + level) / 2) * np.sqrt(self._log_variances(rows)) / (1 - chances)
                 return expit(logit(chances) + np.array([-half, half]))
-            average, repeats = (
-                None if self._classes else self._average,
-                1.0 if kind == "prediction" else np.inf,
-            )
+            average = None if self._classes else self._average
+            repeats = 1.0 if kind == "prediction" else np.inf
             found = np.full((2, len(rows)), np.nan)
             for model, own in self._by_model(rows):
                 bar, size = (None if each is None else each[own] for each in (bars, sizes))
@@ -268,10 +266,8 @@ class GivesAnswers(FittedFormula):
             return float(
                 np.average(self.predict(X) == np.asarray(y), weights=cast(Floats, sample_weight))
             )
-        predictions, given = (
-            GivesAnswers.predict(self, X),
-            (sample_weight, exposure, censored, trials, strata),
-        )
+        predictions = GivesAnswers.predict(self, X)
+        given = (sample_weight, exposure, censored, trials, strata)
         rows = check_scored_rows(self._likelihood, y, len(predictions), self._classes, *given)
         return self._likelihood.score(predictions, rows)
 
@@ -435,10 +431,8 @@ class GivesAnswers(FittedFormula):
             raise ValueError(f"y has {len(signals):,} values, but X has {len(rows):,} rows.")
         name = unknown_column(self._formula._named, column, ())
         place = self.encoding_.names.index(name)
-        ends, others = (
-            (self.data_min_[place], self.data_max_[place]),
-            rows * (np.arange(len(rows.T)) != place),
-        )
+        ends = (self.data_min_[place], self.data_max_[place])
+        others = rows * (np.arange(len(rows.T)) != place)
         return Inversion(self._with_errors, name, place, ends, 0.9, others).recovery(
             signals, rows[:, place]
         )

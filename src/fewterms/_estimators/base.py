@@ -1,8 +1,10 @@
 """What every estimator has beside its fitted formula: scikit-learn's behaviour, and a display."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, estimator_html_repr
@@ -12,8 +14,13 @@ from fewterms._estimators.fitted import FittedFormula
 from fewterms._export import mathml
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class FormulaEstimator(FittedFormula, BaseEstimator):
     """A fitted formula's behaviour, with scikit-learn's settings, cloning and tags."""
+
+    random_state: int | np.random.RandomState | np.random.Generator | None = None
+    n_jobs: int | None = None
+    verbose: int = 0
 
     @property
     @abstractmethod

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -40,7 +40,7 @@ from fewterms._estimators.fitted import guess_text
 from fewterms._expression.own_formulas import named_columns, read_definitions
 from fewterms._formula import Expression
 from fewterms._model.cohort import Cohort
-from fewterms._model.likelihoods import LIKELIHOODS, usual_family
+from fewterms._model.likelihoods import LIKELIHOODS, OF_ONE_FORMULA, usual_family
 from fewterms._model.likelihoods.classes import Binomial
 from fewterms._model.likelihoods.measurements import Gaussian
 from fewterms._model.likelihoods.ordinal import Ordinal
@@ -51,12 +51,11 @@ from fewterms._running.progress import Clock
 from fewterms._search.each import CurveFitter, fit_curves
 from fewterms._search.given import OwnForm, check_doses, fit_given, with_errors_in_x
 
-_FAMILIES = ["auto", *(name for name, kind in LIKELIHOODS.items() if kind.has_one_predictor)]
-
 _NOT_WITH_EACH = ("monotonic_cst", "target_range", "units", "target_units")
 _PRIVATE_RESULTS = ("_plate", "_table", "_cohort", "_ignored_column")
 
 
+@dataclass(repr=False, eq=False)
 class FormulaRegressor(Regressor, FittedFormulas, ShowsFormula):
     """Fit the constants of your own formula. No starting values are needed.
 
@@ -118,42 +117,20 @@ class FormulaRegressor(Regressor, FittedFormulas, ShowsFormula):
         As in `SymbolicRegressor`.
     """
 
-    def __init__(
-        self,
-        formula: str | Expression | Sequence[str | Expression] = (),
-        *,
-        family: str = "auto",
-        bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
-        start: Mapping[str, float] | None = None,
-        functions: Sequence[str] | Mapping[str, str] | None = None,
-        each: str | int | None = None,
-        pool: bool | str = "auto",
-        weighting: str | None = None,
-        monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
-        target_range: tuple[float | None, float | None] | None = None,
-        units: Mapping[str, str] | Sequence[str] | None = None,
-        target_units: str | None = None,
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
-        n_jobs: int | None = None,
-        max_time: float | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.formula = formula
-        self.family = family
-        self.bounds = bounds
-        self.start = start
-        self.functions = functions
-        self.each = each
-        self.pool = pool
-        self.weighting = weighting
-        self.monotonic_cst = monotonic_cst
-        self.target_range = target_range
-        self.units = units
-        self.target_units = target_units
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.verbose = verbose
+    formula: str | Expression | Sequence[str | Expression] = ()
+    _: KW_ONLY
+    family: str = "auto"
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None
+    start: Mapping[str, float] | None = None
+    functions: Sequence[str] | Mapping[str, str] | None = None
+    each: str | int | None = None
+    pool: bool | str = "auto"
+    weighting: str | None = None
+    monotonic_cst: Mapping[str, int] | Sequence[int] | None = None
+    target_range: tuple[float | None, float | None] | None = None
+    units: Mapping[str, str] | Sequence[str] | None = None
+    target_units: str | None = None
+    max_time: float | None = None
 
     def fit(
         self,
@@ -170,7 +147,7 @@ class FormulaRegressor(Regressor, FittedFormulas, ShowsFormula):
         sigma_x: Mapping[str, ArrayLike] | None = None,
     ) -> Self:
         """Fit `y`. The arguments are those of `SymbolicRegressor.fit`."""
-        check_choice("family", self.family, _FAMILIES)
+        check_choice("family", self.family, ("auto", *OF_ONE_FORMULA))
         check_time_limit(self.max_time)
         for name in [name for name in vars(self) if name.endswith("_") or name in _PRIVATE_RESULTS]:
             delattr(self, name)

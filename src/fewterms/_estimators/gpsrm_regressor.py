@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from numbers import Real
 from typing import Any, Self
@@ -93,6 +94,7 @@ def _check_pair(name: str, pair: Any, check: Callable[..., None], low: float, hi
     check(f"{name}[1]", pair[1], pair[0], high)
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class GPSRMRegressor(RegressorMixin, FittedGPSRM, ShowsFormula):
     """The genetic programming of Chen, Xue, Shang and Zhang (GECCO 2016), with their settings.
 
@@ -159,48 +161,22 @@ class GPSRMRegressor(RegressorMixin, FittedGPSRM, ShowsFormula):
         The training range of each of the expression's columns.
     """
 
-    def __init__(
-        self,
-        *,
-        fitness: str = "srm",
-        operators: Sequence[str] = ("add", "sub", "mul", "div", "square", "sqrt", "neg"),
-        population_size: int = 500,
-        generations: int = 50,
-        crossover_rate: float = 0.9,
-        mutation_rate: float = 0.1,
-        elitism_rate: float = 0.01,
-        tournament_size: int = 7,
-        max_depth: int = 10,
-        init_depth: tuple[int, int] = (2, 6),
-        constant_range: tuple[float, float] = (-5.0, 5.0),
-        top_share: float = 0.2,
-        reading: str = "linearised",
-        parameters: str = "leaves",
-        bound_on: str = "rmse",
-        max_time: float | None = None,
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.fitness = fitness
-        self.operators = operators
-        self.population_size = population_size
-        self.generations = generations
-        self.crossover_rate = crossover_rate
-        self.mutation_rate = mutation_rate
-        self.elitism_rate = elitism_rate
-        self.tournament_size = tournament_size
-        self.max_depth = max_depth
-        self.init_depth = init_depth
-        self.constant_range = constant_range
-        self.top_share = top_share
-        self.reading = reading
-        self.parameters = parameters
-        self.bound_on = bound_on
-        self.max_time = max_time
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    fitness: str = "srm"
+    operators: Sequence[str] = ("add", "sub", "mul", "div", "square", "sqrt", "neg")
+    population_size: int = 500
+    generations: int = 50
+    crossover_rate: float = 0.9
+    mutation_rate: float = 0.1
+    elitism_rate: float = 0.01
+    tournament_size: int = 7
+    max_depth: int = 10
+    init_depth: tuple[int, int] = (2, 6)
+    constant_range: tuple[float, float] = (-5.0, 5.0)
+    top_share: float = 0.2
+    reading: str = "linearised"
+    parameters: str = "leaves"
+    bound_on: str = "rmse"
+    max_time: float | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Evolve a formula for `y` from the columns of `X`."""

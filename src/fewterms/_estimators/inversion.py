@@ -74,11 +74,9 @@ class Inversion:
         ):
             curve, (count, sigma) = self.curve(case[:-3], case[-1]), case[-3:-1]
             values = curve.solve(signals[members])
-            found, missed, values = (
-                members[~np.isnan(values)],
-                members[np.isnan(values)],
-                values[~np.isnan(values)],
-            )
+            found = members[~np.isnan(values)]
+            missed = members[np.isnan(values)]
+            values = values[~np.isnan(values)]
             results[:, found] = (
                 values,
                 *curve.ends(signals[found], values, self.level, sigma or None, count),

@@ -1,8 +1,8 @@
 """The formula search for classes."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -17,16 +17,15 @@ from fewterms._diagnostics.rows import TrainingRows, rare_classes
 from fewterms._estimators.checks.inputs import check_observations, check_training_data
 from fewterms._estimators.class_probabilities import ClassProbabilities
 from fewterms._estimators.symbolic_search import SymbolicSearch, by_column
-from fewterms._formula import Expression
 from fewterms._model.blanks import Blanks
 from fewterms._model.cohort import Cohort
 from fewterms._model.dichotomies import Dichotomy, choose_dichotomies
 from fewterms._model.likelihoods import Binomial, Ordinal
 from fewterms._model.likelihoods.likelihood import class_numbers
-from fewterms._posterior.prior import DEFAULT_OPERATORS
 from fewterms._running.progress import Clock
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
     """Find a formula for the probability of each class, or the bare shares if there is none.
 
@@ -69,46 +68,7 @@ class SymbolicClassifier(ClassifierMixin, ClassProbabilities, SymbolicSearch):
         So are `candidates_`, `constants_` and the others, where there is only one split.
     """
 
-    def __init__(
-        self,
-        *,
-        ordered: bool | Sequence[Any] = False,
-        operators: Sequence[str] = DEFAULT_OPERATORS,
-        criterion: str = "evidence",
-        max_size: int = 50,
-        population_size: int = 1000,
-        generations: int = 80,
-        n_restarts: int = 1,
-        max_time: float | None = None,
-        guesses: Sequence[str | Expression] | None = None,
-        bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
-        functions: Sequence[str] | Mapping[str, str] | None = None,
-        by: str | int | None = None,
-        pool: bool | str = "auto",
-        always_include: Sequence[str | int] | None = None,
-        monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.ordered = ordered
-        self.operators = operators
-        self.criterion = criterion
-        self.max_size = max_size
-        self.population_size = population_size
-        self.generations = generations
-        self.n_restarts = n_restarts
-        self.max_time = max_time
-        self.guesses = guesses
-        self.functions = functions
-        self.bounds = bounds
-        self.by = by
-        self.pool = pool
-        self.always_include = always_include
-        self.monotonic_cst = monotonic_cst
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    ordered: bool | Sequence[Any] = False
 
     def fit(
         self,

@@ -1,7 +1,7 @@
 """The recommended formula search."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -9,21 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewterms._common.arrays import Bools, Floats
-from fewterms._common.settings import SettingError
+from fewterms._common.settings import SettingError, check_choice
 from fewterms._estimators.base import Regressor
 from fewterms._estimators.checks.inputs import (
     check_errors_in_x,
     check_observations,
     check_training_data,
 )
-from fewterms._estimators.checks.settings import check_regression_family, check_target_size
+from fewterms._estimators.checks.settings import check_target_size
 from fewterms._estimators.symbolic_search import SymbolicSearch, by_column
-from fewterms._formula import Expression
-from fewterms._model.likelihoods import rivals_of, usual_family
+from fewterms._model.likelihoods import OF_NUMBERS, rivals_of, usual_family
 from fewterms._model.likelihoods.measurements import Gaussian
-from fewterms._posterior.prior import DEFAULT_OPERATORS
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class SymbolicRegressor(Regressor, SymbolicSearch):
     """Find the formula that is most likely to hold on new rows, or a constant if there is none.
 
@@ -120,56 +119,12 @@ class SymbolicRegressor(Regressor, SymbolicSearch):
         The training range of each of the expression's columns.
     """
 
-    def __init__(
-        self,
-        *,
-        family: str = "auto",
-        operators: Sequence[str] = DEFAULT_OPERATORS,
-        criterion: str = "evidence",
-        max_size: int = 50,
-        population_size: int = 1000,
-        generations: int = 80,
-        n_restarts: int = 1,
-        max_time: float | None = None,
-        guesses: Sequence[str | Expression] | None = None,
-        bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
-        functions: Sequence[str] | Mapping[str, str] | None = None,
-        by: str | int | None = None,
-        pool: bool | str = "auto",
-        weighting: str | None = None,
-        always_include: Sequence[str | int] | None = None,
-        template: str | None = None,
-        monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
-        target_range: tuple[float | None, float | None] | None = None,
-        units: Mapping[str, str] | Sequence[str] | None = None,
-        target_units: str | None = None,
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.family = family
-        self.operators = operators
-        self.criterion = criterion
-        self.max_size = max_size
-        self.population_size = population_size
-        self.generations = generations
-        self.n_restarts = n_restarts
-        self.max_time = max_time
-        self.guesses = guesses
-        self.bounds = bounds
-        self.functions = functions
-        self.by = by
-        self.pool = pool
-        self.weighting = weighting
-        self.always_include = always_include
-        self.template = template
-        self.monotonic_cst = monotonic_cst
-        self.target_range = target_range
-        self.units = units
-        self.target_units = target_units
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    family: str = "auto"
+    weighting: str | None = None
+    template: str | None = None
+    target_range: tuple[float | None, float | None] | None = None
+    units: Mapping[str, str] | Sequence[str] | None = None
+    target_units: str | None = None
 
     def fit(
         self,
@@ -195,7 +150,7 @@ class SymbolicRegressor(Regressor, SymbolicSearch):
         `sigma_x` gives columns error bars too, by name. For a line, that is Deming's regression.
         """
         clock = self._start()
-        check_regression_family(self.family)
+        check_choice("family", self.family, ("auto", *OF_NUMBERS))
         table = check_training_data(self, X, y, sample_weight, groups=partial(by_column, self.by))
         given: dict[str, Any] = {"sigma": sigma, "row_groups": row_groups, "exposure": exposure}
         given |= {"censored": censored, "trials": trials, "strata": strata}

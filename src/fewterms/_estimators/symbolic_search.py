@@ -1,7 +1,7 @@
 """What SymbolicRegressor and SymbolicClassifier share: the search, from checked rows on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple, Self
@@ -32,6 +32,7 @@ from fewterms._model.groups.layout import Grouping
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import first_found
+from fewterms._posterior.prior import DEFAULT_OPERATORS
 from fewterms._posterior.problem import Proposal, SearchSettings
 from fewterms._posterior.ranking import Ranking
 from fewterms._running.progress import Clock
@@ -44,11 +45,22 @@ from fewterms._search.templates.finding import fill_template, template_proposer
 from fewterms._selection.posterior import inclusion_probabilities
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class SymbolicSearch(CandidateEstimator, ShowsFormula):
-    criterion: str
-    max_time: float | None
-    guesses: Sequence[str | Expression] | None
-    random_state: int | np.random.RandomState | np.random.Generator | None
+    operators: Sequence[str] = DEFAULT_OPERATORS
+    criterion: str = "evidence"
+    max_size: int = 50
+    population_size: int = 1000
+    generations: int = 80
+    n_restarts: int = 1
+    max_time: float | None = None
+    guesses: Sequence[str | Expression] | None = None
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None
+    functions: Sequence[str] | Mapping[str, str] | None = None
+    by: str | int | None = None
+    pool: bool | str = "auto"
+    always_include: Sequence[str | int] | None = None
+    monotonic_cst: Mapping[str, int] | Sequence[int] | None = None
 
     def _start(self) -> Clock:
         """Check the search's settings, before any row is read."""

@@ -31,11 +31,9 @@ def proportionality(model: FittedModel, data: Observations, sources: Ints) -> di
 
 def _of_hazards(eta: Floats, slopes: Floats, effect: Floats, data: Observations) -> float:
     """Grambsch and Therneau's score test of a trend in Kaplan-Meier time, as R's cox.zph has it."""
-    sets, columns, hazards = (
-        data.risk_sets,
-        np.c_[effect, slopes],
-        data.weights * np.exp(eta - eta.max()),
-    )
+    sets = data.risk_sets
+    columns = np.c_[effect, slopes]
+    hazards = data.weights * np.exp(eta - eta.max())
     plain = replace(data, strata=None).risk_sets
     events, at_risk = (
         np.bincount(plain.places, each) for each in (data.weights * sets.events, data.weights)

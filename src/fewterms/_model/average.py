@@ -71,10 +71,8 @@ class Average:
     def _moments(
         self, X: Floats, weights: Floats, columns: Ints | None = None
     ) -> tuple[Floats, Floats]:
-        moments, width = (
-            np.empty((2, len(X))),
-            len(weights) + sum(len(each.weights) for each in self.references),
-        )
+        moments = np.empty((2, len(X)))
+        width = len(weights) + sum(len(each.weights) for each in self.references)
         for chunk in row_chunks(len(X), width):
             values = [numpy_values(tree, X[chunk]) for tree in self.predictors]
             values += [each.at(X[chunk], columns) for each in self.references]

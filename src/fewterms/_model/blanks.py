@@ -18,7 +18,6 @@ from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
 from fewterms._model.curvature import standard_errors
-from fewterms._model.evidence import SIGNIFICANT
 from fewterms._model.fitted import FittedModel
 from fewterms._model.fitting import QUICK, ROUGH, fit_linear, minimise, polish
 from fewterms._model.form import Form, FormOnRows
@@ -26,8 +25,9 @@ from fewterms._model.inference import fit
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.mixed import RandomIntercept, with_groups
 from fewterms._model.observations import Observations
-from fewterms._model.profiles import LEVELS, Profile
+from fewterms._model.profiles import LEVELS, Profile, Tracing
 from fewterms._model.residuals import null_scores
+from fewterms._model.standards import SIGNIFICANT
 
 IMPUTATIONS = 10
 _WARM_UP, _THINNING = 4, 2  # sweeps
@@ -134,11 +134,9 @@ class Blanks:
         )
         values, found = np.sort(X[:, at]), []
         for some in np.array_split(rows, 1 + len(rows) * _GRID * X.shape[1] // _MOST_CELLS):
-            copies, centres, width = (
-                data.take(some.repeat(_GRID)),
-                np.full((len(some), 1), 0.5),
-                1.0,
-            )
+            copies = data.take(some.repeat(_GRID))
+            centres = np.full((len(some), 1), 0.5)
+            width = 1.0
             for _ in range(2):
                 shares = (
                     centres + width * ((np.arange(_GRID) + rng.random(centres.shape)) / _GRID - 0.5)
@@ -159,13 +157,15 @@ class Blanks:
 
     @np.errstate(all="ignore")
     def pooled(
-        self, model: FittedModel, *, traces: bool | None, keeps_constants: bool = False
+        self, model: FittedModel, tracing: Tracing, *, keeps_constants: bool = False
     ) -> FittedModel:
         """Rubin's rules, with Barnard and Rubin's degrees of freedom."""
         form, last = model.form, self.tables[-1]
-        refit = partial(fit, likelihood=model.likelihood, traces=False, sources=self.sources)
+        refit = partial(
+            fit, likelihood=model.likelihood, tracing=Tracing.NEVER, sources=self.sources
+        )
         if not self.is_blank[:, model.tree.used_columns].any():
-            return refit(form, last, is_final=keeps_constants, traces=traces)
+            return refit(form, last, is_final=keeps_constants, tracing=tracing)
         likelihood, values = with_groups(model.likelihood, last), []
         if isinstance(likelihood, RandomIntercept):
             likelihood = replace(likelihood, variance=model.between)  # as a start
@@ -181,7 +181,7 @@ class Blanks:
         )
         model = replace(model, separation=separation)
         if model.form.count != form.count:  # Its reference row has moved.
-            return self.pooled(model, traces=traces, keeps_constants=keeps_constants)
+            return self.pooled(model, tracing, keeps_constants=keeps_constants)
         root, count = model.covariance_root, len(self.tables)
         units = standard_errors(root).clip(1e-300)[:, None]
         moves = (
@@ -201,10 +201,11 @@ class Blanks:
         reaches = (model.standard_errors[:, None] * model.quantiles(LEVELS))[:, None].repeat(
             2, axis=1
         )
-        p_value = _wald_p_value(model, last)
         if likelihood.can_separate:  # There Wald's test loses its power as the effect grows.
             forms = [form.with_parameters(each) for each in values]
             p_value = self._ratio_p_value(forms, likelihood, max(model.effects, 1))
+        else:
+            p_value = _wald_p_value(model, last)
         profile = Profile(reaches, model.flat_directions)
         is_plain = model.is_plain_to_see and p_value < SIGNIFICANT**2
         p_value = max(model.p_value, p_value)

@@ -5,10 +5,8 @@ from enum import IntEnum
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from fewterms._common.arrays import Floats, Ints
-from fewterms._model.evidence import SIGNIFICANT
 from fewterms._model.fitted import FittedModel
 from fewterms._model.form import rounded
 from fewterms._model.mixed import with_groups
@@ -18,11 +16,6 @@ _SHORT_FORM_SHARE_OF_NOISE = 0.05
 _SHORT_FORM_LEAST_DIGITS = 3
 _TYPICAL_POINTS = 256
 _SHORT_LAW = 1e-10  # without noise, the short form keeps ten digits of each value
-
-_LINE_ALARMS = 0.035  # the part of the usual 5% that the odds against the constant leave unspent
-_FEW_COLUMNS = 12  # among more, that test would need a level at which it cannot be trusted
-_LEAST_LEVEL = 0.005  # of a test: robust errors say little about smaller chances
-_LEVEL_IN_DRIFT = 0.002  # for a curve, since some one of the many that are tried follows any drift
 
 
 class Weight(IntEnum):
@@ -150,16 +143,12 @@ def _statistics(
         model.freedom if is_pooled else rows - model.covariance_root.shape[1] + len(model.spreads)
     )
     count = rows - freedom + likelihood.has_scale + (likelihood is not model.likelihood)
-    deviance, found = (
-        2 * likelihood.fitted_to(eta, data).loss(eta, data),
-        {"degrees_of_freedom": float(freedom)},
-    )
+    deviance = 2 * likelihood.fitted_to(eta, data).loss(eta, data)
+    found = {"degrees_of_freedom": float(freedom)}
     if likelihood.has_scale:
         weights = data.weights / (1.0 if data.sigma is None else data.sigma**2)
-        squares, total = (
-            weights @ misses**2,
-            weights @ (data.y - data.relative_weights @ data.y) ** 2,
-        )
+        squares = weights @ misses**2
+        total = weights @ (data.y - data.relative_weights @ data.y) ** 2
         found |= {"r_squared": float(1 - squares / total), "sum_of_squares": float(squares)}
         deviance = (
             float(rows * np.log(squares / rows)) if likelihood.is_least_squares(data) else deviance
@@ -180,37 +169,6 @@ def _importances(model: FittedModel, points: Floats, sources: Ints | None) -> Fl
         moves.append(np.nan_to_num(model.predict(changed) - values))
     squares = np.array([np.mean((each / np.abs(moves).max()) ** 2) for each in moves])
     return np.nan_to_num(squares / squares.sum() / counts)[places]
-
-
-def is_found(model: FittedModel, searched: int) -> bool:
-    """The one verdict. A formula that was written down beforehand faces an ordinary test.
-
-    What a search of so many columns keeps has beaten the constant's prior odds. But that took the
-    noise to be as the likelihood has it; where it is not, the formula faces a test as well.
-    A handful of groups could never pass that, so it is enough if the effect is plain to see.
-    """
-    level = max(SIGNIFICANT / max(searched, 1), _LEAST_LEVEL)
-    if searched and model.allows_for == "serial" and model.effects > 1:
-        level = _LEVEL_IN_DRIFT
-    is_tested = not searched or (bool(model.allows_for) and not model.is_plain_to_see)
-    return len(model.tree.used_columns) > 0 and not (is_tested and model.p_value > level)
-
-
-def stands_out(line: FittedModel, searched: int, share: float) -> bool:
-    """Whether the best straight line in one of a few columns passes a plain test.
-
-    Odds against the constant ask for more than such a test, above all of a long table. If rows are
-    copies of others, only a `share` of them counts.
-    """
-    p_value, freedom = line.p_value, line.freedom
-    if share < 1 and line.allows_for not in ("groups", "replicates"):
-        spare = max(share * (freedom + 2) - 2, 1.0)
-        p_value = 2 * stdtr(spare, stdtrit(freedom, p_value / 2) * (spare / freedom) ** 0.5)
-    return can_stand_out(searched) and bool(p_value < _LINE_ALARMS / searched)
-
-
-def can_stand_out(searched: int) -> bool:
-    return 0 < searched <= _FEW_COLUMNS
 
 
 OK, FLAT, INCOMPLETE, POOR_FIT = "ok", "flat", "incomplete", "poor fit"

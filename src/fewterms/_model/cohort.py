@@ -56,10 +56,8 @@ class Cohort(NamedTuple):
             sizes, axes = np.linalg.eigh(links[blank][:, blank] - slopes @ links[~blank][:, blank])
             moves[kind, blank] = axes * np.sqrt(sizes.clip(0)) @ noise[blank]
         for draw in range(_DRAWS):
-            rows, drawn = (
-                X.copy(),
-                self.means[places] + self.deviations[places] * (z + moves[kinds, :, draw]),
-            )
+            rows = X.copy()
+            drawn = self.means[places] + self.deviations[places] * (z + moves[kinds, :, draw])
             rows[:, read] = np.where(
                 np.isnan(X[:, read]), drawn.clip(*self.landmarks[[0, -1]][:, places]), X[:, read]
             )

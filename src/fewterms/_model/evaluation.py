@@ -29,10 +29,8 @@ def cohort_scores(
     """`predictions` are the formula's values, or `[row, class]`."""
     if likelihood.is_binary and np.any(data.weights != 1):  # Each trial is a row.
         counts = np.rint(np.c_[1 - data.y, data.y] * data.weights[:, None]).astype(np.int64).ravel()
-        y, predictions = (
-            np.tile([0.0, 1.0], len(data.y)).repeat(counts),
-            predictions.repeat(2, axis=0).repeat(counts, axis=0),
-        )
+        y = np.tile([0.0, 1.0], len(data.y)).repeat(counts)
+        predictions = predictions.repeat(2, axis=0).repeat(counts, axis=0)
         data = Observations(np.empty((len(y), 0)), y, np.ones(len(y)))
     if predictions.ndim > 1:
         found = _of_classes(likelihood, predictions, data)
@@ -99,10 +97,7 @@ def _of_classes(likelihood: Likelihood, chances: Floats, data: Observations) -> 
 
 def _of_hazards(cox: Cox, hazards: Floats, data: Observations) -> dict[str, Any]:
     """The intercept is the log of the events over those expected (Crowson and others, 2016)."""
-    eta, sides = (
-        np.log(hazards),
-        np.zeros(len(hazards), np.int64) if data.censored is None else data.censored,
-    )
+    eta, sides = np.log(hazards), data.sides
     found = _ranked("concordance", data.y, -hazards, sides, data.strata) | _calibration(
         eta, data, Cox()
     )

@@ -1,4 +1,4 @@
-"""The one evidence: a model's Bayes factor against the constant, in nats, and how much is enough.
+"""The one evidence: a model's Bayes factor against the constant, in nats.
 
 Coefficients have a normal prior whose scale is integrated out, and so is the noise's, if it is
 fitted. A family without a scale has Johnson's (2008) test-based Bayes factor.
@@ -10,25 +10,15 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from fewterms._common.arrays import Floats
+from fewterms._model.curvature import Curvature
 from fewterms._model.likelihoods.likelihood import Likelihood
-
-TIED = 2.0  # odds of about 7 to 1, within which the data cannot tell two models apart
-STRONG = 3.0  # odds of 20 to 1, on Kass and Raftery's scale
-DECISIVE = float(np.log(100.0))  # on Jeffreys's
-SIGNIFICANT = 0.05  # for a formula that was not chosen by looking at the rows
+from fewterms._model.standards import PRIOR_OF_NOTHING, PRIOR_OF_NOTHING_WITHOUT_SCALE
 
 # Zellner's g over the rows, the signal's variance over the noise's: up to where errors are
 # rounding. Its prior is the hyper-g/n of Liang and others (2008).
 _G = np.exp(np.arange(-6.0, 40.0, 0.5))
 _LOG_G_PRIOR = np.log(_G / (1 + _G) ** 1.5 / np.sum(_G / (1 + _G) ** 1.5))
 _LEAST_UNEXPLAINED = 1e-9
-
-# The bred formulas together have a prior of at most 1, and so has the reference model. A finding
-# then needs odds of 3 to 1: the least that Kass and Raftery think worth a mention.
-_LOG_PRIOR_OF_NOTHING = np.log(2.0 * 3.0)
-# A row of classes, counts or times says too little to fit well by chance. With these odds, about
-# one shuffled outcome in twenty gets a formula.
-_LOG_PRIOR_OF_NOTHING_WITHOUT_SCALE = np.log(0.5)
 
 
 class Evidence(NamedTuple):
@@ -38,7 +28,7 @@ class Evidence(NamedTuple):
     @property
     def log_prior_of_nothing(self) -> float:
         has_scale = self.likelihood.has_scale
-        return _LOG_PRIOR_OF_NOTHING if has_scale else _LOG_PRIOR_OF_NOTHING_WITHOUT_SCALE
+        return float(np.log(PRIOR_OF_NOTHING if has_scale else PRIOR_OF_NOTHING_WITHOUT_SCALE))
 
     def of_fit(self, gain: float, effects: float, least_unexplained: float = 0.0) -> float:
         """For so many constants beside the level, which raise the log-likelihood by `gain`."""
@@ -79,3 +69,11 @@ class Evidence(NamedTuple):
         if self.likelihood.has_scale:
             return -(self.rows - 1) / 2 * np.log(unexplained)
         return explained / 2
+
+
+def count_effects(likelihood: Likelihood, constants: int, slopes: Floats, weights: Floats) -> int:
+    """So many independent constants but for a level, which a hazard or even odds can do without."""
+    if not likelihood.has_scale:
+        with_level = np.c_[np.ones(len(slopes)), slopes]
+        constants = Curvature.of_least_squares(with_level, weights).root.shape[1]
+    return max(constants - 1, 0)

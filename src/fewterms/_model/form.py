@@ -164,10 +164,8 @@ def linear_parameters(form: Form) -> Bools:
 
 @lru_cache(_REMEMBERED_STRUCTURES)
 def _linear_parameters(structure: bytes, numbers: bytes) -> Bools:
-    tree, held = (
-        Tree(np.frombuffer(structure, np.int32), np.empty(0)),
-        np.frombuffer(numbers, np.int64),
-    )
+    tree = Tree(np.frombuffer(structure, np.int32), np.empty(0))
+    held = np.frombuffer(numbers, np.int64)
     owners = dict(zip(tree.constant_nodes.tolist(), held.tolist(), strict=True))
     is_linear = np.ones(held.max(initial=-1) + 1, dtype=bool)
 

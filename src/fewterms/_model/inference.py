@@ -5,18 +5,16 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, stdtrit
 
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._expression.values import numpy_values
 from fewterms._model.curvature import Curvature, standard_errors
-from fewterms._model.evidence import SIGNIFICANT, Evidence
 from fewterms._model.fitted import FittedModel
 from fewterms._model.fitting import (
     FINAL,
     NO_STEPS,
-    QUICK,
     ROUGH,
+    Effort,
     Linear,
     Predictor,
     calibrated,
@@ -27,23 +25,20 @@ from fewterms._model.groups.layout import GroupSummary
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.mixed import RandomIntercept, with_groups
 from fewterms._model.observations import Observations
-from fewterms._model.profiles import IS_TRACING, LEVELS, MOST_TRACED, Peak, Profile, profile
+from fewterms._model.profiles import LEVELS, MOST_TRACED, Peak, Profile, Tracing, profile
 from fewterms._model.robust import (
     Sandwich,
     Scatter,
     allow_for_noise,
     clustered,
     is_rounding,
-    robust_wald,
 )
 from fewterms._model.separation import Separation, treat_separation
+from fewterms._model.standards import SIGNIFICANT
 from fewterms._model.thresholds import with_thresholds
+from fewterms._model.verdict import against_constant
 
 _MOST_ROWS_TO_PROFILE = 4096  # with more, a profile is nearly the parabola of the standard error
-# Robust errors that make an effect plain to see. Among groups, that is one chance in a thousand. A
-# curve that follows a drift takes most of it out of the residuals, and so needs far more.
-_PLAIN_IN = {"groups": 3.3, "serial": 15.0}
-_BEYOND_CHANCE = 1e-5  # a p-value that no search's luck explains
 _LEVEL_TOO = 1e-8  # a smaller part of a constant that the linear terms cannot make is none
 
 
@@ -68,16 +63,26 @@ def fit(
     likelihood: Likelihood,
     *,
     is_final: bool = False,
-    traces: bool | None = True,
+    tracing: Tracing = Tracing.ALWAYS,
     sources: Ints | None = None,
 ) -> FittedModel:
     """Fit the form from the parameters that it holds or, if it `is_final`, leave them as they are.
 
-    Intervals follow the profile likelihood if it `traces`; with None, only under separation.
     `sources` has the table's column for each encoded one.
     """
     untraced = fit_untraced(form, data, likelihood, is_final=is_final, sources=sources)
-    return with_profiles([untraced], traces=traces)[0]
+    return with_profiles([untraced], tracing)[0]
+
+
+def fit_if_separated(
+    form: Form, data: Observations, likelihood: Likelihood, tracing: Tracing
+) -> FittedModel:
+    """For the most likely parameters, which are fitted again only if they run off."""
+    rows, grouped = _on_rows(form, data.X, likelihood), with_groups(likelihood.within_groups, data)
+    best = minimise(rows, form.parameters, data, grouped, NO_STEPS)
+    with np.errstate(all="ignore"):
+        is_finite = not treat_separation(form, best, data, np.arange(data.X.shape[1]))
+    return fit(form, data, likelihood, is_final=is_finite, tracing=tracing)
 
 
 class Untraced(NamedTuple):
@@ -92,7 +97,8 @@ class Untraced(NamedTuple):
         """Of the test against the constant, if the noise is as the likelihood has it."""
         if not self.model.allows_for:
             return self.model.p_value
-        return _test(self.solution, self.solution.directions, None, self.peak.data).p_value
+        _, likelihood, eta, _, _, directions, rank = self.solution[:7]
+        return against_constant(likelihood, eta, directions, rank, None, self.peak.data).p_value
 
 
 @np.errstate(all="ignore")
@@ -139,17 +145,15 @@ def fit_untraced(
 
 
 @np.errstate(all="ignore")
-def with_profiles(fits: Sequence[Untraced], *, traces: bool | None = True) -> list[FittedModel]:
+def with_profiles(fits: Sequence[Untraced], tracing: Tracing = Tracing.ALWAYS) -> list[FittedModel]:
     """Fits of one form, each to a table of its own."""
     targets = [profile_targets(model, solution) for model, solution, _ in fits]
     reaches = [
         parabolic_reaches(each.solution.root, own) for each, own in zip(fits, targets, strict=True)
     ]
-    if traced := [at for at, each in enumerate(fits) if _is_worth_tracing(each, traces)]:
-        peaks, wanted = (
-            [fits[at].peak for at in traced],
-            [targets[at][fits[at].peak.numbers] for at in traced],
-        )
+    if traced := [at for at, each in enumerate(fits) if _is_worth_tracing(each, tracing.allowed)]:
+        peaks = [fits[at].peak for at in traced]
+        wanted = [targets[at][fits[at].peak.numbers] for at in traced]
         found = profile(peaks, np.concatenate(wanted), fits[0].solution.form)
         for at, own in zip(
             traced, np.split(found, np.cumsum(list(map(len, wanted)))), strict=False
@@ -157,25 +161,22 @@ def with_profiles(fits: Sequence[Untraced], *, traces: bool | None = True) -> li
             reaches[at][fits[at].peak.numbers] = own
     models = []
     for (model, solution, peak), own in zip(fits, reaches, strict=True):
-        if traces and model.p_value > SIGNIFICANT:
+        if tracing is Tracing.ALWAYS and model.p_value > SIGNIFICANT:
             own[shapes_a_flat_curve(model.form, peak.data, model.likelihood)] = np.inf
         models.append(with_reaches(model, solution, own, peak.data))
     return models
 
 
-def _is_worth_tracing(fit: Untraced, traces: bool | None) -> bool:
+def _is_worth_tracing(fit: Untraced, tracing: Tracing) -> bool:
     rows, best, _, _, data, _, numbers = fit.peak
-    if (
-        traces is False
-        or not IS_TRACING.get()
-        or not len(numbers)
-        or fit.model.form.count > MOST_TRACED
-        or len(data.y) > _MOST_ROWS_TO_PROFILE
-    ):
+    is_affordable = fit.model.form.count <= MOST_TRACED and len(data.y) <= _MOST_ROWS_TO_PROFILE
+    if not (tracing and is_affordable and len(numbers)):
         return False
-    return fit.solution.separation is not None or (
-        bool(traces)
-        and has_curved_profile(isinstance(rows, Linear), best.eta, best.likelihood, data)
+    if fit.solution.separation is not None:
+        return True
+    is_linear = isinstance(rows, Linear)
+    return tracing is Tracing.ALWAYS and has_curved_profile(
+        is_linear, best.eta, best.likelihood, data
     )
 
 
@@ -204,14 +205,16 @@ def from_draws(
     )
 
 
-def refitted_linearly(form: Form, data: Observations, likelihood: Likelihood) -> Floats:
+def refitted_linearly(
+    form: Form, data: Observations, likelihood: Likelihood, effort: Effort = ROUGH
+) -> Floats:
     """The most likely coefficients of a formula's terms, whose own constants stay as they are."""
     predictor = replace(form, tree=form.predictor_tree(likelihood), is_mean=False)
     is_linear, (eta, slopes) = linear_parameters(predictor), form.linearised(data.X, likelihood)
     terms, parameters = slopes[:, is_linear], form.parameters
     rows = Linear(terms, eta - terms @ parameters[is_linear])
     parameters[is_linear] = minimise(
-        rows, parameters[is_linear], data, with_groups(likelihood, data), ROUGH
+        rows, parameters[is_linear], data, with_groups(likelihood, data), effort
     ).parameters
     return parameters
 
@@ -219,7 +222,9 @@ def refitted_linearly(form: Form, data: Observations, likelihood: Likelihood) ->
 def unshrunken(model: FittedModel, data: Observations, *, is_leading: bool) -> FittedModel:
     """With the most likely coefficients of its terms."""
     form = Form(with_fixed_terms(model.form.predictor_tree(model.likelihood)))
-    return fit(form, data, model.likelihood, traces=None if is_leading else False)
+    return fit(
+        form, data, model.likelihood, tracing=Tracing.IF_SEPARATED if is_leading else Tracing.NEVER
+    )
 
 
 def _on_rows(form: Form, X: Floats, likelihood: Likelihood) -> Predictor:
@@ -256,7 +261,7 @@ def shapes_a_flat_curve(
 
 def with_errors(solution: Solution, data: Observations) -> FittedModel:
     """With errors that allow for the rows' groups and for noise that is not as assumed."""
-    form, likelihood, _, root, _, directions, rank = solution[:7]
+    form, likelihood, eta, root, _, directions, rank = solution[:7]
     freedom = max(data.count - rank, 1.0)
     sandwich, scatter, turn = _sandwich(solution, data)
     if turn is not None:
@@ -275,7 +280,7 @@ def with_errors(solution: Solution, data: Observations) -> FittedModel:
         usual = np.where(combinations.any(axis=1), sandwich.freedoms(combinations), usual)
     if sandwich is not None or freedoms is not None:
         freedoms = np.fmin(usual, np.inf if freedoms is None else freedoms)
-    test = _test(solution, directions, sandwich, data)
+    test = against_constant(likelihood, eta, directions, rank, sandwich, data)
     return FittedModel(
         form,
         likelihood.within_groups,
@@ -361,39 +366,6 @@ def _band_freedom(
     share = 1 - 1 / (1 + likelihood.between * weights.sum() / data.count)
     groups = max(len(np.unique(data.row_groups)) - 1, 1)
     return min(1 / (share**2 / groups + (1 - share) ** 2 / freedom), freedom)
-
-
-class _Test(NamedTuple):
-    p_value: float
-    is_plain_to_see: bool = False  # whatever the p-value, which few groups or noisy rows can spoil
-
-
-def _test(
-    solution: Solution, directions: Floats, sandwich: Sandwich | None, data: Observations
-) -> _Test:
-    """Against the constant: by the likelihood or, if the noise is not as that has it, by Wald's."""
-    likelihood, eta, rank = solution.likelihood, solution.eta, solution.rank
-    level = np.full(len(eta), likelihood.constant(data))
-    if len(eta) > len(data.y) or not np.isfinite(eta).all():
-        return _Test(np.nan)
-    if likelihood.between or likelihood.overdispersion > 1:
-        level = minimise(Linear(np.ones((len(eta), 1))), level[:1], data, likelihood, QUICK).eta
-    null, own = (likelihood.fitted_to(each, data).loss(each, data) for each in (level, eta))
-    effects = max(min(rank - likelihood.has_intercept, directions.shape[1]), 1)
-    if sandwich is None or not null > own:
-        evidence = Evidence(likelihood, data.count)
-        return _Test(evidence.p_value(null - own, effects, data.count - rank))
-    wald, inflation, freedom = robust_wald(eta, directions, sandwich, likelihood.expand(eta, data))
-    # Near separation, Wald's statistic falls as the effect grows.
-    statistic = (2 * (null - own) if likelihood.can_separate else wald) / inflation
-    needed = max(_PLAIN_IN.get(sandwich.kind, np.inf), -stdtrit(freedom, SIGNIFICANT / 2))
-    is_plain = chdtrc(effects, statistic) < chdtrc(1, needed**2)
-    if sandwich.kind == "uneven":  # No few rows can sway the ranks, as they can the sandwich.
-        from scipy.stats import spearmanr
-
-        likeness = spearmanr(eta, likelihood.working(level, data).y).statistic
-        is_plain = chdtrc(effects, data.settings.max() * likeness**2) < _BEYOND_CHANCE
-    return _Test(float(fdtrc(effects, freedom, statistic / effects)), bool(is_plain))
 
 
 def _at_reference(model: FittedModel, likelihood: Likelihood, data: Observations) -> FittedModel:

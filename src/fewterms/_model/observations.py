@@ -35,11 +35,9 @@ class RiskSets(NamedTuple):
 
     @classmethod
     def of(cls, y: Floats, is_event: Floats, weights: Floats, strata: Ints | None = None) -> Self:
-        strata, times, parts = (
-            np.zeros(len(y), np.int64) if strata is None else strata,
-            np.empty(0),
-            [],
-        )
+        strata = np.zeros(len(y), np.int64) if strata is None else strata
+        times = np.empty(0)
+        parts = []
         places = np.empty(len(y), np.int64)
         for is_own in strata == np.arange(strata.max() + 1)[:, None]:
             own = np.r_[-np.inf, np.unique(y[is_own & (is_event > 0)])]
@@ -163,6 +161,23 @@ class Observations:
     def is_exact(self) -> Floats | float:
         """1 for a row that is not censored, and 0 for one that is."""
         return 1.0 if self.censored is None else (self.censored == 0) * 1.0
+
+    @property
+    def sides(self) -> Ints:
+        """`censored`, with zeros in place of None."""
+        return np.zeros(len(self.y), np.int64) if self.censored is None else self.censored
+
+    @property
+    def horizon(self) -> float:
+        """For times to an event: a round time by which about half of the events had happened."""
+        median = float(np.median(self.y[self.sides == 0]))
+        return min(float(f"{median:.2g}"), float(self.y.max()))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a row is a target and a weight, and no more."""
+        extras = self.sigma, self.exposure, self.censored, self.row_groups, self.strata
+        return all(each is None for each in extras)
 
     @cached_property
     def median_row(self) -> Floats:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -34,17 +35,30 @@ _IN_SIGHT = 2.0  # nats
 # one's height, which is the root of its deviance from the optimum, and its parameters.
 HeldFit = Callable[[Floats, Bools, Floats], tuple[Floats, Floats]]
 
-IS_TRACING = ContextVar("IS_TRACING", default=True)
+
+class Tracing(IntEnum):
+    """When a fit's intervals follow its profile likelihood, and not its standard errors."""
+
+    NEVER = 0
+    IF_SEPARATED = 1
+    ALWAYS = 2
+
+    @property
+    def allowed(self) -> "Tracing":
+        return min(self, _MOST_TRACING.get())
+
+
+_MOST_TRACING = ContextVar("most_tracing", default=Tracing.ALWAYS)
 
 
 @contextmanager
 def without_profiles() -> Iterator[None]:
     """For fits that only predict, as a fold's do. Profiles can cost far more than the fit."""
-    token = IS_TRACING.set(False)
+    token = _MOST_TRACING.set(Tracing.NEVER)
     try:
         yield
     finally:
-        IS_TRACING.reset(token)
+        _MOST_TRACING.reset(token)
 
 
 class Profile(NamedTuple):
@@ -139,10 +153,8 @@ def trace(refit: HeldFit, paths: Paths, targets: Floats) -> Floats:
             & (near != zeros)
             & (gain < _LEVELLED_OFF * lacking)
         )
-        stalls, tries = (
-            np.where(is_live, has_stalled * (stalls + 1), stalls),
-            tries + (is_live & ~is_retried),
-        )
+        stalls = np.where(is_live, has_stalled * (stalls + 1), stalls)
+        tries = tries + (is_live & ~is_retried)
         is_cliff = far - near < _NEAR_ENOUGH * np.minimum(near, np.abs(origins + signs * near))
         is_cliff = (is_cliff & is_retried) | (is_past & np.isinf(high) & (near == zeros))
         is_done = is_there | (is_live & ((tries >= _MOST_REFITS) | is_cliff))

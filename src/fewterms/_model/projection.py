@@ -141,10 +141,8 @@ class Projection:
             gains = errors[live] - tried.errors
             is_better = gains > 0
             better = live[is_better]
-            parameters[better], errors[better] = (
-                tried.parameters[is_better],
-                tried.errors[is_better],
-            )
+            parameters[better] = tried.parameters[is_better]
+            errors[better] = tried.errors[is_better]
             damping[live] = np.where(
                 is_better, damping[live] / 10, np.maximum(30 * damping[live], _NO_DAMPING * 30)
             )

@@ -15,6 +15,7 @@ from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.likelihoods.measurements import Student
 from fewterms._model.mixed import with_groups
 from fewterms._model.observations import CHECKED_ROWS, Observations
+from fewterms._model.standards import SIGNIFICANT
 
 T = TypeVar("T")
 
@@ -31,7 +32,6 @@ _SERIAL_CORRELATION, _SERIAL_ERRORS = 0.5, 3.0
 _NEIGHBOURLY = 0.25  # the same between nearest rows, which lie further apart
 
 _WILD_ROWS, _WILD_SQUARES = 0.05, 2 / 3  # as shares of all
-_SIGNIFICANT = 0.05
 _FEWEST_ROWS = 6  # with fewer, every row is needed
 
 
@@ -67,12 +67,6 @@ def drowning_rows(eta: Floats, data: Observations) -> Bools:
     return is_wild & are_few & (squares @ is_wild > _WILD_SQUARES * squares.sum())
 
 
-def drift_nats(residuals: Floats) -> float:
-    """The log-likelihood that is gained by letting each residual follow the one before."""
-    follows = np.clip(residuals[1:] @ residuals[:-1] / (residuals @ residuals + 1e-300), 0, 1)
-    return float(-len(residuals) / 2 * np.log1p(-(follows**2)))
-
-
 def independent_share(data: Observations, residuals: Floats) -> float:
     """The share of the observations that count as evidence of a formula's shape.
 
@@ -101,6 +95,14 @@ def counted_once(
         eta = fit_linear(np.c_[np.ones(len(data.y)), columns], data, likelihood, ROUGH).eta
     scores = likelihood.fitted_to(eta, data).expand(eta, data).scores[-len(data.y) :]
     return replace(data, weights=independent_share(data, scores / data.weights) * data.weights)
+
+
+def without_pasted_rows(data: Observations, likelihood: Likelihood) -> Observations:
+    """Measurements that are the same in everything count once. Counts and classes tie by chance."""
+    share = data.without_copies().weights.clip(max=1).sum() / data.count
+    return (
+        replace(data, weights=share * data.weights) if likelihood.has_scale and share < 1 else data
+    )
 
 
 def null_scores(data: Observations, likelihood: Likelihood) -> Floats:
@@ -203,7 +205,7 @@ def deciding_row(eta: Floats, working: Observations) -> int | None:
     correlation = np.nan_to_num(a @ b / np.sqrt((a @ a) * (b @ b)))
     freedom = working.count - working.weights[row] - 2
     t = correlation * np.sqrt(freedom / max(1 - correlation**2, 1e-300))
-    return row if stdtr(freedom, -t) > _SIGNIFICANT else None
+    return row if stdtr(freedom, -t) > SIGNIFICANT else None
 
 
 def _centred(values: Floats, weights: Floats) -> Floats:

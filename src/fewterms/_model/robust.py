@@ -209,10 +209,8 @@ def _shared(rows: Floats, residuals: Floats, settings: Ints) -> Sandwich:
     """For replicates that share an error, by the analysis of variance: as a fit to their means."""
     sizes, sums = np.bincount(settings), group_sums(settings, rows)
     between = np.bincount(settings, residuals) ** 2 @ (1 / sizes)
-    within, spare = (
-        (residuals @ residuals - between) / (len(rows) - len(sizes)),
-        len(sizes) - len(rows.T),
-    )
+    within = (residuals @ residuals - between) / (len(rows) - len(sizes))
+    spare = len(sizes) - len(rows.T)
     shared = max(float(between - spare * within), 0.0) / max(
         len(rows) - float(np.sum(sums**2)), spare
     )

@@ -9,7 +9,15 @@ from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._expression.tree import fold
 from fewterms._kernels.trees.operators import CONSTANT, VARIABLE, Operator
 from fewterms._model.curvature import Curvature, standard_errors
-from fewterms._model.fitting import JeffreysPrior, Linear, NormalPrior, Optimum, Prior, minimise
+from fewterms._model.fitting import (
+    JeffreysPrior,
+    Linear,
+    NormalPrior,
+    Optimum,
+    Prior,
+    SpreadPrior,
+    minimise,
+)
 from fewterms._model.form import Form, linear_parameters
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
@@ -30,10 +38,20 @@ class Separation(NamedTuple):
     is_firths: bool  # whether the remedy is Firth's penalty, or a weak ridge
 
 
-def weak_ridge(columns: int, data: Observations, likelihood: Likelihood) -> NormalPrior:
-    """For this many standardised columns, of which the first is the intercept."""
+def weak_ridge(
+    columns: int, data: Observations, likelihood: Likelihood, precision: float = _WEAK_DEVIATION**-2
+) -> NormalPrior | None:
+    """For this many standardised columns, of which the first is the intercept.
+
+    None for a family whose fits stay finite without one.
+    """
     is_slope = np.arange(columns).repeat(likelihood.contrasts(data).shape[1]) > 0
-    return NormalPrior(is_slope / _WEAK_DEVIATION**2)
+    return NormalPrior(np.where(is_slope, precision, 0.0)) if likelihood.can_separate else None
+
+
+def spread_prior(likelihood: Likelihood, information: float) -> SpreadPrior | None:
+    """The same for any formula. `information` is that of one observation about its predictor."""
+    return SpreadPrior(information) if likelihood.can_separate else None
 
 
 def treat_separation(

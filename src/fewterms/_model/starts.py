@@ -80,10 +80,8 @@ class _Drawing:
         self._tree, self._rng, self._count = form.tree, rng, len(tables)
         self._owners = dict(zip(form.tree.constant_nodes.tolist(), form.owners, strict=True))
         shares = rng.random((len(tables), min(_PROBED_ROWS, stack.y.shape[1])))
-        self._X, self._probed = (
-            stack.X,
-            (tables[:, None], (shares * stack.lengths[tables, None]).astype(int)),
-        )
+        self._X = stack.X
+        self._probed = (tables[:, None], (shares * stack.lengths[tables, None]).astype(int))
         self._settled = set(np.flatnonzero(~np.isnan(given)).tolist())
         self.y = stack.y[self._probed]
         self.starts = np.tile(np.where(np.isnan(given), 1.0, given), (len(tables), 1))
@@ -136,10 +134,8 @@ class _Drawing:
 
     def _wave(self, part: _Subtree) -> Floats:
         span = np.ptp(part.values, axis=1, keepdims=True)
-        share, steps = (
-            self._rng.random(span.shape),
-            np.diff(np.sort(self._X[self._tree.used_columns])),
-        )
+        share = self._rng.random(span.shape)
+        steps = np.diff(np.sort(self._X[self._tree.used_columns]))
         # Evenly spaced rows cannot show a wave with fewer than two of them to a cycle.
         most = (1 + np.count_nonzero(steps, axis=2).max(initial=1)) / 2
         slow = _FEWEST_CYCLES * (most / _FEWEST_CYCLES) ** share
@@ -209,26 +205,22 @@ def solve_each(
     if not form.count or (not likelihood.has_scale and form.is_linear(likelihood)):
         only = form.with_parameters(np.nan_to_num(given))  # It has one optimum.
         return [Solutions(*polish(only, data, likelihood), []) for data in tables]
-    samples, rng = (
-        [data.sample(_SAMPLED_ROWS, seed) for data in tables],
-        np.random.default_rng(seed),
-    )
+    samples = [data.sample(_SAMPLED_ROWS, seed) for data in tables]
+    rng = np.random.default_rng(seed)
     rates = (
         each if each.exposure is None else replace(each, y=each.y / each.exposure)
         for each in samples
     )
     projection = Projection(form, *rates)
-    trials, found, is_free = (
-        _search(
-            projection,
-            form,
-            given,
-            rng,
-            _MOST_IDLE_ROUNDS if is_thorough else max(form.count - 3, 1),
-        ),
-        [],
-        bool(np.isnan(given).all()),
+    trials = _search(
+        projection,
+        form,
+        given,
+        rng,
+        _MOST_IDLE_ROUNDS if is_thorough else max(form.count - 3, 1),
     )
+    found = []
+    is_free = bool(np.isnan(given).all())
     if not is_thorough:
         trials = projection.improved(trials, _LAST_STEPS, enough=_SAME_ERROR * trials.errors).best(
             _FINALISTS

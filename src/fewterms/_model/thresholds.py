@@ -98,10 +98,8 @@ def with_thresholds(model: FittedModel, data: Observations) -> FittedModel:
             [value - lows[each].min() for each in is_held],
             [highs[each].max() - value for each in is_held],
         ]
-        root[number, column], flat[number] = (
-            reaches[number, :, 0].mean() / model.quantile(LEVELS[0]),
-            0.0,
-        )
+        root[number, column] = reaches[number, :, 0].mean() / model.quantile(LEVELS[0])
+        flat[number] = 0.0
         p_value = min(p_value * len(losses), 1.0)
     return replace(
         model,

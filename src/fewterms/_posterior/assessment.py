@@ -12,21 +12,18 @@ from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import VARIABLE
 from fewterms._model.constraints.bounds import Bounded, Constraint, MaxSize, first_violation
 from fewterms._model.curvature import Curvature
-from fewterms._model.evidence import Evidence
+from fewterms._model.evidence import Evidence, count_effects
 from fewterms._model.fitted import FittedModel
 from fewterms._model.form import Form, FormOnRows
 from fewterms._model.groups.fitting import GroupFit
 from fewterms._model.groups.model import grouped_model
 from fewterms._model.inference import fit
 from fewterms._model.observations import Observations
+from fewterms._model.profiles import Tracing
+from fewterms._model.standards import TEMPERATURE, UNREADABLE
 from fewterms._posterior.prior import EDGE_NATS, code_length, node_costs, priced, wave_nats
 from fewterms._posterior.problem import FORMULA_ORIGIN, Problem, Proposal, SearchSettings
 
-# No candidate is exactly right, and each stands for many like it that were not listed. Weights
-# that are flatter than the evidence then predict better.
-TEMPERATURE = 3.0
-
-_UNREADABLE = 3
 _MOST_LEVERAGE = 0.999
 _MOST_SPILL = np.exp(20.0)  # also for a formula that is undefined near the rows
 
@@ -117,10 +114,10 @@ class Assessment:
         spill = TEMPERATURE * self.constants / 2 * self.spill if self.gain >= 0 else 0.0
         return nats - self.code_length - spill
 
-    def fitted(self, data: Observations, *, traces: bool) -> FittedModel:
+    def fitted(self, data: Observations, tracing: Tracing) -> FittedModel:
         """On the user's rows, at their full weight."""
-        traces = traces and not self.proposal.is_shrunken
-        return fit(self.form, data, self.problem.likelihood, is_final=True, traces=traces)
+        tracing = Tracing.NEVER if self.proposal.is_shrunken else tracing
+        return fit(self.form, data, self.problem.likelihood, is_final=True, tracing=tracing)
 
     @cached_property
     def constants(self) -> int:
@@ -129,12 +126,10 @@ class Assessment:
 
     @cached_property
     def effects(self) -> int:
-        """Its constants but for an intercept, which a hazard or even odds can do without."""
-        if self.problem.likelihood.has_scale:
-            return max(self.constants - 1, 0)
-        slopes = np.c_[np.ones(self._rows), self._linearised[1][: self._rows]]
-        weights = self.problem.data.weights * self._precisions
-        return max(Curvature.of_least_squares(slopes, weights).root.shape[1] - 1, 0)
+        slopes, weights = self._linearised[1][: self._rows], self.problem.data.weights
+        return count_effects(
+            self.problem.likelihood, self.constants, slopes, weights * self._precisions
+        )
 
     @cached_property
     def code_length(self) -> float:
@@ -160,12 +155,10 @@ class Assessment:
     @cached_property
     def is_tame(self) -> bool:
         """Whether it is finite wherever the columns may go, and reads none of them three times."""
-        formula, box = (
-            self.form.mean_tree(self.problem.likelihood),
-            self.problem.domain.plausible_box,
-        )
+        formula = self.form.mean_tree(self.problem.likelihood)
+        box = self.problem.domain.plausible_box
         reads = np.bincount(formula.codes[formula.codes >= VARIABLE] - VARIABLE)
-        return reads.max(initial=0) < _UNREADABLE and not Bounded(box, 0.0, np.inf).violation(
+        return reads.max(initial=0) < UNREADABLE and not Bounded(box, 0.0, np.inf).violation(
             self.predictor
         )
 
@@ -287,13 +280,15 @@ class GroupAssessment(Assessment):
         forms = chain([self.mean_form], map(grouped.form.with_parameters, self.fit.values[held]))
         return next(filter(None, (first_violation(constraints, f.tree) for f in forms)), "")
 
-    def fitted(self, data: Observations, *, traces: bool) -> FittedModel:
+    def fitted(self, data: Observations, tracing: Tracing) -> FittedModel:
         if not self.varying:
-            return fit(self.mean_form, data, self.problem.likelihood, is_final=True, traces=traces)
-        return grouped_model(self.fit) if traces else self._model
+            return fit(
+                self.mean_form, data, self.problem.likelihood, is_final=True, tracing=tracing
+            )
+        return grouped_model(self.fit) if tracing else self._model
 
     @cached_property
     def _model(self) -> FittedModel:
         if not self.varying:
-            return self.fitted(self.problem.data, traces=False)
-        return grouped_model(self.fit, traces=False)
+            return self.fitted(self.problem.data, Tracing.NEVER)
+        return grouped_model(self.fit, Tracing.NEVER)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._expression.values import numpy_values
-from fewterms._model.evidence import DECISIVE
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import independent_share, pearson_residuals
 from fewterms._model.robust import design_effect
+from fewterms._model.standards import DECISIVE
 from fewterms._posterior.domain import Domain
 from fewterms._posterior.problem import Problem, Proposal, SearchSettings
 from fewterms._posterior.reference import references

@@ -15,20 +15,19 @@ import numpy as np
 from fewterms._common.arrays import Floats
 from fewterms._model.average import Average, winsorised_moments
 from fewterms._model.divergence import Divergence
-from fewterms._posterior.assessment import TEMPERATURE, Assessment
+from fewterms._model.standards import (
+    LAWS_ALLOWANCE,
+    LAWS_PRECISION,
+    NATS_A_NODE,
+    SHARE_A_NODE,
+    STRONG,
+    TEMPERATURE,
+    TRANSFORM_TEMPERATURE,
+)
+from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.problem import LINEAR_ORIGIN, SURFACE_ORIGIN, Problem
 from fewterms._posterior.reference import Reference
 
-# What a node must save, in nats on as many new rows as there are: a shrunken term then gets in at
-# about one standard error. A faint signal is worth only a few nats, so there a node costs a share.
-_NATS_A_NODE, _SHARE_A_NODE = 0.1, 0.005
-# The grammar spreads its prior thinly over formulas of which many are one law, so a law may fall
-# this far short of the reference's evidence, times R squared to a power, since laws are precise.
-_ALLOWANCE, _PRECISION = 8.0, 4
-# Transforms of the target differ most in the noise, which says little about which predicts better.
-_TRANSFORM_TEMPERATURE = 10.0
-# The reference stands for all that no listed formula does, and so has this lead in the average.
-_LEAD_OF_THE_REFERENCE = 3.0
 _LEAST_WEIGHT = 0.002  # of a member that is worth keeping
 
 
@@ -106,11 +105,11 @@ class Posterior:
         if candidate in self.laws:
             return -self.laws[candidate]
         size = candidate.form.mean_tree(self.problem.likelihood).size
-        cost = self.loss(candidate) + min(_NATS_A_NODE, _SHARE_A_NODE * self._worth) * size
+        cost = self.loss(candidate) + min(NATS_A_NODE, SHARE_A_NODE * self._worth) * size
         return cost if candidate.is_tame or candidate.proposal.guess else cost + self._worth
 
     def _weights(self, reference: float, temperature: float) -> Floats:
-        own = np.array([each.log_evidence for each in self.references]) / _TRANSFORM_TEMPERATURE
+        own = np.array([each.log_evidence for each in self.references]) / TRANSFORM_TEMPERATURE
         logs = np.r_[self._evidences / temperature, own - _log_sum(own) + reference / temperature]
         weights = np.exp(logs - _log_sum(logs))
         weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
@@ -118,7 +117,8 @@ class Posterior:
 
     @cached_property
     def _tempered(self) -> Floats:
-        return self._weights(self._reference_evidence + _LEAD_OF_THE_REFERENCE, TEMPERATURE)
+        """The reference stands for all that no listed formula does, and so has a lead."""
+        return self._weights(self._reference_evidence + STRONG, TEMPERATURE)
 
     @cached_property
     def _reference_evidence(self) -> float:
@@ -129,7 +129,7 @@ class Posterior:
     @cached_property
     def _rival(self) -> float:
         explained = 1 - min(self.formulas[int(self._evidences.argmax())].loss, 1.0)
-        return self._reference_evidence - _ALLOWANCE * explained**_PRECISION
+        return self._reference_evidence - LAWS_ALLOWANCE * explained**LAWS_PRECISION
 
     @cached_property
     def _worth(self) -> float:
@@ -147,10 +147,8 @@ class Posterior:
 
     @cached_property
     def _noise(self) -> float:
-        best, data = (
-            self._members[self._tempered.argmax(), : len(self.problem.anchor)],
-            self.problem.data,
-        )
+        best = self._members[self._tempered.argmax(), : len(self.problem.anchor)]
+        data = self.problem.data
         return float((data.weights @ self.problem.precisions(best) / data.count) ** -0.5)
 
     def _aligned(self, eta: Floats) -> Floats:

@@ -24,12 +24,13 @@ from fewterms._kernels.trees.operators import (
     Operator,
 )
 from fewterms._model.residuals import FEWEST_DISTINCT_ROWS
+from fewterms._model.standards import STRONG, TIED
 from fewterms._model.units import Units, rank
 
 # A constant with a dimension is a quantity that the table lacks: about 7 to 1 against, for each.
-_NATS_A_CARRIER = 2.0
+_NATS_A_CARRIER = TIED
 # Even a product that the units dictate is a claim that the columns matter: 20 to 1 against.
-_LEAST_NATS = 3.0
+_LEAST_NATS = STRONG
 
 DEFAULT_OPERATORS = (
     *("add", "sub", "mul", "div"),
@@ -46,19 +47,19 @@ _ONE_CHANCE = 0.18
 _ALIASES = {"sub": "add", "expneg": "exp", "neg": None}
 
 # Few tables oscillate, yet a wave can pass for almost any bend.
-_WAVE_NATS = 3.0
+_WAVE_NATS = STRONG
 
 _DRAWS = 4096
 
 # Charged to a formula that fails just across zero, where a column comes close to it.
-EDGE_NATS = 3.0
+EDGE_NATS = STRONG
 
 _FIXED_EXPONENT_NATS = 1.0
 _USUAL_EXPONENT = 3.0
 _LARGE_EXPONENT_NATS = 5.0  # for each factor of e past that
 
 # Part of one cycle is just a bend, which only very precise data can tell from other bends.
-_BEND_NATS = 3.0
+_BEND_NATS = STRONG
 _ON_THE_GRID = 1e-6  # as a share of its step
 
 

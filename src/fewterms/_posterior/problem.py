@@ -218,8 +218,5 @@ class Problem:
     @cached_property
     def bounded(self) -> list[Bounded]:
         """For formulas in the user's units: on the inner box, and on the outer."""
-        if self.likelihood.has_scale:
-            centre, reach = float(self.target.origins), self.largest_value * self.scale
-        else:
-            centre, reach = 0.0, _REACH * max(1.0, self.likelihood.mean(self.anchor).max())
-        return [Bounded(self.columns.users(box), centre, reach) for box in self.boxes]
+        centre, size = self.likelihood.extent(self.anchor, self.data)
+        return [Bounded(self.columns.users(box), centre, _REACH * size) for box in self.boxes]

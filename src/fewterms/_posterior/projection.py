@@ -32,11 +32,8 @@ def projected(posterior: Posterior, scorer: Scorer, dictionary: Dictionary) -> l
             [Proposal(divergence.nearest(form), AVERAGE_ORIGIN, is_shrunken=True)]
         )
 
-    found, targets = [], [(eta, weights, False)]
-    if likelihood.breeds_means:
-        means = likelihood.mean(eta)
-        targets.append((means, weights * (np.nanmin(means) / means) ** 2, True))
-    for target, point_weights, is_mean in targets:
+    found = []
+    for target, point_weights, is_mean in likelihood.scales_of_sums(eta, weights):
         scores = [np.inf] * _PATIENCE
         for total in dictionary.sums(target, point_weights):
             scores.append(np.inf)

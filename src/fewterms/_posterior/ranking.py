@@ -12,15 +12,17 @@ from fewterms._expression.simplify import simplify
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
 from fewterms._model.average import Average
-from fewterms._model.candidate import Candidate, is_found, stands_out, typical_points
+from fewterms._model.candidate import Candidate, typical_points
 from fewterms._model.confounding import confounders
-from fewterms._model.evidence import TIED
 from fewterms._model.fitted import FittedModel
 from fewterms._model.fitting import QUICK, THOROUGH
 from fewterms._model.form import Form, linear_parameters, rounded, with_fixed_terms
-from fewterms._model.inference import fit, refitted_linearly, unshrunken
+from fewterms._model.inference import fit, fit_if_separated, refitted_linearly, unshrunken
 from fewterms._model.observations import Observations
-from fewterms._model.residuals import drift_nats, for_evidence, pearson_residuals
+from fewterms._model.profiles import Tracing
+from fewterms._model.residuals import for_evidence
+from fewterms._model.standards import BEYOND_CHANCE, TIED
+from fewterms._model.verdict import is_found, passes_for_drift, stands_out
 from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.criteria import CRITERIA, bound_factors, by_evidence
 from fewterms._posterior.posterior import Posterior
@@ -33,8 +35,6 @@ from fewterms._posterior.snapping import finalised
 
 _LISTED, _FINISHED_ON_ALL_ROWS = 7, 8
 _TIED_STANDARD_ERRORS = 2.0
-_BEYOND_DOUBT = 1e-6  # a p-value with which a runner-up replaces a winner that fails its test
-_DRIFT_NATS = 3.0  # against drift, before the rows are seen
 _ROUNDING = 0.05  # of the noise
 
 
@@ -140,7 +140,7 @@ def _finished(choice: _Choice, scorer: Scorer, data: Observations, sources: Ints
         has_signal = not listed[0].is_constant and candidates[0].model.allows_for != "serial"
         candidates.sort(
             key=lambda each: (
-                not (has_signal and each.is_found and each.model.p_value < _BEYOND_DOUBT)
+                not (has_signal and each.is_found and each.model.p_value < BEYOND_CHANCE)
                 or bool(each.objection),
                 not _is_clear_line(each, searched, share),
                 len(each.model.tree.used_columns) > 0,
@@ -165,10 +165,9 @@ class _Forced(Assessment):
 
     _flaw = ""
 
-    def fitted(self, data: Observations, *, traces: bool) -> FittedModel:
+    def fitted(self, data: Observations, tracing: Tracing) -> FittedModel:
         """Nothing shrinks its constants, so they may need the treatment for separation."""
-        likelihood = self.problem.likelihood
-        return fit(self.form, data, likelihood, is_final=not likelihood.can_separate, traces=traces)
+        return fit_if_separated(self.form, data, self.problem.likelihood, tracing)
 
 
 def _with_forced(scored: Assessment, scorer: Scorer) -> Assessment:
@@ -193,11 +192,9 @@ def _with_forced(scored: Assessment, scorer: Scorer) -> Assessment:
     if not np.any((np.ptp(slopes, axis=0) == 0) & (slopes[0] != 0)):
         rest = applied("add", rest, number(0.0, free=True))
     form = _with_lines(rest, varying, problem)
-    model = fit(form, problem.data, problem.likelihood, is_final=True, traces=False)
-    own, places = (
-        form.linearised(X, problem.likelihood)[1],
-        form.count + np.arange(-len(varying), 0),
-    )
+    model = fit(form, problem.data, problem.likelihood, is_final=True, tracing=Tracing.NEVER)
+    own = form.linearised(X, problem.likelihood)[1]
+    places = form.count + np.arange(-len(varying), 0)
     if len(added := confounders(model, own, places, problem.data, np.arange(X.shape[1]))):
         form = _with_lines(form.tree, added.tolist(), problem)
     proposal = scored.proposal._replace(
@@ -217,7 +214,7 @@ def _with_lines(tree: Tree, columns: Sequence[int], problem: Problem) -> Form:
     terms = (applied("mul", number(0.0, free=True), column(at)) for at in columns)
     form = Form(joined("add", [tree, *terms]))
     form = form.with_parameters(np.where(linear_parameters(form), 0.0, form.parameters))
-    return form.with_parameters(refitted_linearly(form, problem.data, problem.likelihood))
+    return form.with_parameters(refitted_linearly(form, problem.data, problem.likelihood, THOROUGH))
 
 
 def as_candidates(
@@ -241,15 +238,16 @@ def as_candidates(
     for at in sorted(range(len(formulas)), key=lambda at: at != first):
         each, proposal = formulas[at], formulas[at].proposal
         # To profile all would double a search's cost.
-        model = each.fitted(data, traces=at == first or bool(proposal.guess))
+        model = each.fitted(
+            data, Tracing.ALWAYS if at == first or proposal.guess else Tracing.NEVER
+        )
         candidate = Candidate.of(
             model,
             data,
             points,
             sources,
             origin=proposal.origin.name,
-            is_found=is_found(model, 0 if proposal.origin is FORMULA_ORIGIN else problem.n_columns)
-            and not _passes_for_drift(each),
+            is_found=_is_found(each, model),
             guess=proposal.guess,
             objection=each.objection,
             is_shrunken=proposal.is_shrunken,
@@ -266,24 +264,13 @@ def as_candidates(
     return candidates
 
 
-def _passes_for_drift(scored: Assessment) -> bool:
-    """Whether it has a wave, and is less probable than a constant in noise that drifts.
-
-    Some wave follows any drift, and so well that the residuals no longer show it.
-    """
-    problem = scored.problem
-    data, likelihood = problem.data, problem.likelihood
-    if (
-        scored.proposal.origin.is_given
-        or not has_wave(scored.form.tree)
-        or not likelihood.has_scale
-    ):
-        return False
-    before, after = (
-        drift_nats(pearson_residuals(likelihood.fitted_to(eta, data).expand(eta, data), data))
-        for eta in (problem.null_predictor, scored.eta[: len(data.y)])
-    )
-    return before > _DRIFT_NATS and scored.log_evidence + after < before - _DRIFT_NATS
+def _is_found(scored: Assessment, model: FittedModel) -> bool:
+    problem, origin = scored.problem, scored.proposal.origin
+    if not origin.is_given and has_wave(scored.form.tree):
+        eta = scored.eta[: len(problem.anchor)]
+        if passes_for_drift(eta, scored.log_evidence, problem.likelihood, problem.data):
+            return False
+    return is_found(model, 0 if origin is FORMULA_ORIGIN else problem.n_columns)
 
 
 def _eligible_only(formulas: Sequence[Assessment], scores: Floats) -> Floats:

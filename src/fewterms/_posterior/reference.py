@@ -106,11 +106,9 @@ class _Rows(NamedTuple):
 
 
 def _fitted(problem: Problem, is_straight: bool) -> Reference:
-    X, unit, evidence = (
-        problem.data.X,
-        problem.null_information**-0.5,
-        Evidence(problem.likelihood, problem.data.count),
-    )
+    X = problem.data.X
+    unit = problem.null_information**-0.5
+    evidence = Evidence(problem.likelihood, problem.data.count)
     rows, rng = _Rows.at(problem.anchor, problem), np.random.default_rng([problem.seed, 4])
     basis = _basis(problem, rows, is_straight)
     count = 0 if is_straight else _RIPPLES
@@ -225,11 +223,9 @@ def _basis(problem: Problem, rows: _Rows, is_straight: bool) -> Basis:
     symmetry = -np.log(np.hypot(x - options[:, :1], options[:, 1:])).mean(axis=1) - np.log(spreads)
     count, each, target = problem.data.count, np.arange(len(order)), rows.target
     table = rows.whitened(np.hstack(z))
-    gram, pulls, picks = (
-        table.T @ table + np.eye(table.shape[1]) * np.mean(rows.roots**2),
-        target @ table,
-        0 * each,
-    )
+    gram = table.T @ table + np.eye(table.shape[1]) * np.mean(rows.roots**2)
+    pulls = target @ table
+    picks = 0 * each
     for place in np.flatnonzero(is_continuous)[:_MOST_CURVED]:
         tried = np.where(each == place, np.arange(len(options))[:, None], picks) * len(order) + each
         explained = np.sum(

@@ -10,10 +10,11 @@ from fewterms._expression.simplify import expand, simplify
 from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import CONSTANT
 from fewterms._model.constraints.shape import ShapeConstraints, cut_off, repair
-from fewterms._model.fitting import QUICK, Effort, SpreadPrior, minimise, polish
+from fewterms._model.fitting import QUICK, Effort, minimise, polish
 from fewterms._model.form import Form, FormOnRows
 from fewterms._model.likelihoods import Gaussian
 from fewterms._model.origins import measured_from
+from fewterms._model.separation import spread_prior
 from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.criteria import CRITERIA
 from fewterms._posterior.domain import Scaling, coarsen, to_users_scales
@@ -98,13 +99,13 @@ class Scorer:
     def refitted(self, proposal: Proposal, effort: Effort = QUICK) -> Proposal:
         """Where the noise has no fitted scale, nothing but a prior stops constants running away."""
         form, data, likelihood = proposal.form, self.problem.data, self.problem.likelihood
-        is_free = not likelihood.can_separate or proposal.origin.is_given
-        prior = None if is_free else SpreadPrior(self.problem.null_information)
+        is_free = proposal.origin.is_given
+        prior = None if is_free else spread_prior(likelihood, self.problem.null_information)
         rows = FormOnRows(form, data.X, likelihood)
         limits = form.limits if form.bounds else None
         best = minimise(rows, form.parameters, data, likelihood, effort, prior, limits=limits)
         return proposal._replace(
-            form=form.with_parameters(best.parameters), is_shrunken=not is_free
+            form=form.with_parameters(best.parameters), is_shrunken=prior is not None
         )
 
     def order(self, rivals: Sequence[Assessment]) -> list[int]:

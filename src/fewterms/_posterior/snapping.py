@@ -109,11 +109,11 @@ def finalised(scored: Assessment, *, is_leading: bool) -> Assessment:
 
 
 def is_exact(form: Form, problem: Problem) -> bool:
-    predictions = numpy_values(form.mean_tree(problem.likelihood), problem.data.X)
-    is_close = (
-        problem.working.mean_square(problem.data.y - predictions) <= problem.data.resolution**2
-    )
-    return problem.likelihood.has_scale and is_close
+    data, likelihood = problem.data, problem.likelihood
+    if not likelihood.admits_exact_laws(data):
+        return False
+    predictions = numpy_values(form.mean_tree(likelihood), data.X)
+    return problem.working.mean_square(data.y - predictions) <= data.resolution**2
 
 
 def _round_values(form: Form, scored: Assessment) -> Proposer:

@@ -213,20 +213,16 @@ def plot_curves(
     observed = np.ravel(y) / check_row_values(
         1 if exposure is None else exposure, len(rows), "exposure"
     )
-    x, is_shown = (
-        rows[:, used[0]],
-        np.isin(owners, numbers := plate.numbers(labels)) & ~np.isnan(observed),
-    )
+    x = rows[:, used[0]]
+    is_shown = np.isin(owners, numbers := plate.numbers(labels)) & ~np.isnan(observed)
     is_shown &= ~np.isnan(x)
     if numbers.min() < 0:
         raise ValueError(f"No curve has {labels[int(numbers.argmin())]!r} as its {plate.column}.")
     ax, across = given_or_new(ax), min(len(labels), _PANELS_ACROSS)
     figure, cells = ax.figure, ax.get_subplotspec().subgridspec(-(-len(labels) // across), across)  # type: ignore[union-attr]
     ax.remove()
-    panels, ends = (
-        [],
-        np.ptp(observed[is_shown]) * np.r_[-0.06, 0.06] + np.quantile(observed[is_shown], [0, 1]),
-    )
+    panels = []
+    ends = np.ptp(observed[is_shown]) * np.r_[-0.06, 0.06] + np.quantile(observed[is_shown], [0, 1])
     for place, (name, number) in enumerate(zip(labels, numbers.tolist(), strict=True)):
         panel, own = figure.add_subplot(cells[place]), is_shown & (owners == number)
         status, _, _, candidate = plate.curves[number]
@@ -343,7 +339,7 @@ def _points(
         raise TypeError(
             "For the many curves of each, use plot_curves, or plot one model.curve(label)."
         )
-    if not reporter.likelihood.has_intercept:
+    if reporter.likelihood.gives:
         raise TypeError(f"A {reporter.likelihood.gives} cannot be drawn beside the target.")
     model = reporter.model
     table = in_days(model, X)

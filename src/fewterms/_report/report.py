@@ -78,10 +78,8 @@ def report(
     """
     check_is_fitted(model)
     check_level(level)
-    name, names = (
-        str(getattr(y, "name", None) or "y"),
-        [column.name for column in model._columns],
-    )
+    name = str(getattr(y, "name", None) or "y")
+    names = [column.name for column in model._columns]
     model._read(X)
     frame = pd.DataFrame(plain_table(X)).infer_objects()
     frame = frame if "feature_names_in_" in vars(model) else frame.set_axis(names, axis=1)

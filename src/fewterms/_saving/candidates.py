@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import fields, replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from fewterms._model.fitted import FittedModel
 from fewterms._model.form import Form
 from fewterms._model.groups.layout import GroupSummary, Spread
 from fewterms._model.likelihoods import LIKELIHOODS, Likelihood
-from fewterms._model.likelihoods.cox import Cox
 from fewterms._model.profiles import LEVELS, Profile
 from fewterms._model.robust import Scatter
 from fewterms._model.separation import Separation
@@ -196,10 +195,10 @@ def _read_model(saved: dict[str, Any]) -> FittedModel:
         refuse("has a scatter that follows none of its columns")
     likelihood = _likelihood(saved["family"], saved["family_parameters"])
     if saved["strata"]:
-        if not isinstance(likelihood, Cox):
+        if "strata" not in likelihood.takes:
             refuse("has strata, which its family does not take")
-        strata = ((name, cast(Cox, _likelihood(Cox.name, each))) for name, each in saved["strata"])
-        likelihood = replace(likelihood, strata=tuple(strata))
+        strata = ((name, _likelihood(likelihood.name, each)) for name, each in saved["strata"])
+        likelihood = replace(likelihood, **{"strata": tuple(strata)})
     if not likelihood.can_read(form.tree):
         refuse("has a formula that does not match its family")
     return FittedModel(form, likelihood, **{key: saved[key] for key in _MODEL})

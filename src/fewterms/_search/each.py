@@ -19,7 +19,6 @@ from fewterms._model.candidate import (
     Candidate,
     FittedCurve,
 )
-from fewterms._model.evidence import SIGNIFICANT
 from fewterms._model.fitted import FittedModel
 from fewterms._model.form import linear_parameters
 from fewterms._model.inference import (
@@ -35,6 +34,7 @@ from fewterms._model.origins import far_origins, solve_anywhere
 from fewterms._model.profiles import LEVELS
 from fewterms._model.residuals import lack_of_fit, measured_residuals
 from fewterms._model.robust import is_rounding
+from fewterms._model.standards import SIGNIFICANT
 from fewterms._model.starts import solve_each
 from fewterms._posterior.problem import FORMULA_ORIGIN
 from fewterms._running.progress import Clock, map_with_progress

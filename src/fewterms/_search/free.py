@@ -16,13 +16,13 @@ from fewterms._expression.building import applied, column, joined, number
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
 from fewterms._model.constraints.shape import Monotone, ShapeConstraints
-from fewterms._model.evidence import DECISIVE
 from fewterms._model.fitting import QUICK, THOROUGH, polish
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.likelihoods.measurements import Gaussian
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import for_evidence
+from fewterms._model.standards import DECISIVE, TIED
 from fewterms._model.starts import solve
 from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.domain import Domain, to_standard
@@ -54,7 +54,6 @@ _CONTENDING_FORMULAS = 3
 _TERMS_OF_A_LAW = 3
 
 _MENDED = 12
-_AFFORDABLE_NATS = 2.0
 _GRID = np.linspace(0, 1, 33)
 
 
@@ -309,7 +308,7 @@ def within_constraints(
     free = scorer.assess(proposals[0])
     found = scorer.admitted(proposals[:_MENDED])
     found += [each for each in map(scorer.assess, proposals[_MENDED:]) if each.is_eligible]
-    if _cost(free, found) > _AFFORDABLE_NATS and not clock.must_stop():
+    if _cost(free, found) > TIED and not clock.must_stop():
         again = _bred_on_monotone_rows(free, found, shape, chances, clock)
         found += scorer.admitted([*again, *map(scorer.refitted, again)])
     found = distinct(found[place] for place in scorer.order(found)) if found else []

@@ -15,7 +15,7 @@ from fewterms._common.wording import first_few
 from fewterms._expression.values import numpy_slopes, numpy_values
 from fewterms._kernels.trees.operators import VARIABLE
 from fewterms._model.candidate import Candidate, Note, Weight
-from fewterms._model.evidence import TIED, Evidence
+from fewterms._model.evidence import Evidence
 from fewterms._model.fitted import FittedModel
 from fewterms._model.fitting import polish
 from fewterms._model.form import Form
@@ -26,9 +26,10 @@ from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.likelihoods.measurements import Gaussian
 from fewterms._model.observations import Observations
 from fewterms._model.origins import solve_anywhere
-from fewterms._model.profiles import LEVELS
+from fewterms._model.profiles import LEVELS, Tracing
 from fewterms._model.residuals import for_evidence
 from fewterms._model.robust import design_effect
+from fewterms._model.standards import TIED
 from fewterms._model.starts import Solutions, solve
 from fewterms._posterior.assessment import Assessment, GroupAssessment
 from fewterms._posterior.domain import Domain
@@ -67,7 +68,7 @@ class _Given(Assessment):
     def effects(self) -> int:
         return self.model.effects
 
-    def fitted(self, data: Observations, *, traces: bool) -> FittedModel:
+    def fitted(self, data: Observations, tracing: Tracing) -> FittedModel:
         return self.model
 
 
@@ -151,10 +152,8 @@ def with_errors_in_x(
     for _ in range(_MOST_PROJECTIONS):
         values, slopes = numpy_slopes(form.tree, X, reads)
         slopes = np.nan_to_num(slopes, posinf=0.0, neginf=0.0) @ owners
-        y, variances = (
-            data.y - np.sum(slopes * (data.X - X), axis=1),
-            data.sigma**2 + np.sum((slopes * errors) ** 2, axis=1),
-        )
+        y = data.y - np.sum(slopes * (data.X - X), axis=1)
+        variances = data.sigma**2 + np.sum((slopes * errors) ** 2, axis=1)
         nearest = data.X + slopes * errors**2 * ((y - values) / variances)[:, None]
         rows = replace(
             data,
@@ -198,7 +197,7 @@ class _Fitter(NamedTuple):
                 Proposal(model.form, FORMULA_ORIGIN, own.text), problem, settings, model
             )
             if (form := repaired(scored).form) is not model.form:
-                model = fit(form, data, likelihood, is_final=True, traces=False)
+                model = fit(form, data, likelihood, is_final=True, tracing=Tracing.NEVER)
                 notes = [_CONSTRAINED]
                 scored = _Given(scored.proposal._replace(form=form), problem, settings, model)
             return scored, notes
@@ -224,7 +223,7 @@ class _Fitter(NamedTuple):
             again = solve(found.form, self.data, self.likelihood, self.seed + 1)
             if again.loss < found.loss - TIED:
                 found, model = again, fitted(again.form)
-        others = (fitted(each, is_final=True, traces=False) for each in found.runners_up)
+        others = (fitted(each, is_final=True, tracing=Tracing.NEVER) for each in found.runners_up)
         return model, [*notes, *_on_other_solutions(model, others)]
 
     def _from_start(self, own: OwnForm) -> tuple[Solutions, list[Note]]:

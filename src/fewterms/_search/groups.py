@@ -23,7 +23,6 @@ from fewterms._expression.values import numpy_values
 from fewterms._formula import Expression
 from fewterms._kernels.trees.operators import CONSTANT, OPERATORS
 from fewterms._model.constraints.shape import cut_off
-from fewterms._model.evidence import DECISIVE, STRONG
 from fewterms._model.fitted import FittedModel
 from fewterms._model.form import Form
 from fewterms._model.groups.fitting import GroupFit, fit_grouped
@@ -31,9 +30,11 @@ from fewterms._model.groups.layout import GroupedForm, Grouping
 from fewterms._model.groups.starting import fit_groups
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._model.profiles import Tracing
 from fewterms._model.projection import Projection
-from fewterms._model.residuals import drowning_rows, for_evidence
+from fewterms._model.residuals import drowning_rows, for_evidence, without_pasted_rows
 from fewterms._model.robust import design_effect
+from fewterms._model.standards import DECISIVE, STRONG
 from fewterms._model.starts import solve_each
 from fewterms._posterior.assessment import Assessment, GroupAssessment
 from fewterms._posterior.domain import Domain
@@ -195,8 +196,8 @@ class _Final(GroupAssessment):
     def predictor(self) -> Tree:
         return self._shown.predictor
 
-    def fitted(self, data: Observations, *, traces: bool) -> FittedModel:
-        return self._shown.fitted(data, traces=traces)
+    def fitted(self, data: Observations, tracing: Tracing) -> FittedModel:
+        return self._shown.fitted(data, tracing)
 
 
 @np.errstate(all="ignore")
@@ -212,10 +213,7 @@ def find_by_group(
     """Without `propose`, any form may be proposed."""
     with parts.clock.one_pass():
         domain = Domain.of(data.X, parts.seed)
-    telling = for_evidence(data, likelihoods[0])
-    if likelihoods[0].has_scale:  # Measurements that are the same in everything count once.
-        share = telling.without_copies().weights.clip(max=1).sum() / telling.count
-        telling = replace(telling, weights=share * telling.weights) if share < 1 else telling
+    telling = without_pasted_rows(for_evidence(data, likelihoods[0]), likelihoods[0])
     problem = Problem.flat(telling, likelihoods[0], domain)
     whole = GroupScorer(problem, parts.settings, grouping)
     level = likelihoods[0].mean_tree(number(likelihoods[0].constant(data), free=True))
@@ -446,7 +444,7 @@ def curve_proposals(
 ) -> Iterator[Proposal]:
     """In the column that explains most. Each pays for being picked from the list."""
     allowed = skeleton_operators(parts.settings.operators)
-    columns = strongest_columns(rows) if likelihood.has_intercept else []
+    columns = [] if likelihood.gives else strongest_columns(rows)  # A ratio has no plateaus.
     for column, curve in ((column, curve) for column in columns[:1] for curve in CURVES):
         tree, names = curve_in_column(curve, column)
         used = tuple(OPERATORS[code].name for code in tree.codes[tree.codes < CONSTANT])

@@ -10,12 +10,13 @@ from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._diagnostics.rows import TrainingRows
 from fewterms._model.candidate import Note, Weight
 from fewterms._model.curvature import row_chunks
-from fewterms._model.evidence import DECISIVE, Evidence
+from fewterms._model.evidence import Evidence
 from fewterms._model.fitting import ROUGH, Linear, fit_linear, minimise
 from fewterms._model.inference import from_draws
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import whitened_residuals
+from fewterms._model.standards import DECISIVE
 from fewterms._selection.bias import Selected
 from fewterms._selection.chains import Sampled
 from fewterms._selection.refit import Refit, as_candidate, sum_form
@@ -123,11 +124,8 @@ def shared_signal(rows: TrainingRows, likelihood: Likelihood, selected: Ints) ->
     """
     raw = rows.data
     inputs = np.flatnonzero(np.ptp(raw.X, axis=0))
-    if (
-        len(inputs) <= len(raw.y)
-        or len(raw.y) > _MOST_DENSE_ROWS
-        or not likelihood.has_one_predictor
-    ):
+    is_wide = len(raw.y) < len(inputs) and len(raw.y) <= _MOST_DENSE_ROWS
+    if not is_wide or likelihood.contrasts(raw).size > 1:
         return None
     whole = StandardModel.of(Terms(inputs, []), raw, likelihood)
     data, columns = whole.data, whole.data.X[:, 1:]

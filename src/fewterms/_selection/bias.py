@@ -39,10 +39,8 @@ def after_selection(
     cut = np.sqrt(
         np.log1p(rows * EFFECT_VARIANCE) + 2 * np.log(max(len(sources) / len(inputs) - 1, 1))
     )
-    reaches, widening = (
-        model.profile.reaches.copy(),
-        model.quantiles(LEVELS) / ndtri((1 + LEVELS) / 2),
-    )
+    reaches = model.profile.reaches.copy()
+    widening = model.quantiles(LEVELS) / ndtri((1 + LEVELS) / 2)
     for place in 1 + np.flatnonzero(is_lone):
         size, inner = abs(values[place]), int(values[place] < 0)
         for level, unit in enumerate(errors[place] * widening[place]):

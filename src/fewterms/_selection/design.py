@@ -60,16 +60,12 @@ class Design(NamedTuple):
         return Observations(self.columns.T, self.y, self.weights, *extras)
 
     @property
-    def is_plain(self) -> bool:
-        """Whether a row is a target and a weight, and no more."""
-        return all(
-            each is None
-            for each in (self.sigma, self.exposure, self.censored, self.row_groups, self.strata)
-        )
+    def is_least_squares(self) -> bool:
+        return self.data.is_plain and self.likelihood.is_least_squares(self.data)
 
     @property
-    def is_least_squares(self) -> bool:
-        return self.is_plain and self.likelihood.is_least_squares(self.data)
+    def kernel(self) -> str | None:
+        return self.likelihood.kernel(self.data)
 
     @property
     def responses(self) -> Floats:
@@ -77,7 +73,7 @@ class Design(NamedTuple):
 
         With groups they are the residuals both within the groups and among all rows.
         """
-        if self.is_plain and (self.is_least_squares or self.likelihood.cumulant is not None):
+        if self.is_least_squares or self.kernel:
             return self.y[None, :] - np.average(self.y, weights=self.weights)
         data, shares = self.data, self.weights / self.observations
         views = [data] if self.row_groups is None else [data, replace(data, row_groups=None)]

@@ -11,7 +11,7 @@ import numpy as np
 
 from fewterms._common.arrays import Bools
 from fewterms._kernels.selection.model import Criterion
-from fewterms._model.fitting import ROUGH, Optimum, fit_linear
+from fewterms._model.fitting import ROUGH, NormalPrior, Optimum, fit_linear
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.separation import weak_ridge
 from fewterms._selection.chains import FOCUSED, Runner, grow_members
@@ -40,8 +40,7 @@ _LARGE_EFFECT = 3.0
 def search_problem(
     design: Design, criterion: Criterion, runner: Runner, owners: Owners | None = None
 ) -> GramProblem:
-    refits = design.likelihood.cumulant is not None and len(design.y) <= MAX_REFITTED_ROWS
-    if design.is_least_squares or (refits and design.is_plain):
+    if design.is_least_squares or (design.kernel and len(design.y) <= MAX_REFITTED_ROWS):
         return first_problem(design)._replace(owners=owners)
     return _anchored(design, criterion, runner, owners)[0]
 
@@ -71,7 +70,7 @@ def _anchored(
     lenient = criterion._replace(size_cost=criterion.size_cost * _LENIENCY)
     proposing = lenient if len(design.y) <= MAX_REFITTED_ROWS else criterion
     for rounds_left in range(_ROUNDS, -1, -1):
-        gain = 2 * (_loss(null, fit, design) - _loss(fit, fit, design)) * _is_ridged(design)
+        gain = 2 * (_loss(null, fit, design) - _loss(fit, fit, design)) * bool(_ridge(design, 1))
         problem = expanded_at(design, fit, anchor.repeat(design.widths), gain)
         problem = problem._replace(owners=owners)
         if not rounds_left:
@@ -131,17 +130,16 @@ def _walds_and_effects(
         estimate = fit.parameters[start:end]
         precision = np.linalg.pinv(root[start:end] @ root[start:end].T)
         walds[term] = float(estimate @ precision @ estimate)
-        change = np.abs(fit.slopes[:, start:end] @ estimate).max()
-        effects[term] = change if design.likelihood.can_separate else 0.0
+        effects[term] = design.likelihood.link_change(fit.slopes[:, start:end] @ estimate)
     return walds, effects
 
 
 def _fit(design: Design, held: Bools, likelihood: Likelihood) -> Optimum:
     columns = design.restricted_to(np.flatnonzero(held)).columns
-    prior = weak_ridge(len(columns), design.data, likelihood) if _is_ridged(design) else None
-    return fit_linear(columns.T, design.data, likelihood, ROUGH, prior)
+    return fit_linear(columns.T, design.data, likelihood, ROUGH, _ridge(design, len(columns)))
 
 
-def _is_ridged(design: Design) -> bool:
-    """Whether a separating term stays in the anchor, at a finite size."""
-    return design.likelihood.can_separate and len(design.y) <= MAX_REFITTED_ROWS
+def _ridge(design: Design, columns: int) -> NormalPrior | None:
+    """With it, a separating term stays in the anchor at a finite size."""
+    is_short = len(design.y) <= MAX_REFITTED_ROWS
+    return weak_ridge(columns, design.data, design.likelihood) if is_short else None

@@ -126,11 +126,11 @@ def writable(array: Floats) -> Floats:
 
 def first_problem(design: Design) -> GramProblem:
     """Expanded at the intercept alone. It has the rows if the kernels can refit the likelihood."""
-    y, weights, cumulant = design.y, design.weights, design.likelihood.cumulant
+    y, weights, cumulant = design.y, design.weights, design.kernel
     if design.is_least_squares:
         gram = np.vstack([weighted_gram(design.columns.T, weights), design.columns @ (weights * y)])
         return _problem(design, design.starts, gram, float(weights @ y**2))
-    if cumulant is None or not design.is_plain:
+    if cumulant is None:
         nothing = np.arange(len(design.columns)) == 0
         return expanded_at(design, fit_null(design.data, design.likelihood), nothing)
     intercept = design.likelihood.constant(design.data)

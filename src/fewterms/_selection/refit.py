@@ -12,7 +12,7 @@ from fewterms._common.wording import first_few
 from fewterms._diagnostics.rows import TrainingRows
 from fewterms._expression.building import joined
 from fewterms._expression.named import telling_names
-from fewterms._model.candidate import Candidate, Note, Weight, is_found
+from fewterms._model.candidate import Candidate, Note, Weight
 from fewterms._model.confounding import confounders
 from fewterms._model.curvature import weighted_gram
 from fewterms._model.fitted import FittedModel
@@ -20,6 +20,8 @@ from fewterms._model.form import Form
 from fewterms._model.inference import fit
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._model.profiles import Tracing
+from fewterms._model.verdict import is_found
 from fewterms._selection.bias import Selected, after_selection
 from fewterms._selection.chains import Sampled
 from fewterms._terms.columns import orthonormalise, standardise
@@ -65,7 +67,9 @@ def _fitted(wanted: Terms, rows: TrainingRows, likelihood: Likelihood) -> Refit:
     terms, start = wanted.take(kept), np.zeros((likelihood.contrasts(data).shape[1], 1 + len(kept)))
     start[:, 0] = likelihood.constant(data)
     form = sum_form(terms, start, encoding)
-    found = as_candidate(fit(form, data, likelihood, traces=None, sources=encoding.sources), rows)
+    found = as_candidate(
+        fit(form, data, likelihood, tracing=Tracing.IF_SEPARATED, sources=encoding.sources), rows
+    )
     if omitted := np.delete(term_names(wanted, encoding), kept)[:10].tolist():
         text = (
             "Some selected columns have no term, because the rows cannot tell them from the other "

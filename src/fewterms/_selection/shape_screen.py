@@ -12,8 +12,9 @@ import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
 from fewterms._kernels.selection.model import Criterion
-from fewterms._model.fitting import ROUGH, NormalPrior, Optimum, fit_linear
+from fewterms._model.fitting import ROUGH, Optimum, fit_linear
 from fewterms._model.observations import Observations
+from fewterms._model.separation import weak_ridge
 from fewterms._selection.chains import Runner
 from fewterms._selection.design import Design, row_information
 from fewterms._selection.problem import EFFECT_VARIANCE, entry_cost
@@ -233,13 +234,9 @@ class _Path:
         self._fit = self._refitted()
 
     def _refitted(self) -> Optimum:
-        prior, start = None, self._fit.parameters
-        if self._likelihood.can_separate:  # A ridge keeps the fit finite under separation.
-            each = len(start) // (len(self._basis) - 1)
-            ridge = self._criterion.ridge * EFFECT_VARIANCE
-            prior = NormalPrior(np.r_[0, np.full(len(start) + each - 1, ridge)])
-        likelihood = self._fit.likelihood.within_groups
-        return fit_linear(self._basis.T, self._data, likelihood, ROUGH, prior, start)
+        likelihood, ridge = self._fit.likelihood.within_groups, self._criterion.ridge
+        prior = weak_ridge(len(self._basis), self._data, likelihood, ridge * EFFECT_VARIANCE)
+        return fit_linear(self._basis.T, self._data, likelihood, ROUGH, prior, self._fit.parameters)
 
     def _costs(self, moves: list[Shape | int]) -> Floats:
         """What the prior charges for each: for its new owners, and for its shape."""

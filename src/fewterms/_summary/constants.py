@@ -14,8 +14,8 @@ from fewterms._estimators.fitted import inputs_of
 from fewterms._expression.tokens import quote
 from fewterms._model.answers import Estimate
 from fewterms._model.candidate import Candidate
-from fewterms._model.evidence import SIGNIFICANT
 from fewterms._model.groups.layout import Spread, member_name
+from fewterms._model.standards import SIGNIFICANT
 from fewterms._summary.content import Equation, Figures, Section, figures, resolving
 
 if TYPE_CHECKING:  # It would import scikit-learn.

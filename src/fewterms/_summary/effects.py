@@ -196,7 +196,7 @@ def on_outcome(estimator: GivesAnswers, sample: Sample) -> tuple[list[Section], 
     meanings = partial(
         likelihood.meanings,
         classes=sample.classes,
-        horizon=sample.horizon,
+        horizon=sample.scored.horizon,
         is_rate=sample.exposure is not None,
     )
     table, sections = points(effects, meanings), [section]

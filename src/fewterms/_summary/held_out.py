@@ -7,11 +7,11 @@ import pandas as pd
 from fewterms._common.wording import first_few
 from fewterms._estimators.formula_regressor import FormulaRegressor
 from fewterms._model.answers import Estimate
+from fewterms._model.held_out import MEDIAN_MISS, Validation
 from fewterms._model.likelihoods import Cox
 from fewterms._summary.content import Figures, Plot, Section, counted, figures
 from fewterms._tables.dataset import Dataset
 from fewterms._validation.procedure import Fitted
-from fewterms._validation.scores import MEDIAN_MISS, Validation
 
 HELD_OUT = "Held-out error"
 _MOST_COUNTED = 12

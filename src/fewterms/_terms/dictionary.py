@@ -86,10 +86,8 @@ class Dictionary:
 
     def _shapes(self, curved: list[int]) -> list[Shape]:
         X = self._points[: self._rows]
-        shapes, is_flag = (
-            [Shape(LINE, (at,), (0.0,)) for at in self._order.tolist()],
-            is_two_valued(X),
-        )
+        shapes = [Shape(LINE, (at,), (0.0,)) for at in self._order.tolist()]
+        is_flag = is_two_valued(X)
         for at in curved:
             shapes += [] if is_flag[at] else _curves(at, np.sort(X[:, at]))
         middles = np.where(is_flag, 0.0, np.median(X, axis=0)).tolist()
@@ -135,11 +133,9 @@ class _Search:
     """Among terms of unit length, which the table's last column is fitted by."""
 
     def __init__(self, table: Floats, shapes: list[Shape], columns: int) -> None:
-        self.table, self._pulls, self._rows = (
-            table,
-            table[:, -1] @ table[:, :-1],
-            dict[int, Floats](),
-        )
+        self.table = table
+        self._pulls = table[:, -1] @ table[:, :-1]
+        self._rows = dict[int, Floats]()
         self._sizes = np.array([shape.size + _NODES_AROUND for shape in shapes], np.float64)
         # A column has one slot for its own shape, and one for a product.
         self._slots = np.array(

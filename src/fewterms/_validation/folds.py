@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed, parallel_config
-from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from fewterms._columns.encoding import learn_encoding
@@ -17,53 +16,23 @@ from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._estimators.answers import GivesAnswers
 from fewterms._estimators.base import FormulaEstimator
 from fewterms._estimators.fitted import FittedFormula, outputs_of, stopped, used_columns
-from fewterms._model.fitting import NormalPrior, fit_linear
-from fewterms._model.likelihoods import Likelihood, Ordinal
+from fewterms._model.held_out import (
+    HeldOut,
+    Validation,
+    linear_predictions,
+    mean_predictions,
+    score,
+)
+from fewterms._model.likelihoods import Likelihood
 from fewterms._model.profiles import without_profiles
 from fewterms._model.residuals import FEWEST_DISTINCT_ROWS, is_designed
 from fewterms._running.progress import progress_bar
 from fewterms._validation.procedure import FEWEST_UNITS, Fitted, Sample, typical_values
-from fewterms._validation.scores import HeldOut, Validation, score
 
 DEFAULT_FOLDS = 5
-_RIDGE_PENALTIES = np.logspace(-6, 5, 23)
 
 # With so few rows, a designed experiment needs all but one of them to fix its surface.
 _MOST_ROWS_LEFT_OUT_SINGLY = 40
-
-
-def mean_predictions(train: Sample, rows: int, likelihood: Likelihood) -> Floats:
-    """Without any column: the mean, the rate, the classes' shares or a relative hazard of 1."""
-    if train.classes:
-        return np.tile(np.bincount(train.y.astype(int)) / len(train.y), (rows, 1))
-    if train.exposure is None and train.censored is None and likelihood.has_intercept:
-        return np.full(rows, np.average(train.y, weights=train.precision))
-    data = train.observations(np.empty((len(train.y), 0)))
-    return likelihood.mean(np.full(rows, likelihood.constant(data)))
-
-
-def linear_predictions(train: Sample, test: Sample, likelihood: Likelihood) -> Floats:
-    """Ridge regression tuned by leave-one-out, or the family's linear model with a unit penalty."""
-    seen, held_out = _standardised(train, test)
-    if train.classes and not isinstance(likelihood, Ordinal):
-        return LogisticRegression(max_iter=1000).fit(seen, train.y).predict_proba(held_out)
-    if likelihood.has_scale and train.censored is None:
-        scale = np.abs(train.y).max() or 1.0
-        model = RidgeCV(_RIDGE_PENALTIES).fit(seen, train.y / scale, sample_weight=train.precision)
-        return scale * model.predict(held_out)
-    # A ridge is the same in any rotation, and this one has no more columns than rows.
-    axes = np.linalg.svd(seen, full_matrices=False).Vh.T
-    seen, held_out = (np.c_[np.ones(len(X)), X @ axes] for X in (seen, held_out))
-    data, unit = train.observations(seen), 1.0
-    if likelihood.has_scale:  # The unit is then the scatter that no column explains.
-        flat = np.full(len(seen), likelihood.constant(data))
-        unit = float(likelihood.working(flat, data).y.std()) or 1.0
-    best = fit_linear(
-        seen, data, likelihood, prior=NormalPrior(np.r_[0, np.ones(len(axes.T))] / unit**2)
-    )
-    if isinstance(best.likelihood, Ordinal):
-        return best.likelihood.probabilities(held_out @ best.parameters)
-    return likelihood.mean(held_out @ best.parameters)
 
 
 def _standardised(train: Sample, test: Sample) -> tuple[Floats, Floats]:
@@ -99,7 +68,7 @@ def cross_validate(
     is_designed_table = _is_small_design(sample)
     grouped = sample if is_designed_table else _with_repeats_grouped(sample, folds or DEFAULT_FOLDS)
     folds = folds or (len(sample.y) if is_designed_table else DEFAULT_FOLDS)
-    tests = split(grouped, folds, seed, binary=likelihood.is_binary)
+    tests = split(grouped, folds, seed, binary=likelihood.class_count == 2)
     is_outlier = np.zeros(len(sample.y), np.bool_) if is_outlier is None else is_outlier
     predict = partial(_predict_held_out, estimator, sample, tests, likelihood, is_outlier)
     tasks = (delayed(predict)(fold) for fold in range(len(tests)))
@@ -108,12 +77,13 @@ def cross_validate(
         for result in Parallel(batch_size=1, return_as="generator")(tasks):
             results.append(result)
             advance(f"fold {len(results)} of {len(tests)}")
+    scored = partial(score, grouped.scored, likelihood=likelihood, classes=sample.classes)
     alternatives = {}
     for name in results[0].alternatives:
         own = [fold._replace(model=fold.alternatives[name], risks=None) for fold in results]
-        alternatives[name] = score(grouped, own, likelihood, has_outliers=bool(is_outlier.any()))
+        alternatives[name] = scored(own, has_outliers=bool(is_outlier.any()))
     validation = replace(
-        score(grouped, results, likelihood, has_outliers=bool(is_outlier.any())),
+        scored(results, has_outliers=bool(is_outlier.any())),
         alternatives=alternatives,
         repeats_kept_together=grouped is not sample,
         **_stability(results),
@@ -122,7 +92,7 @@ def cross_validate(
         return validation
     values = predictions_of(whole.model, sample)
     refits = [fold._replace(model=values[fold.rows], risks=None) for fold in results]
-    return replace(validation, training_error=score(grouped, refits, likelihood).error)
+    return replace(validation, training_error=scored(refits).error)
 
 
 def _is_small_design(sample: Sample) -> bool:
@@ -159,8 +129,8 @@ def split(sample: Sample, folds: int, seed: int, *, binary: bool) -> list[Ints]:
         strata = pd.factorize(sample.strata)[0]
         if np.bincount(strata).min() < 2:
             raise ValueError("One stratum has only one row.")
-    elif np.bincount(sample.sides == 0, minlength=2).min() >= folds:
-        strata = sample.sides == 0
+    elif np.bincount(sample.scored.sides == 0, minlength=2).min() >= folds:
+        strata = sample.scored.sides == 0
     if sample.groups is None:
         splitter = KFold if strata is None else StratifiedKFold
     else:
@@ -197,26 +167,17 @@ def _predict_held_out(
         everywhere, risks = predictions_of(model, sample), None
         held_out = everywhere[rows]
         if isinstance(model, GivesAnswers) and (end := model._likelihood.follow_up):
-            times = [min(sample.horizon, end)]
+            times = [min(sample.scored.horizon, end)]
             risks = 1 - model.predict_survival(test.X, times, strata=test.strata)[:, 0]
             # A relative hazard has a factor of its own in each fold, which is no movement.
             everywhere = np.log(everywhere) - np.nanmedian(np.log(everywhere))
         alternatives = {
             name: predictions_of(each, test) for name, each in model._alternatives.items()
         }
-        baselines = (
-            linear_predictions(train, test, likelihood),
-            mean_predictions(train, len(rows), likelihood),
-        )
-        return HeldOut(
-            rows,
-            held_out,
-            *baselines,
-            risks,
-            alternatives,
-            tuple(used_columns(model)),
-            everywhere,
-        )
+        seen, unseen = _standardised(train, test)
+        linear = linear_predictions(data := train.observations(seen), unseen, likelihood)
+        mean, used = mean_predictions(data, len(rows), likelihood), tuple(used_columns(model))
+        return HeldOut(rows, held_out, linear, mean, risks, alternatives, used, everywhere)
 
 
 def predictions_of(model: FittedFormula, sample: Sample) -> Floats:

@@ -51,10 +51,9 @@ class Sample:
         places = np.arange(len(counts)).repeat(counts)
         return replace(self.take(places // 2), y=np.where(places % 2, 0.0, 1.0))
 
-    def observations(self, X: Floats, y: Floats | None = None) -> Observations:
-        y = self.y if y is None else y
+    def observations(self, X: Floats) -> Observations:
         return with_strata(
-            Observations(X, y, np.ones(len(y)), self.sigma, self.exposure, self.censored),
+            Observations(X, self.y, np.ones(len(X)), self.sigma, self.exposure, self.censored),
             self.strata,
         )
 
@@ -74,23 +73,10 @@ class Sample:
         }
         return {name: values for name, values in given.items() if values is not None}
 
-    @property
-    def sides(self) -> Ints:
-        return np.zeros(len(self.y), np.int64) if self.censored is None else self.censored
-
-    @property
-    def horizon(self) -> float:
-        """For times to an event: a round time by which about half of the events had happened."""
-        median = float(np.median(self.y[self.sides == 0]))
-        return min(float(f"{median:.2g}"), float(self.y.max()))
-
-    @property
-    def precision(self) -> Floats:
-        """How much each row's squared error counts, with a mean of 1."""
-        if self.sigma is None:
-            return np.ones(len(self.y))
-        weights = (self.sigma.min() / self.sigma) ** 2
-        return weights / weights.mean()
+    @cached_property
+    def scored(self) -> Observations:
+        """Without their columns, and with their groups."""
+        return replace(self.observations(np.empty((len(self.y), 0))), row_groups=self.groups)
 
 
 def typical_values(X: pd.DataFrame, names: pd.Index) -> dict[str, object]:

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -23,8 +23,10 @@ from fewterms._diagnostics.rows import TrainingRows
 from fewterms._expression.parsing import suggestion
 from fewterms._model.blanks import Blanks
 from fewterms._model.likelihoods import LIKELIHOODS, Likelihood, read_target
-from fewterms._model.likelihoods.classes import Binomial
 from fewterms._model.observations import Observations
+
+if TYPE_CHECKING:  # It imports this module.
+    from fewterms._estimators.fitted import FittedFormula
 
 _FEWEST_GROUPS = 3
 
@@ -39,7 +41,7 @@ class TrainingData(NamedTuple):
 
 
 def check_training_data(
-    estimator: object,
+    estimator: "FittedFormula",
     X: ArrayLike,
     y: ArrayLike | None,
     sample_weight: ArrayLike | None = None,
@@ -84,7 +86,7 @@ def check_training_data(
 
 
 def check_new_data(
-    estimator: object,
+    estimator: "FittedFormula",
     X: ArrayLike,
     encoding: Encoding,
     used: Collection[str] | None = None,
@@ -189,7 +191,7 @@ def draw_seed(random_state: int | np.random.RandomState | np.random.Generator | 
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def _validated(estimator: object, X: Any, **options: Any) -> Any:
+def _validated(estimator: "FittedFormula", X: Any, **options: Any) -> Any:
     from sklearn.utils.validation import validate_data
 
     return validate_data(estimator, X, **options)
@@ -217,7 +219,7 @@ def _check_numbered_columns(frame: pd.DataFrame, encoding: Encoding) -> None:
         raise ValueError("The columns must be in the same order as they were in fit.")
 
 
-def _numeric_matrix(estimator: object, X: ArrayLike, *, reset: bool) -> Floats:
+def _numeric_matrix(estimator: "FittedFormula", X: ArrayLike, *, reset: bool) -> Floats:
     matrix = _validated(
         estimator, X, reset=reset, dtype=np.float64, order="C", ensure_all_finite=False
     )
@@ -297,8 +299,7 @@ def check_observations(
     """
     rows = np.arange(len(table.y))
     if trials is not None:
-        if family != Binomial.name:
-            raise SettingError("{trials} does not apply to {family} {!r}.", family)
+        check_taken(LIKELIHOODS[family](), trials=trials)
         groups = _check_row_groups(row_groups, len(rows))
         table, rows = _as_yes_and_no(table, trials), rows.repeat(2)
         row_groups = None if groups is None else groups[rows]
@@ -400,10 +401,8 @@ def check_scored_rows(
     strata: ArrayLike | None = None,
 ) -> Observations:
     """The arguments of `score`. Classes get the numbers that they had in training."""
-    check_taken(likelihood, exposure=exposure, censored=censored, strata=strata)
+    check_taken(likelihood, exposure=exposure, censored=censored, trials=trials, strata=strata)
     if trials is not None:  # Each row is a share, and counts as often as its trials.
-        if likelihood.name != Binomial.name:
-            raise SettingError("{trials} does not apply to {family} {!r}.", likelihood.name)
         yes, totals = check_trials(y, trials, rows)
         return Observations(
             np.empty((rows, 0)),

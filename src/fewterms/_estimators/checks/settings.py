@@ -18,7 +18,7 @@ from fewterms._expression.own_formulas import read_definitions
 from fewterms._expression.tree import check_operator_names
 from fewterms._formula import Expression
 from fewterms._model.constraints.shape import ShapeConstraints
-from fewterms._model.likelihoods import LIKELIHOODS, Likelihood
+from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.units import Units
 from fewterms._posterior.criteria import CRITERIA
@@ -84,11 +84,6 @@ def check_target_size(y: Floats) -> None:
         raise ValueError(f"y reaches {largest:.1g}, which cannot be squared. Change its units.")
 
 
-def check_regression_family(family: object) -> None:
-    numeric = [name for name, kind in LIKELIHOODS.items() if not kind.has_classes]
-    check_choice("family", family, ("auto", *numeric))
-
-
 def parse_guesses(
     guesses: object,
     encoding: Encoding,
@@ -127,7 +122,7 @@ def read_shape_constraints(
     directions = _directions(settings["monotonic_cst"], encoding)
     floor, ceiling = _ends(settings.get("target_range"))
     if is_limited := np.isfinite([floor, ceiling]).any():
-        if not likelihood.has_intercept:
+        if likelihood.gives:
             template = "{target_range} does not apply to {family} {!r}, whose formula is a ratio."
             raise SettingError(template, likelihood.name)
         if not floor <= (mean := _constant(likelihood, data)) <= ceiling:
@@ -201,7 +196,7 @@ def read_units(
         return None
     if given is None:
         raise SettingError("{target_units} needs {units} for the columns too.")
-    if target is None and likelihood.has_intercept:
+    if target is None and not likelihood.gives:
         raise SettingError("{units} needs {target_units} too. For a plain number it is '1'.")
     units = [PLAIN] * len(encoding.columns)
     for position, text in _by_position(given, encoding).items():
@@ -211,8 +206,7 @@ def read_units(
             template = "{units} gives {!r} the unit {!r}, but it holds labels, which have none."
             raise SettingError(template, column.name, text)
     of_target = _unit(target, "target_units", "the target")
-    # Without an intercept the formula is a ratio of hazards, whatever the times are measured in.
-    of_formula = of_target if likelihood.has_intercept else PLAIN
+    of_formula = PLAIN if likelihood.gives else of_target  # A ratio has no unit.
     return Units(tuple(units[source] for source in encoding.sources), of_formula)
 
 

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -28,7 +28,6 @@ from fewterms._estimators.checks.inputs import (
 from fewterms._estimators.checks.settings import column_terms
 from fewterms._estimators.refitted import FittedSelector, RefittedModel
 from fewterms._estimators.selectors.frame_transform import TransformsFrames
-from fewterms._model.candidate import can_stand_out, stands_out
 from fewterms._model.cohort import Cohort
 from fewterms._model.likelihoods import (
     LIKELIHOODS,
@@ -43,6 +42,7 @@ from fewterms._model.residuals import (
     first_found,
     for_evidence,
 )
+from fewterms._model.verdict import can_stand_out, stands_out
 from fewterms._selection.bias import Selected
 from fewterms._selection.chains import Runner, Votes
 from fewterms._selection.design import Design, build_design
@@ -138,17 +138,14 @@ def _check_terms(selector: "BaseSelector", encoding: Encoding) -> tuple[Ints, In
     return terms, forced
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class BaseSelector(TransformsFrames, FittedSelector, FormulaEstimator):
-    family: str
-    n_estimators: int
-    threshold: str | float
-    groups: Any
-    always_include: Any
-    max_features: int | None
-    random_state: Any
-    n_jobs: int | None
-    verbose: int
-    model_: RefittedModel
+    family: str = "auto"
+    n_estimators: int = 100
+    threshold: str | float = "mean"
+    groups: Any = None
+    always_include: Any = None
+    max_features: int | None = None
 
     _threshold_rules: ClassVar[tuple[str, ...]] = ()
     # Whether near-duplicates, which split the votes, give them to their leader before the cut.

@@ -1,7 +1,8 @@
 """The recommended selector."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -28,6 +29,7 @@ _SURELY_SOMETHING = 0.05
 _REPRESENTATIVES = 5
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class EnsembleSelector(BaseSelector, FittedEnsemble):
     """Select the columns that matter, if any do, with a probability for each.
 
@@ -95,36 +97,12 @@ class EnsembleSelector(BaseSelector, FittedEnsemble):
     _threshold_rules = ("auto", "mean", "gap")
     _models_row_groups = True
 
-    def __init__(
-        self,
-        *,
-        family: str = "auto",
-        effects: str = "auto",
-        fdr: float | None = None,
-        refit: str = "ordinary",
-        n_estimators: int = DEFAULT_MEMBERS,
-        keep: float = DEFAULT_KEEP,
-        threshold: str | float = "auto",
-        groups: Any = None,
-        always_include: Any = None,
-        max_features: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.family = family
-        self.effects = effects
-        self.fdr = fdr
-        self.refit = refit
-        self.n_estimators = n_estimators
-        self.keep = keep
-        self.threshold = threshold
-        self.groups = groups
-        self.always_include = always_include
-        self.max_features = max_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    effects: str = "auto"
+    fdr: float | None = None
+    refit: str = "ordinary"
+    n_estimators: int = DEFAULT_MEMBERS
+    keep: float = DEFAULT_KEEP
+    threshold: str | float = "auto"
 
     @property
     def expected_false_(self) -> float:

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -63,9 +64,10 @@ class UnpooledSelector(BaseSelector):
         return bool(1 - self.members_["selected"].map(names.isdisjoint).mean() >= self.threshold)
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class PrunedSelector(UnpooledSelector):
-    keep: float
-    prune_by: str
+    keep: float = 1.0
+    prune_by: str = "error"
 
     _threshold_rules = ("mean", "gap")
 
@@ -81,6 +83,7 @@ class PrunedSelector(UnpooledSelector):
         return pruned_votes(self._grow(design, row_groups, runner), self.keep, self.prune_by)
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class PST2ESelector(BaseSelector):
     """PST2E as published: stochastic stepwise searches on AIC, pruned, and their votes averaged.
 
@@ -88,8 +91,6 @@ class PST2ESelector(BaseSelector):
 
     Parameters
     ----------
-    family : str
-        As for `EnsembleSelector`.
     n_estimators : int
         The number of members.
     kappa : float
@@ -100,17 +101,8 @@ class PST2ESelector(BaseSelector):
         Keep the members with the largest error, as published, or the smallest ones.
     threshold : "mean", "gap" or float
         Select importances above their mean, above their largest gap, or from this number up.
-    groups : list or dict, optional
-        Columns that are selected together: lists of names or positions, or a label for each column.
-    always_include : list, optional
-        Names or positions of columns that are in every model.
-    max_features : int, optional
-        The most columns to select, forced ones included.
-    random_state : int, RandomState or Generator, optional
-    n_jobs : int, optional
-        Threads, or workers of the joblib backend in force. It never changes the result.
-    verbose : int
-        If positive, show a progress bar.
+    family, groups, always_include, max_features, random_state, n_jobs, verbose
+        As for `EnsembleSelector`.
 
     Attributes
     ----------
@@ -118,49 +110,17 @@ class PST2ESelector(BaseSelector):
         The share of the kept members that hold each column.
     diversity_, strength_ : float
         Before pruning: the mean variance of a column's votes, and the members' mean gain in AIC.
-    ranking_ : array of int
-        1 for the most important column. A group's columns share a rank.
-    support_, forced_, constant_ : arrays of bool
-        Which columns are selected, were in `always_include`, and were skipped as constant.
-    interchangeable_ : tuple of tuples of str
-        Sets of near-duplicate columns, the most important first.
-    members_ : DataFrame
-        A row for each member.
-    model_ : RefittedModel
-        The regression on the selected columns: `coefficients`, `expression`, `predict`, `notes`.
+    ranking_, support_, forced_, constant_, interchangeable_, members_, model_
+        As for `EnsembleSelector`.
     """
 
     _threshold_rules = ("mean", "gap")
     _models_row_groups = True
 
-    def __init__(
-        self,
-        *,
-        family: str = "auto",
-        n_estimators: int = 300,
-        kappa: float = 3.0,
-        keep: float = 0.5,
-        prune_by: str = "error",
-        threshold: str | float = "mean",
-        groups: Any = None,
-        always_include: Any = None,
-        max_features: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.family = family
-        self.n_estimators = n_estimators
-        self.kappa = kappa
-        self.keep = keep
-        self.prune_by = prune_by
-        self.threshold = threshold
-        self.groups = groups
-        self.always_include = always_include
-        self.max_features = max_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_estimators: int = 300
+    kappa: float = 3.0
+    keep: float = 0.5
+    prune_by: str = "error"
 
     def kappa_curves(
         self,
@@ -193,6 +153,7 @@ class PST2ESelector(BaseSelector):
         self.strength_ = strength(votes) if votes.members else 0.0
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class StabilitySelector(UnpooledSelector):
     """Select the columns that the lasso keeps picking on random halves of the rows.
 
@@ -201,25 +162,14 @@ class StabilitySelector(UnpooledSelector):
 
     Parameters
     ----------
-    family : str
-        As for `EnsembleSelector`.
     n_estimators : int
         The number of half-samples.
     member_size : int, optional
         How many columns, or groups, each lasso may hold. By default about sqrt(0.8 p).
     threshold : float
         The share of the members, above 0.5, that has to hold a column.
-    groups : list or dict, optional
-        Columns that are selected together: lists of names or positions, or a label for each column.
-    always_include : list, optional
-        Names or positions of columns that are in every model.
-    max_features : int, optional
-        The most columns to select, forced ones included.
-    random_state : int, RandomState or Generator, optional
-    n_jobs : int, optional
-        Threads, or workers of the joblib backend in force. It never changes the result.
-    verbose : int
-        If positive, show a progress bar.
+    family, groups, always_include, max_features, random_state, n_jobs, verbose
+        As for `EnsembleSelector`.
 
     Attributes
     ----------
@@ -229,42 +179,12 @@ class StabilitySelector(UnpooledSelector):
     expected_false_ : float
         The bound member_size_ ** 2 / ((2 * threshold - 1) * p) on the expected number of false
         selections. It assumes that the idle columns are exchangeable.
-    ranking_ : array of int
-        1 for the most important column. A group's columns share a rank.
-    support_, forced_, constant_ : arrays of bool
-        Which columns are selected, were in `always_include`, and were skipped as constant.
-    interchangeable_ : tuple of tuples of str
-        Sets of near-duplicate columns, the most important first.
-    members_ : DataFrame
-        A row for each member.
-    model_ : RefittedModel
-        The regression on the selected columns: `coefficients`, `expression`, `predict`, `notes`.
+    ranking_, support_, forced_, constant_, interchangeable_, members_, model_
+        As for `EnsembleSelector`.
     """
 
-    def __init__(
-        self,
-        *,
-        family: str = "auto",
-        n_estimators: int = 100,
-        member_size: int | None = None,
-        threshold: float = 0.6,
-        groups: Any = None,
-        always_include: Any = None,
-        max_features: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.family = family
-        self.n_estimators = n_estimators
-        self.member_size = member_size
-        self.threshold = threshold
-        self.groups = groups
-        self.always_include = always_include
-        self.max_features = max_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    member_size: int | None = None
+    threshold: float = 0.6
 
     def _check_parameters(self) -> None:
         check_number("threshold", self.threshold, above=0.5, most=1)
@@ -285,6 +205,7 @@ class StabilitySelector(UnpooledSelector):
         self.expected_false_ = expected_false(self.member_size_, terms, threshold) if terms else 0.0
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class PGASelector(PrunedSelector):
     """Select the columns that spread in many short runs of a genetic algorithm.
 
@@ -297,14 +218,10 @@ class PGASelector(PrunedSelector):
         The number of runs.
     generations : int, optional
         The length of a run. By default half of what a run takes to converge.
-    keep : float
-        The share of the members that vote. The published method keeps all.
-    prune_by : "error" or "size"
-        Keep the members with the largest error, or the smallest ones.
-    threshold : "mean", "gap" or float
-        Select importances above their mean, above their largest gap, or from this number up.
+    keep, prune_by, threshold
+        As for `PST2ESelector`. The published method keeps every member.
     family, groups, always_include, max_features, random_state, n_jobs, verbose
-        As for `PST2ESelector`.
+        As for `EnsembleSelector`.
 
     Attributes
     ----------
@@ -313,39 +230,13 @@ class PGASelector(PrunedSelector):
     generations_ : int
         The length that was used, or 0 if there was nothing to search.
     ranking_, support_, forced_, constant_, interchangeable_, members_, model_
-        As for `PST2ESelector`.
+        As for `EnsembleSelector`.
     """
 
     _models_row_groups = True
 
-    def __init__(
-        self,
-        *,
-        family: str = "auto",
-        n_estimators: int = 100,
-        generations: int | None = None,
-        keep: float = 1.0,
-        prune_by: str = "error",
-        threshold: str | float = "gap",
-        groups: Any = None,
-        always_include: Any = None,
-        max_features: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.family = family
-        self.n_estimators = n_estimators
-        self.generations = generations
-        self.keep = keep
-        self.prune_by = prune_by
-        self.threshold = threshold
-        self.groups = groups
-        self.always_include = always_include
-        self.max_features = max_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    generations: int | None = None
+    threshold: str | float = "gap"
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -367,6 +258,7 @@ class PGASelector(PrunedSelector):
             self.generations_ = 0
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class PBoostGASelector(PGASelector):
     """PGA whose runs take turns, each giving more weight to the rows that the one before missed.
 
@@ -379,41 +271,12 @@ class PBoostGASelector(PGASelector):
     n_estimators, generations, keep, prune_by, threshold
         As for `PGASelector`, whose attributes it has too.
     family, groups, always_include, max_features, random_state, n_jobs, verbose
-        As for `PST2ESelector`.
+        As for `EnsembleSelector`.
     """
 
     _models_row_groups = False
 
-    def __init__(
-        self,
-        *,
-        family: str = "auto",
-        n_estimators: int = 100,
-        rounds: int = 5,
-        generations: int | None = None,
-        keep: float = 1.0,
-        prune_by: str = "error",
-        threshold: str | float = "gap",
-        groups: Any = None,
-        always_include: Any = None,
-        max_features: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.family = family
-        self.n_estimators = n_estimators
-        self.rounds = rounds
-        self.generations = generations
-        self.keep = keep
-        self.prune_by = prune_by
-        self.threshold = threshold
-        self.groups = groups
-        self.always_include = always_include
-        self.max_features = max_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    rounds: int = 5
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -426,6 +289,7 @@ class PBoostGASelector(PGASelector):
         return ensemble
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class BolassoSelector(PrunedSelector):
     """Select the columns that the lasso holds on nearly every bootstrap sample.
 
@@ -436,54 +300,26 @@ class BolassoSelector(PrunedSelector):
     ----------
     n_estimators : int
         The number of bootstrap samples.
-    keep : float
-        The share of the members that vote. The published method keeps all.
-    prune_by : "error" or "size"
-        Keep the members with the largest error, or the smallest ones.
-    threshold : "mean", "gap" or float
-        Select importances above their mean, above their largest gap, or from this number up.
+    keep, prune_by, threshold
+        As for `PST2ESelector`. The published method keeps every member.
     family, groups, always_include, max_features, random_state, n_jobs, verbose
-        As for `PST2ESelector`.
+        As for `EnsembleSelector`.
 
     Attributes
     ----------
     feature_importances_ : array of float
         The share of the kept members that hold each column.
     ranking_, support_, forced_, constant_, interchangeable_, members_, model_
-        As for `PST2ESelector`.
+        As for `EnsembleSelector`.
     """
 
-    def __init__(
-        self,
-        *,
-        family: str = "auto",
-        n_estimators: int = 100,
-        keep: float = 1.0,
-        prune_by: str = "error",
-        threshold: str | float = 0.9,
-        groups: Any = None,
-        always_include: Any = None,
-        max_features: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.family = family
-        self.n_estimators = n_estimators
-        self.keep = keep
-        self.prune_by = prune_by
-        self.threshold = threshold
-        self.groups = groups
-        self.always_include = always_include
-        self.max_features = max_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    threshold: str | float = 0.9
 
     def _grow(self, design: Design, row_groups: Ints, runner: Runner) -> Ensemble:
         return bolasso(design, self.n_estimators, row_groups, runner)
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class RandomLassoSelector(PrunedSelector):
     """Select the columns that lassos on random rows and random columns often hold.
 
@@ -496,51 +332,21 @@ class RandomLassoSelector(PrunedSelector):
         The number of bootstrap samples in each round. A wide table gets more in the first.
     subset_size : int, optional
         How many columns, or groups, a lasso is given. By default as many as there are rows.
-    keep : float
-        The share of the members that vote. The published method keeps all.
-    prune_by : "error" or "size"
-        Keep the members with the largest error, or the smallest ones.
-    threshold : "mean", "gap" or float
-        Select importances above their mean, above their largest gap, or from this number up.
+    keep, prune_by, threshold
+        As for `PST2ESelector`. The published method keeps every member.
     family, groups, always_include, max_features, random_state, n_jobs, verbose
-        As for `PST2ESelector`.
+        As for `EnsembleSelector`.
 
     Attributes
     ----------
     feature_importances_ : array of float
         The share of the second round's kept members that hold each column.
     ranking_, support_, forced_, constant_, interchangeable_, members_, model_
-        As for `PST2ESelector`.
+        As for `EnsembleSelector`.
     """
 
-    def __init__(
-        self,
-        *,
-        family: str = "auto",
-        n_estimators: int = 200,
-        subset_size: int | None = None,
-        keep: float = 1.0,
-        prune_by: str = "error",
-        threshold: str | float = "mean",
-        groups: Any = None,
-        always_include: Any = None,
-        max_features: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.family = family
-        self.n_estimators = n_estimators
-        self.subset_size = subset_size
-        self.keep = keep
-        self.prune_by = prune_by
-        self.threshold = threshold
-        self.groups = groups
-        self.always_include = always_include
-        self.max_features = max_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_estimators: int = 200
+    subset_size: int | None = None
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -561,49 +367,18 @@ class BaggedStepwiseSelector(PrunedSelector):
     ----------
     n_estimators : int
         The number of bootstrap samples.
-    keep : float
-        The share of the members that vote. The published method keeps all.
-    prune_by : "error" or "size"
-        Keep the members with the largest error, or the smallest ones.
-    threshold : "mean", "gap" or float
-        Select importances above their mean, above their largest gap, or from this number up.
+    keep, prune_by, threshold
+        As for `PST2ESelector`. The published method keeps every member.
     family, groups, always_include, max_features, random_state, n_jobs, verbose
-        As for `PST2ESelector`.
+        As for `EnsembleSelector`.
 
     Attributes
     ----------
     feature_importances_ : array of float
         The share of the kept members that hold each column.
     ranking_, support_, forced_, constant_, interchangeable_, members_, model_
-        As for `PST2ESelector`.
+        As for `EnsembleSelector`.
     """
-
-    def __init__(
-        self,
-        *,
-        family: str = "auto",
-        n_estimators: int = 100,
-        keep: float = 1.0,
-        prune_by: str = "error",
-        threshold: str | float = "mean",
-        groups: Any = None,
-        always_include: Any = None,
-        max_features: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self.family = family
-        self.n_estimators = n_estimators
-        self.keep = keep
-        self.prune_by = prune_by
-        self.threshold = threshold
-        self.groups = groups
-        self.always_include = always_include
-        self.max_features = max_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
 
     def _grow(self, design: Design, row_groups: Ints, runner: Runner) -> Ensemble:
         return bagged_stepwise(design, self.n_estimators, row_groups, runner)

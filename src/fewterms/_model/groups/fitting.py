@@ -29,12 +29,10 @@ _SETTLED = 0.002  # the change in the noise's logarithm, or in a spread's degree
 _RANGE = 1e4  # to either side of the first spread
 _BLOCKS = Effort(30, 1e-9)
 # For a fit that is only compared.
-_ROUGH_ROUND, _ROUGH_BLOCKS, _ROUGH_ROUNDS, _ROUGHLY_SETTLED = (
-    Effort(3, 1e-4),
-    Effort(4, 1e-3),
-    3,
-    0.2,
-)
+_ROUGH_ROUND = Effort(3, 1e-4)
+_ROUGH_BLOCKS = Effort(4, 1e-3)
+_ROUGH_ROUNDS = 3
+_ROUGHLY_SETTLED = 0.2
 _LEAST_DAMPING, _LARGEST_DAMPING = 1e-5, 1e6
 _ABSORBED = 1e-10  # of a shared constant's slopes: with less left, the groups' own make up for it
 
@@ -233,10 +231,8 @@ class Eliminated:
     ) -> Settled:
         """Levenberg and Marquardt's method in all groups, within `[end, group, constant]`."""
         rows, local = self.rows, self.rows.local
-        limits, gain = (
-            rows.limits[:, local] if limits is None else limits,
-            gain or self._effort.gain,
-        )
+        limits = rows.limits[:, local] if limits is None else limits
+        gain = gain or self._effort.gain
         coordinates, damping = start.copy(), np.zeros(len(local))
         eta, slopes = rows.at(coordinates)
         losses = self._losses(eta, coordinates)

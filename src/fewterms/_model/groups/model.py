@@ -12,7 +12,6 @@ from scipy.special import chdtrc, fdtrc
 
 from fewterms._common.arrays import Bools, Floats
 from fewterms._model.curvature import Curvature, standard_errors
-from fewterms._model.evidence import SIGNIFICANT
 from fewterms._model.fitted import FittedModel
 from fewterms._model.groups.fitting import Coordinates, GroupFit
 from fewterms._model.groups.layout import GroupSummary, Spread
@@ -24,15 +23,16 @@ from fewterms._model.inference import (
     with_errors,
     with_reaches,
 )
-from fewterms._model.profiles import IS_TRACING, MOST_TRACED, Paths, Peak, profile, trace
+from fewterms._model.profiles import MOST_TRACED, Paths, Peak, Tracing, profile, trace
 from fewterms._model.residuals import pearson_residuals
+from fewterms._model.standards import SIGNIFICANT
 
 _PROFILE_GAIN = 1e-4
 _VAGUE = 10.0  # times the typical group's standard error: such a group says nothing of the mean
 
 
 @np.errstate(all="ignore")
-def grouped_model(fit: GroupFit, *, traces: bool = True) -> FittedModel:
+def grouped_model(fit: GroupFit, tracing: Tracing = Tracing.ALWAYS) -> FittedModel:
     grouped, rows, values = fit.grouped, fit.predictor.rows, fit.values
     curvature = fit.optimum.curvature(fit.data)
     tilt, blocks = fit.optimum.slopes[len(fit.eta) :], fit.linearised.quadratic
@@ -69,7 +69,7 @@ def grouped_model(fit: GroupFit, *, traces: bool = True) -> FittedModel:
         relative = sizes * np.abs(np.expm1(np.c_[[-1, 1]] * halves[:, None] / sizes))
         found[is_relative] = relative[is_relative]
         own = found[~is_mean]
-        if traces and IS_TRACING.get():
+        if tracing.allowed is Tracing.ALWAYS:
             _trace_into(own, fit, curvature, standard_errors(totals), targets[~is_mean])
         own[is_void] = np.inf
         found[~is_mean] = own

@@ -31,6 +31,10 @@ LIKELIHOODS: dict[str, type[Likelihood]] = {
     )
 }
 
+# Those whose target is a number, and those that one formula can give.
+OF_NUMBERS = [name for name, kind in LIKELIHOODS.items() if not kind.has_classes]
+OF_ONE_FORMULA = [name for name, kind in LIKELIHOODS.items() if kind.has_one_predictor]
+
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean"}
 
 

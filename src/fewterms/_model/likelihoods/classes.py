@@ -27,6 +27,7 @@ class Binomial(Likelihood):
     inverse_link = "1/(1 + exp(-eta))"
     ratio = "odds_ratio"
     error_name = "Brier score"
+    takes = ("trials",)
     has_classes = is_binary = True
     cumulant = "softplus"
 

@@ -167,10 +167,8 @@ class Cox(Proportional):
             )
             raise SettingError(f"This model was fitted {needs}.")
         known = dict(self.strata) or {"": self}
-        labels, column = (
-            np.array([""] * rows if strata is None else strata),
-            Column("", tuple(known)),
-        )
+        labels = np.array([""] * rows if strata is None else strata)
+        column = Column("", tuple(known))
         for label in dict.fromkeys(labels.tolist()):
             if (name := column.level_of(label)) is None:
                 raise SettingError("{strata} holds {!r}, which the model was not fitted to.", label)

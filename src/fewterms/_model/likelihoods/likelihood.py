@@ -44,7 +44,7 @@ class Likelihood(ABC):
     gives: ClassVar[str] = ""  # what the formula gives, if that is not the target
     ratio: ClassVar[str | None] = None  # what exp(coefficient) is called, if it means anything
     error_name: ClassVar[str] = "RMSE"  # of held-out rows
-    takes: ClassVar[tuple[str, ...]] = ()  # which of sigma, exposure, censored and strata
+    takes: ClassVar[tuple[str, ...]] = ()  # of sigma, exposure, censored, trials and strata
     has_classes: ClassVar[bool] = False
     is_binary: ClassVar[bool] = False
     is_ordered: ClassVar[bool] = False
@@ -86,6 +86,26 @@ class Likelihood(ABC):
     def has_fixed_weights(self, data: Observations) -> bool:
         """Whether `working` is the same at any predictor."""
         return self.is_least_squares(data)
+
+    def admits_exact_laws(self, data: Observations) -> bool:
+        """Whether these rows could follow a formula without noise, as no count or class does."""
+        return self.has_scale and data.censored is None
+
+    def kernel(self, data: Observations) -> str | None:
+        """The cumulant with which the selection kernels refit these rows exactly, if they can."""
+        return self.cumulant if data.is_plain else None
+
+    def extent(self, eta: Floats, data: Observations) -> tuple[float, float]:
+        """The middle and the size of the formula's values on these rows, given a rough fit."""
+        return 0.0, max(1.0, float(self.mean(eta).max()))
+
+    def scales_of_sums(self, eta: Floats, weights: Floats) -> list[tuple[Floats, Floats, bool]]:
+        """What a sum of terms may follow: the values, their weights, and whether they are means."""
+        return [(eta, weights, False)]
+
+    def link_change(self, moves: Floats) -> float:
+        """The largest of a predictor's moves, as far as they can flatten the likelihood."""
+        return float(np.abs(moves).max()) if self.can_separate else 0.0
 
     def least_losses(self, data: Observations) -> Floats | float:
         """Each observation's negative log-likelihood at its best predictor."""

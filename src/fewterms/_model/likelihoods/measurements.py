@@ -13,12 +13,12 @@ from fewterms._model.curvature import Quadratic, weighted_gram
 from fewterms._model.likelihoods import censoring
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
+from fewterms._model.standards import SIGNIFICANT
 
 # With v degrees of freedom, up to 1 row in v + 1 may be arbitrarily wild.
 _FREEDOMS = np.array([1.0, 2.0, 4.0, 8.0])
 _NEWTON_STEPS, _CONVERGED = 60, 1e-7
 _LARGEST_MISS = 1e140  # in scales; its square has to fit in a float
-_FALSE_ALARMS = 0.05  # the chance that normal noise has any row named
 _MEDIANS_EFFICIENCY = 0.37  # for the size of normal noise, as a share of the standard deviation's
 _COMMONEST_SHARE = 0.2
 _LOG_RATIOS = (-8.0, 12.0)  # of the proportional variance at the largest value, to the constant one
@@ -49,6 +49,11 @@ class Gaussian(Likelihood):
     def constant(self, data: Observations) -> float:
         mean = float(data.y[0] + data.relative_weights @ (data.y - data.y[0]))
         return mean if data.censored is None else Gaussian().settled(mean, data)
+
+    def extent(self, eta: Floats, data: Observations) -> tuple[float, float]:
+        return float(data.y.min() / 2 + data.y.max() / 2), float(
+            np.ptp(data.y) or np.abs(data.y).max() or 1.0
+        )
 
     def telling_share(self, data: Observations) -> float:
         """Rows that tie at one value, as zeros do, are a class: they tell no more than the rest."""
@@ -176,6 +181,10 @@ class Lognormal(Gaussian):
         relative = 1.0 if data.sigma is None else data.sigma / data.y
         return replace(data, sigma=relative * np.sqrt(data.y) * np.exp(eta / 2))
 
+    def scales_of_sums(self, eta: Floats, weights: Floats) -> list[tuple[Floats, Floats, bool]]:
+        means = self.mean(eta)
+        return [(eta, weights, False), (means, weights * (np.nanmin(means) / means) ** 2, True)]
+
     def calibrated(self, eta: Floats, data: Observations, freedom: float) -> Self:
         fitted = Gaussian().calibrated(eta, data.logarithms, freedom)
         return type(self)(fitted.scale, fitted.sigma_factor, noise_floor=fitted.scale)
@@ -215,10 +224,8 @@ class Combined(Gaussian):
         scale, size = super().fitted_to(eta, data).scale, np.abs(eta).max(initial=1e-300)
         if not (scale < np.inf and np.ptp(eta) > 0):
             return type(self)(scale, noise_floor=scale)
-        squares, levels = (
-            ((data.y - eta) / scale) ** 2 + (data.resolution / scale) ** 2,
-            (eta / size) ** 2,
-        )
+        squares = ((data.y - eta) / scale) ** 2 + (data.resolution / scale) ** 2
+        levels = (eta / size) ** 2
         shares, log_ratio = data.relative_weights, 2.0
         for _ in range(_NEWTON_STEPS):
             variances = 1 + math.exp(log_ratio) * levels
@@ -247,10 +254,8 @@ class Combined(Gaussian):
         return replace(data, sigma=self.fitted_to(eta, data)._deviations(eta))
 
     def calibrated(self, eta: Floats, data: Observations, freedom: float) -> Self:
-        fitted, factor = (
-            self.fitted_to(eta, replace(data, tolerance=0.0)),
-            math.sqrt(data.count / freedom),
-        )
+        fitted = self.fitted_to(eta, replace(data, tolerance=0.0))
+        factor = math.sqrt(data.count / freedom)
         return type(self)(
             factor * fitted.scale, 1.0, factor * fitted.noise_floor, factor * fitted.noise_share
         )
@@ -370,7 +375,7 @@ class Student(Gaussian):
         misses = np.abs(self.residuals(eta, data)) * np.sqrt(data.precisions)
         deviation = max(self.scale, _median(misses, data.weights) / ndtri(0.75))
         freedom = max(_MEDIANS_EFFICIENCY * data.count, 4.0)
-        return misses > deviation * stdtrit(freedom, 1 - _FALSE_ALARMS / 2 / len(misses))
+        return misses > deviation * stdtrit(freedom, 1 - SIGNIFICANT / 2 / len(misses))
 
     def describe_noise(self) -> str:
         return "The errors have heavy tails (Student's t), so rows far from the formula count less."

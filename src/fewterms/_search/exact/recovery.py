@@ -81,7 +81,7 @@ def recover(
     data, few, columns = problem.data, problem.subsample(_MOST_ROWS), _columns(problem, best)
     X, y = few.data.X[:, columns], few.data.y
     has_algebra = {"add", "mul", "div"} <= skeleton_operators(settings.operators)
-    is_measured = problem.likelihood.has_scale and data.censored is None and np.ptp(y) > 0
+    is_measured = problem.likelihood.admits_exact_laws(data) and np.ptp(y) > 0
     if not (has_algebra and is_measured and X.size and len(np.unique(X, axis=0)) >= FEWEST_ROWS):
         return None
     best = simplify(best, settings.operators)

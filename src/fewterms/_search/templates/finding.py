@@ -8,12 +8,12 @@ import numpy as np
 from fewterms._columns.encoding import Encoding
 from fewterms._common.settings import SettingError
 from fewterms._model.candidate import Note, Weight
-from fewterms._model.evidence import DECISIVE
 from fewterms._model.fitting import THOROUGH
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Gaussian, Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import for_evidence
+from fewterms._model.standards import DECISIVE
 from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.domain import Domain
 from fewterms._posterior.families import SCORED_ROWS, FamilyContest

@@ -141,7 +141,7 @@ class SelectorReporter(Reporter[S]):
         linear = self.model._final_model
         if len(linear.classes) <= 2:
             return {target: linear.expression}
-        if self.likelihood.is_ordered:
+        if self.likelihood.gives:
             return {f"relative odds of a higher {target}": linear.expression}
         return {f"P({target} = {label})": each for label, each in linear._outputs.items()}
 
@@ -198,7 +198,7 @@ class SelectorReporter(Reporter[S]):
                 "step named, or for its level against the reference level. A ratio of 1 means no "
                 "effect."
             )
-        has_rivals = linear.expressions and not self.likelihood.is_ordered
+        has_rivals = linear.expressions and not self.likelihood.gives
         sentences = [f"Each class is compared with {linear.classes[0]!r}."] if has_rivals else []
         plot = Plot("plot_coefficients", {"model": self.model}, caption, height_for(len(terms)))
         plots = [plot] if linear is self.model._final_model else []
