@@ -174,7 +174,8 @@ def drowned(case: Case) -> Iterator[str]:
 def stray_inputs(case: Case) -> Iterator[str]:
     X, encoding = case.data.X, case.table.encoding
     few = int(_STRAY_ROWS * len(X)) + 2
-    for at in case.model.tree.used_columns.tolist() if len(X) > 6 * few else ():
+    used = case.model.tree.used_columns.tolist() if len(X) > 6 * few else ()
+    for at in (at for at in used if not encoding.columns[encoding.sources[at]].levels):
         x = X[:, at]
         low, high = np.partition(x, [few, -1 - few])[[few, -1 - few]]
         is_stray = np.abs(x - x.clip(low, high)) > _STRAY_SPANS * (high - low)

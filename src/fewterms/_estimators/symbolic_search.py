@@ -187,7 +187,7 @@ class Request(NamedTuple):
     def ranking(self, data: Observations, seed: int, clock: Clock) -> Ranking:
         settings, likelihoods, guesses, frame, grouping, encoding = self
         select = partial(inclusion_probabilities, seed=seed)
-        parts = PartSearch(settings, select, seed, clock)
+        parts = PartSearch(settings, select, seed, clock, likelihoods[0].admits_exact_laws(data))
         if grouping is not None:
             propose = template_proposer(frame) if frame else None
             return find_by_group(data, likelihoods, guesses, grouping, encoding, parts, propose)

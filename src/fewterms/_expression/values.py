@@ -13,7 +13,7 @@ from fewterms._common.arrays import Codes, Floats, Ints
 from fewterms._expression.tree import Tree, check_tree, fold
 from fewterms._kernels.trees.operators import CONSTANT, OPERATORS, VARIABLE, Operator, Span
 
-# A tape keeps every node's values at once, so it takes as many rows as stay in the cache.
+# A tape takes as many rows at once as keep its values in the cache.
 _KEPT_CELLS, _FEWEST_ROWS = 2**17, 512
 _REMEMBERED_TAPES = 256
 _NO_NODES = np.arange(0)
@@ -29,7 +29,7 @@ def leaf_values(tree: Tree, X: Floats, node: int) -> Floats:
 def numpy_values(tree: Tree, X: Floats) -> Floats:
     """The tree's value on each row of X."""
     tape, values = tape_of(tree, _NO_NODES, X.shape[1]), np.empty(len(X))
-    for rows in _blocks(len(X), tree.size):
+    for rows in _blocks(len(X), tape.kept):
         values[rows] = tape.at(tree.values, X[rows].T)[0]
     return values
 
@@ -48,7 +48,7 @@ class Tape:
         self._steps: list[tuple[int, Operator, list[int]]] = []
         self._reads: list[tuple[int, int]] = []
         waiting: list[int] = []
-        leading = set(self._nodes)
+        leading, height = set(self._nodes), 1
         for node, code in enumerate(codes.tolist()):
             if code >= VARIABLE:
                 self._reads.append((node, code - VARIABLE))
@@ -57,7 +57,9 @@ class Tape:
                 self._steps.append((node, OPERATORS[code], children))
                 leading.update([] if leading.isdisjoint(children) else [node])
             waiting.append(node)
+            height = max(height, len(waiting))
         self._leading = leading
+        self.kept = len(codes) if self._nodes else height  # values at once
         self._way_back = [step for step in self._steps[::-1] if not leading.isdisjoint(step[2])]
 
     def at(self, numbers: Iterable[Any], columns: Floats) -> tuple[Any, list[Any]]:
@@ -67,6 +69,8 @@ class Tape:
             values[node] = columns[column]
         for node, operator, children in self._steps:
             values[node] = operator.value(*[values[child] for child in children])
+            if not self._nodes:
+                values[children[0]] = values[children[-1]] = None
         adjoints: dict[int, Any] = {self._root: 1.0}
         for node, operator, children in self._way_back:
             slopes = operator.slopes(*[values[child] for child in children], values[node])
@@ -105,7 +109,7 @@ class NumpyLinearisation:
         if constants is not None:
             self._numbers[self._constants] = constants
         outputs = np.empty((len(self._nodes) + 1, len(self._X)))
-        for rows in _blocks(len(self._X), len(self._numbers)):
+        for rows in _blocks(len(self._X), self._tape.kept):
             values, slopes = self._tape.at(self._numbers, self._X[rows].T)
             for output, each in zip(outputs, [*slopes, values], strict=True):
                 output[rows] = each

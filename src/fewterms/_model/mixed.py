@@ -23,7 +23,7 @@ _NODES, _NODE_WEIGHTS = hermegauss(11)
 _LOG_NODE_WEIGHTS = np.log(_NODE_WEIGHTS / _NODE_WEIGHTS.sum()) + _NODES**2 / 2
 _MOST_ROUNDS = 40
 _LONGEST_STEP = 2.0  # of a predictor inside a link
-_SETTLED_MODES, _SETTLED_VARIANCE = 1e-10, 1e-6  # falls in deviance
+_SETTLED_MODES, _SETTLED_VARIANCE = 1e-10, 1e-4  # falls in deviance
 # The variance between groups, as a multiple of that of a typical group's mean.
 _LOG_RATIOS = np.linspace(np.log(1e-6), np.log(1e10), 17)
 _ZOOMS = 4

@@ -158,6 +158,11 @@ class Observations:
         return replace(self, y=np.log(self.y), sigma=sigma, tolerance=tolerance)
 
     @cached_property
+    def rates(self) -> Self:
+        """With each count divided by its exposure, for least squares to start from."""
+        return self if self.exposure is None else replace(self, y=self.y / self.exposure)
+
+    @cached_property
     def is_exact(self) -> Floats | float:
         """1 for a row that is not censored, and 0 for one that is."""
         return 1.0 if self.censored is None else (self.censored == 0) * 1.0

@@ -1,7 +1,6 @@
 """Fitting a user's own formula, whose constants may be of any size, without starting values."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +10,8 @@ from fewterms._expression.simplify import NAMED_POWERS
 from fewterms._expression.tree import fold
 from fewterms._expression.values import numpy_values
 from fewterms._kernels.trees.operators import COMPARISONS, CONSTANT, VARIABLE, WAVES, Operator
-from fewterms._model.fitting import Effort, polish
-from fewterms._model.form import Form, FormOnRows
+from fewterms._model.fitting import QUICK, Effort, polish
+from fewterms._model.form import Form
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.projection import Projection, Stack, Trials, has_waves, plainest
@@ -207,11 +206,7 @@ def solve_each(
         return [Solutions(*polish(only, data, likelihood), []) for data in tables]
     samples = [data.sample(_SAMPLED_ROWS, seed) for data in tables]
     rng = np.random.default_rng(seed)
-    rates = (
-        each if each.exposure is None else replace(each, y=each.y / each.exposure)
-        for each in samples
-    )
-    projection = Projection(form, *rates)
+    projection = Projection(form, *(each.rates for each in samples))
     trials = _search(
         projection,
         form,
@@ -248,6 +243,17 @@ def solve_each(
         else:
             found.append(_finished(forms, rows, data, likelihood, is_free=is_free))
     return found
+
+
+@np.errstate(all="ignore")
+def solve_roughly(form: Form, data: Observations, likelihood: Likelihood, seed: int) -> Form | None:
+    """A start for a form that may only be proposed. None if least squares leads to none."""
+    rows, rng = data.sample(_SAMPLED_ROWS, seed), np.random.default_rng(seed)
+    trials = _search(Projection(form, rows.rates), form, np.full(form.count, np.nan), rng, 1)
+    fitted = likelihood.fitted_to(np.full(len(rows.y), likelihood.constant(rows)), rows)
+    start = form.with_parameters(_most_likely(form, trials.parameters, rows, fitted)[0])
+    best, loss = polish(start, rows, likelihood, QUICK)
+    return best.with_parameters(plainest(best, rows)) if loss < np.inf else None
 
 
 def _finished(
@@ -349,6 +355,6 @@ def _kept(drawn: Ints, shape: tuple[int, ...], rng: np.random.Generator) -> np.n
 
 
 def _most_likely(form: Form, starts: Floats, rows: Observations, likelihood: Likelihood) -> Floats:
-    predictor = FormOnRows(form, rows.X, likelihood)
-    losses = [likelihood.loss(predictor.at(start)[0], rows) for start in starts]
-    return starts[np.argsort(losses)[:_FINALISTS]]
+    predictor = form.with_tree(form.predictor_tree(likelihood))
+    etas = (numpy_values(predictor.with_parameters(each).tree, rows.X) for each in starts)
+    return starts[np.argsort([likelihood.loss(eta, rows) for eta in etas])[:_FINALISTS]]

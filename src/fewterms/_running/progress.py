@@ -1,5 +1,6 @@
 """Watching a long fit: its progress bar, its time limit and Ctrl-C."""
 
+import math
 import signal
 import threading
 import time
@@ -72,8 +73,9 @@ class Clock:
         return Clock, (None if self._seconds is None else self._seconds - elapsed,)
 
     @property
-    def is_limited(self) -> bool:
-        return self._seconds is not None
+    def seconds(self) -> float:
+        """The limit, which may be infinite."""
+        return math.inf if self._seconds is None else self._seconds
 
     def must_stop(self, share: float = 1.0) -> bool:
         """Whether Ctrl-C was pressed, or this share of the time limit has passed."""

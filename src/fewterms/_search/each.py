@@ -43,7 +43,7 @@ from fewterms._search.given import OwnForm
 # Least squares fits a batch at once, and the more the cheaper: batches grow unless time is short.
 # Other fits take their turns.
 _ROWS_A_BATCH, _MOST_DOUBLINGS, _CURVES_IN_TURN = 2048, 4, 16
-_WORTH_PROCESSES = 4  # batches, since each process takes a second to start
+_WORTH_PROCESSES, _SECONDS_WORTH_PROCESSES = 4, 8.0  # batches: a process takes seconds to start
 _POOR_FIT = 0.002  # the share of good curves that are taken for poor ones
 _LAST_STEP = 0.4  # of a curve's whole change
 _FAILURES = (ValueError, ArithmeticError)  # NumPy's LinAlgError is a ValueError
@@ -58,15 +58,17 @@ def fit_curves(
     shown: bool,
 ) -> list[FittedCurve]:
     """In the order of the tables. What is finished is kept at Ctrl-C, and at the time limit."""
-    batches = list(_batches(tables, fitter.likelihood, 0 if clock.is_limited else _MOST_DOUBLINGS))
+    doublings = 0 if clock.seconds < np.inf else _MOST_DOUBLINGS
+    batches = list(_batches(tables, fitter.likelihood, doublings))
+    is_long = len(batches) >= _WORTH_PROCESSES and clock.seconds > _SECONDS_WORTH_PROCESSES
     curves = [FittedCurve.unfitted(NOT_FITTED, each) for each in tables]
     results = map_with_progress(
         "Fitting",
         fitter.fitted,
         [[tables[at] for at in batch] for batch in batches],
-        n_jobs,
+        n_jobs if is_long else 1,
         shown=shown,
-        prefer="processes" if len(batches) >= _WORTH_PROCESSES else "threads",
+        prefer="processes" if is_long else "threads",
     )
     # joblib warns of the work that a stop leaves unused.
     with clock.interruptible(), warnings.catch_warnings(action="ignore"), closing(results):

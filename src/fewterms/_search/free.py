@@ -39,7 +39,7 @@ from fewterms._posterior.scorer import Scorer, distinct
 from fewterms._posterior.snapping import is_exact
 from fewterms._running.progress import Clock
 from fewterms._search.bends import best_line, with_bends
-from fewterms._search.breeding.islands import search
+from fewterms._search.breeding.islands import search, share_of_time
 from fewterms._search.breeding.views import View, in_users_units
 from fewterms._search.dimensions import bred_in_views, dimensionless_views
 from fewterms._search.exact.recovery import Recovered, recover, with_law, with_pole
@@ -104,10 +104,20 @@ def find_formulas(
     ]
     trees = [tree for each in pilots for tree in each.trees]
     for _ in range(1 + is_settled):
-        known, searched = _known(problem, settings, guesses) + trees, problem
-        if len(pilots) > 1 and _is_same(problem, pilots[1].problem) and _is_plain(settings):
+        searched = problem
+        if (
+            pilots[1:]
+            and pilots[1].bred
+            and _is_same(problem, pilots[1].problem)
+            and _is_plain(settings)
+        ):
             harvest = Harvest(pilots[1].bred, [], [])  # That was the whole search.
+        elif trees and clock.must_stop(share_of_time(problem)):
+            harvest = Harvest(
+                [to_standard(t, problem.columns, problem.target) for t in trees], [], []
+            )
         elif varying:
+            known = _known(problem, settings, guesses) + trees
             harvest = harvested(problem, chances, known, settings, clock)
         else:
             harvest = Harvest([], [], [])
@@ -177,7 +187,7 @@ def _finished(
     best = [each.proposal for each in bred[:_CONTENDING_FORMULAS]]
     if best and is_exact(best[0].form, problem):
         return contest.plainest(problem, best[0].form), bred
-    final = contest.winner(best + guesses)
+    final = problem if clock.must_stop() else contest.winner(best + guesses)
     return (problem if _is_same(final, problem) else final), bred
 
 
@@ -209,7 +219,7 @@ def _pilot(
     clock: Clock,
     share: float,
 ) -> _Pilot:
-    if not share:
+    if not share or (share == 1 and clock.must_stop(share_of_time(problem))):
         return _Pilot(problem, guesses, [], [], [])
     children = max(1, int(share * settings.children))
     brief = settings._replace(children=children, restarts=1, verbose=False)
@@ -255,7 +265,12 @@ def _ranked(
 ) -> Ranking:
     few = _few(scorer.problem, scorer.settings)
     formulas = [few.constant(), *few.admitted(few.refitted(g, THOROUGH) for g in guesses)]
-    for each in with_bends(few) + response_surfaces(few) + _log_linear(few) + bred:
+    plain = (
+        best_line(few)
+        if clock.must_stop()
+        else with_bends(few) + response_surfaces(few) + _log_linear(few)
+    )
+    for each in plain + bred:
         is_current = each.problem is few.problem
         formulas += [each] if is_current else few.admitted([few.refitted(each.proposal)])
     if few.problem is scorer.problem:

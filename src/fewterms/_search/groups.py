@@ -35,7 +35,7 @@ from fewterms._model.projection import Projection
 from fewterms._model.residuals import drowning_rows, for_evidence, without_pasted_rows
 from fewterms._model.robust import design_effect
 from fewterms._model.standards import DECISIVE, STRONG
-from fewterms._model.starts import solve_each
+from fewterms._model.starts import solve_roughly
 from fewterms._posterior.assessment import Assessment, GroupAssessment
 from fewterms._posterior.domain import Domain
 from fewterms._posterior.prior import carrier_nats, has_wave, skeleton_operators
@@ -456,12 +456,11 @@ def curve_proposals(
             continue
         form, order = named(tree, encoding), list(dict.fromkeys(names))
         form = replace(form, names=tuple(form.parameter_names[order.index(n)] for n in names))
-        [(form, loss, _)] = solve_each(form, [rows], likelihood, parts.seed)
-        if loss < np.inf:
+        if start := solve_roughly(form, rows, likelihood, parts.seed):
             nats = np.log(2 * len(CURVES) * len(columns)) + carrier_nats(
                 form.tree, parts.settings.units
             )
-            yield Proposal(form, GROUPED_ORIGIN, code_length=nats)
+            yield Proposal(start, GROUPED_ORIGIN, code_length=nats)
 
 
 def writings(tree: Tree, X: Floats) -> Iterator[Tree]:

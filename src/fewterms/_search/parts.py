@@ -33,6 +33,7 @@ class PartSearch(NamedTuple):
     select: Selector
     seed: int
     clock: Clock
+    may_be_exact: bool  # The rows that it is given are makeshift, and cannot show that.
 
     def best(
         self, rows: Observations, known: Sequence[Tree] = (), units: Units | None = None
@@ -52,7 +53,7 @@ class PartSearch(NamedTuple):
         seeds = [tree.with_columns(places) for tree in known]
         scorer = Scorer(problem.subsample(SCORED_ROWS), settings)
         harvest = harvested(problem, chances, seeds, settings, self.clock)
-        recovered = harvest.recovered(problem, settings, self.clock)
+        recovered = harvest.recovered(problem, settings, self.clock) if self.may_be_exact else None
         found = distinct(
             with_bends(scorer) + harvest.assessed(recovered, problem, scorer, self.clock)
         )

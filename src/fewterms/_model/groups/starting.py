@@ -141,9 +141,8 @@ class _Groups:
         self._varies: Bools = np.array(
             [name in grouped.by and grouped.by[name].column == grouping.column for name in names]
         )
-        rates = data if data.exposure is None else replace(data, y=data.y / data.exposure)
         self._rows = {
-            group: rates.take(members == group).sample(_SAMPLED_ROWS, seed)
+            group: data.rates.take(members == group).sample(_SAMPLED_ROWS, seed)
             for group in np.unique(members).tolist()
         }
 

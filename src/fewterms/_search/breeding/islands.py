@@ -194,8 +194,7 @@ def search(
 
     If it `is_patient`, it spends all its effort however little it gains.
     """
-    order = problem.order
-    share = _SHARE_OF_TIME if len(problem.data.y) < _LONG_TABLE else _LONG_TABLES_SHARE_OF_TIME
+    order, share = problem.order, share_of_time(problem)
     problem = problem.subsample(_SEARCHED_ROWS)
     rows = problem.standard.with_columns(order)
     terms = problem.most_constants - 1
@@ -225,6 +224,11 @@ def search(
             _restart_in_parallel(run, settings)
     members = [member for _, found in sorted(run.found.items()) for member in found]
     return [written_out(member.skeleton).with_columns(order) for member in _finalists(members)]
+
+
+def share_of_time(problem: Problem) -> float:
+    """Of the limit, after which breeding ends."""
+    return _SHARE_OF_TIME if len(problem.data.y) < _LONG_TABLE else _LONG_TABLES_SHARE_OF_TIME
 
 
 def row_block(rows: Observations) -> RowBlock:
