@@ -40,9 +40,12 @@ TEMPERATURE = 3.0
 TRANSFORM_TEMPERATURE = 10.0
 # The grammar spreads its prior thinly over formulas of which many are one law, so a law may fall
 # this far short of the reference's evidence, times R squared to a power, since laws are precise.
-LAWS_ALLOWANCE, LAWS_PRECISION = 8.0, 4
+LAWS_ALLOWANCE, LAWS_PRECISION = 20.0, 8
 # What a node must save, in nats on as many new rows as there are: a shrunken term then gets in at
 # about one standard error. A faint signal is worth only a few nats, so there a node costs a share.
 NATS_A_NODE, SHARE_A_NODE = 0.1, 0.005
+# Where a column may plausibly go, a line moves a formula by twice the target's range at most. One
+# that moves by this many ranges grows faster than the rows can show.
+RUNAWAY = 10.0
 # A formula that reads one column this often has terms that cancel, and no reader can follow it.
 UNREADABLE = 3

@@ -9,6 +9,7 @@ import numpy as np
 from fewterms._capacity.dimension import linearised_dimension
 from fewterms._common.arrays import Floats
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._kernels.trees.operators import VARIABLE
 from fewterms._model.constraints.bounds import Bounded, Constraint, MaxSize, first_violation
 from fewterms._model.curvature import Curvature
@@ -20,7 +21,7 @@ from fewterms._model.groups.model import grouped_model
 from fewterms._model.inference import fit
 from fewterms._model.observations import Observations
 from fewterms._model.profiles import Tracing
-from fewterms._model.standards import TEMPERATURE, UNREADABLE
+from fewterms._model.standards import RUNAWAY, TEMPERATURE, UNREADABLE
 from fewterms._posterior.prior import EDGE_NATS, code_length, node_costs, priced, wave_nats
 from fewterms._posterior.problem import FORMULA_ORIGIN, Problem, Proposal, SearchSettings
 
@@ -154,13 +155,20 @@ class Assessment:
 
     @cached_property
     def is_tame(self) -> bool:
-        """Whether it is finite wherever the columns may go, and reads none of them three times."""
-        formula = self.form.mean_tree(self.problem.likelihood)
-        box = self.problem.domain.plausible_box
-        reads = np.bincount(formula.codes[formula.codes >= VARIABLE] - VARIABLE)
-        return reads.max(initial=0) < UNREADABLE and not Bounded(box, 0.0, np.inf).violation(
-            self.predictor
-        )
+        """Whether it is readable, and finite and moderate wherever the columns may go."""
+        codes, box = self.form.tree.codes, self.problem.domain.plausible_box
+        if np.bincount(codes[codes >= VARIABLE] - VARIABLE).max(initial=0) >= UNREADABLE:
+            return False
+        return not (Bounded(box, 0.0, np.inf).violation(self.predictor) or self.runaways)
+
+    @cached_property
+    def runaways(self) -> list[tuple[int, int]]:
+        """The columns, each with an end, past which it grows faster than the rows support."""
+        problem, formula = self.problem, self.form.mean_tree(self.problem.likelihood)
+        rows, moved, columns, ends = problem.domain.excursions
+        moves = np.abs(numpy_values(formula, moved) - numpy_values(formula, rows))
+        is_far = moves > RUNAWAY * problem.likelihood.target_range(problem.data)
+        return list(zip(columns[is_far].tolist(), ends[is_far].tolist(), strict=True))
 
     @cached_property
     def h(self) -> float:

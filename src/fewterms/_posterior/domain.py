@@ -175,6 +175,14 @@ class Domain:
         return np.array([np.where(reach > 0, lowest, low), high + reach])
 
     @cached_property
+    def excursions(self) -> tuple[Floats, Floats, Ints, Ints]:
+        """Each column's extreme rows; the same at its plausible ends; and those columns and ends."""
+        rows, columns, ends = self._edges
+        moved = self.X[rows]
+        moved[np.arange(len(rows)), columns] = self.plausible_box[ends, columns]
+        return self.X[rows], moved, columns, ends
+
+    @cached_property
     def _far_values(self) -> Floats:
         """`[step, end, column]`: past each end, by multiples of the mean excess in its tail."""
         X, tail = np.sort(self._some_rows, axis=0), min(_TAIL_ROWS, len(self._some_rows) - 1)

@@ -22,6 +22,7 @@ from fewterms._model.standards import (
     SHARE_A_NODE,
     STRONG,
     TEMPERATURE,
+    TIED,
     TRANSFORM_TEMPERATURE,
 )
 from fewterms._posterior.assessment import Assessment
@@ -47,23 +48,21 @@ class Posterior:
 
     @cached_property
     def laws(self) -> dict[Assessment, float]:
-        """By how many nats each is established, after what it would lose against the average.
+        """The established formulas, each with its lead over the constant and the reference.
 
-        If anything is found, a straight line is the default shape, and pays only for its column.
-        A designed experiment asks for its surface, whatever that does beyond the design.
+        That lead must pay for what it would lose against the average near the rows. Further out, the
+        reference knows no better than a law. If anything is found, a straight line is the default
+        shape, and pays only for its column. A designed experiment asks for its surface.
         """
-        rival, leads = np.logaddexp(self._evidences[0], self._rival), {}
+        leads = {}
         for each in self.formulas[1:]:
-            lead, columns = each.log_evidence - rival, len(each.form.tree.used_columns)
-            if (
-                each.proposal.origin is LINEAR_ORIGIN
-                and columns == 1
-                and self.log_odds_of_nothing < 0
-            ):
+            origin, is_single = each.proposal.origin, len(each.form.tree.used_columns) == 1
+            lead = each.log_evidence - np.logaddexp(self._evidences[0], self._rival)
+            lead -= TIED * (each.constants - 2) * self._precision  # A law has few, as a line has.
+            if origin is LINEAR_ORIGIN and is_single and self.log_odds_of_nothing < 0:
                 lead += each.code_length - np.log(self.problem.n_columns)
-            is_designed = each.proposal.origin is SURFACE_ORIGIN
-            if lead > 0 and lead > (loss := 0.0 if is_designed else self.loss(each)):
-                leads[each] = lead - loss
+            if lead > 0 and (origin is SURFACE_ORIGIN or lead > self.loss(each, is_near=True)):
+                leads[each] = lead
         return leads
 
     @cached_property
@@ -93,10 +92,12 @@ class Posterior:
         average = Average(trees, self.weights[self.weights > 0], self._noise, smooths)
         return average.aligned(self.problem.likelihood, self.problem.data)
 
-    def loss(self, candidate: Assessment) -> float:
+    def loss(self, candidate: Assessment, *, is_near: bool = False) -> float:
         """The nats that it would lose against the average, on as many new rows as there are."""
-        nats, count = self.divergence.nats(self._aligned(candidate.eta)), self.problem.data.count
-        return float(count / 2 * np.log1p(2 * nats / self.problem.dispersion))
+        eta, near = self._aligned(candidate.eta), self.problem.domain.near
+        eta = np.r_[eta[:near], self.divergence.eta[near:]] if is_near else eta
+        nats = self.divergence.nats(eta) / self.problem.dispersion
+        return float(self.problem.data.count / 2 * np.log1p(2 * nats))
 
     def score(self, candidate: Assessment) -> float:
         """The least wins: minus the lead of nothing or of a law; else a loss, with its price."""
@@ -128,8 +129,12 @@ class Posterior:
 
     @cached_property
     def _rival(self) -> float:
-        explained = 1 - min(self.formulas[int(self._evidences.argmax())].loss, 1.0)
-        return self._reference_evidence - LAWS_ALLOWANCE * explained**LAWS_PRECISION
+        return self._reference_evidence - LAWS_ALLOWANCE * self._precision
+
+    @cached_property
+    def _precision(self) -> float:
+        """Near 1 if the best formula leaves little unexplained, as a law does, and else near 0."""
+        return (1 - min(self.formulas[int(self._evidences.argmax())].loss, 1.0)) ** LAWS_PRECISION
 
     @cached_property
     def _worth(self) -> float:

@@ -28,9 +28,8 @@ def projected(posterior: Posterior, scorer: Scorer, dictionary: Dictionary) -> l
     eta, weights = divergence.eta, divergence.points.weights * divergence.weights
 
     def admitted(form: Form) -> list[Assessment]:
-        return scorer.admitted(
-            [Proposal(divergence.nearest(form), AVERAGE_ORIGIN, is_shrunken=True)]
-        )
+        proposal = Proposal(divergence.nearest(form), AVERAGE_ORIGIN, is_shrunken=True)
+        return [tame for each in scorer.admitted([proposal]) for tame in _capped(each, scorer)]
 
     found = []
     for target, point_weights, is_mean in likelihood.scales_of_sums(eta, weights):
@@ -81,3 +80,19 @@ def _floored(tree: Tree, domain: Domain) -> Tree:
         if low >= 0 and Bounded(box, 0.0, np.inf).violation(tree):
             parts[at] = applied("max", parts[at], number(low / 2))
     return substituted(tree, parts)
+
+
+def _capped(scored: Assessment, scorer: Scorer) -> list[Assessment]:
+    """With each column that would make it run away held, from a little past the rows on."""
+    if not scored.runaways or not {"min", "max"} <= set(scorer.settings.operators):
+        return [scored]
+    X = scorer.problem.domain.X
+    parts = [column(at) for at in range(X.shape[1])]
+    for at, end in scored.runaways:
+        low, high = X[:, at].min(), X[:, at].max()
+        step = 10 ** np.floor(np.log10((high - low) / 2))
+        cap = np.ceil(high / step + 0.5) * step if end else np.floor(low / step - 0.5) * step
+        cap = cap if end or low <= 0 else max(cap, low / 2)
+        parts[at] = applied("min" if end else "max", parts[at], number(float(f"{cap:.12g}")))
+    form = scored.form.with_tree(substituted(scored.form.tree, parts))
+    return scorer.admitted([scored.proposal._replace(form=form)])

@@ -99,6 +99,10 @@ class Likelihood(ABC):
         """The middle and the size of the formula's values on these rows, given a rough fit."""
         return 0.0, max(1.0, float(self.mean(eta).max()))
 
+    def target_range(self, data: Observations) -> float:
+        """Of the values that the formula stands for. A chance or a ratio needs no limit."""
+        return float(np.ptp(data.rates.y)) if self.predicts_target else np.inf
+
     def scales_of_sums(self, eta: Floats, weights: Floats) -> list[tuple[Floats, Floats, bool]]:
         """What a sum of terms may follow: the values, their weights, and whether they are means."""
         return [(eta, weights, False)]
