@@ -6,8 +6,9 @@ from scipy.special import expit
 
 from fewterms._model.curvature import Curvature, Quadratic
 from fewterms._model.fitting import fit_linear
+from fewterms._model.groups.elimination import GroupedQuadratic
 from fewterms._model.likelihoods import Binomial, Gaussian
-from fewterms._model.mixed import GroupedQuadratic, RandomIntercept
+from fewterms._model.mixed import RandomIntercept
 from fewterms._model.observations import Observations
 from fewterms._model.robust import clustered
 

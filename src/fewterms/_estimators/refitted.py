@@ -122,9 +122,7 @@ def _table(model: FittedModel, terms: Terms, rows: TrainingRows) -> pd.DataFrame
     if each > 1:
         names = [f"{name}[{label}]" for name in names for label in rows.classes[1:]]
     frame = pd.DataFrame(table, index=pd.Index(names, name="term"))
-    return (
-        frame.iloc[1:] if likelihood.gives else frame
-    )  # A ratio's constant only sets its reference.
+    return frame.iloc[1:] if likelihood.gives else frame  # A ratio's constant sets its reference.
 
 
 class FittedSelector(GivesAnswers):

@@ -1,10 +1,11 @@
 """Trees made out of other trees."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, reduce
 
 import numpy as np
 
+from fewterms._common.arrays import Floats
 from fewterms._expression.parsing import parse
 from fewterms._expression.tree import Node, Tree
 from fewterms._kernels.trees.operators import ARITIES, CODES, CONSTANT, NUMBER, VARIABLE
@@ -42,12 +43,24 @@ def monomial(exponents: Iterable[float]) -> Tree:
     return power_product([column(index) for index in range(len(listed))], listed)
 
 
-def substituted(tree: Tree, parts: Sequence[Tree]) -> Tree:
-    """The tree with `parts[j]` wherever it reads column j."""
+def substituted(tree: Tree, parts: Sequence[Tree] | Mapping[int, Tree]) -> Tree:
+    """The tree with `parts[j]` wherever it reads column j, if there is such a part."""
+    given = parts if isinstance(parts, Mapping) else dict(enumerate(parts))
     nodes: list[Node] = []
-    for code, value in zip(*tree, strict=True):
-        nodes += zip(*parts[code - VARIABLE], strict=True) if code >= VARIABLE else [(code, value)]
+    for node in zip(tree.codes.tolist(), tree.values.tolist(), strict=True):
+        part = given.get(node[0] - VARIABLE)
+        nodes += (
+            [node] if part is None else zip(part.codes.tolist(), part.values.tolist(), strict=True)
+        )
     return Tree.of(nodes)
+
+
+def with_columns_changed(tree: Tree, name: str, values: Floats, *, free: bool = False) -> Tree:
+    """The tree with `x <name> values[x]` for each column x whose value is not zero."""
+    read = (at for at in tree.used_columns.tolist() if values[at])
+    return substituted(
+        tree, {at: applied(name, column(at), number(values[at], free=free)) for at in read}
+    )
 
 
 @cache

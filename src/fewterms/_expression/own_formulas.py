@@ -212,9 +212,7 @@ class OwnParser(FormulaParser):
             )
         owner = self._reader.labelled.get(name.partition("=")[0])
         if owner and name not in self._columns and name == f"{owner.name}={owner.levels[0]}":
-            self._nodes.append(
-                WrittenNode(NUMBER, 1.0)
-            )  # The reference level is none of the others.
+            self._nodes.append(WrittenNode(NUMBER, 1.0))  # The reference is none of the others.
             for other in owner.encoded_names:
                 self._nodes += [
                     WrittenNode(VARIABLE + self._columns[other]),
@@ -297,9 +295,7 @@ def _tree(nodes: tuple[WrittenNode, ...] | list[WrittenNode]) -> Tree:
 class _TemplateParser(OwnParser):
     def __init__(self, formula: str, reader: FormulaReader) -> None:
         super().__init__(formula, reader, ())
-        self._holes: dict[
-            str, int
-        ] = {}  # with the number of their arguments, or 0 until it is read
+        self._holes: dict[str, int] = {}  # with their arguments' count, or 0 until it is read
         self._calls: dict[tuple[str, tuple[tuple[WrittenNode, ...], ...]], int] = {}
         self._first_call = VARIABLE + len(reader.columns)
 

@@ -18,14 +18,8 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-_AS_TYPED = {
-    "−": "-",
-    "×": "*",
-    "·": "*",
-    "÷": "/",
-    "≤": "<=",
-    "≥": ">=",
-}  # As pasted from a paper.
+# For signs that are pasted from a paper.
+_AS_TYPED = {"−": "-", "×": "*", "·": "*", "÷": "/", "≤": "<=", "≥": ">="}
 _ESCAPE = re.compile(r"\\(?:u([0-9a-f]{4})|U(000[0-9a-f]{5}|0010[0-9a-f]{4})|([`\\]))")
 
 

@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from fewterms._common.arrays import Floats
-from fewterms._expression.tree import Node, Tree
+from fewterms._expression.building import with_columns_changed
+from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
-from fewterms._kernels.trees.operators import CODES, NUMBER, VARIABLE
 from fewterms._model.fitting import FINAL, NO_STEPS, polish
 from fewterms._model.form import Form
 from fewterms._model.likelihoods.likelihood import Likelihood
@@ -33,12 +33,7 @@ def far_origins(X: Floats) -> Floats:
 
 
 def measured_from(tree: Tree, origins: Floats) -> Tree:
-    nodes: list[Node] = []
-    for node in zip(tree.codes.tolist(), tree.values.tolist(), strict=True):
-        nodes.append(node)
-        if node[0] >= VARIABLE and (origin := origins[node[0] - VARIABLE]):
-            nodes += [(NUMBER, origin), (CODES["sub"], 0.0)]
-    return Tree.of(nodes)
+    return with_columns_changed(tree, "sub", origins)
 
 
 @np.errstate(all="ignore")

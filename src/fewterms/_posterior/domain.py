@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 
 from fewterms._common.arrays import Bools, Floats, Ints
-from fewterms._expression.tree import Node, Tree
-from fewterms._kernels.trees.operators import CODES, CONSTANT, VARIABLE
+from fewterms._expression.building import with_columns_changed
+from fewterms._expression.tree import Tree
+from fewterms._kernels.trees.operators import CODES, CONSTANT
 from fewterms._model.origins import far_origins
 from fewterms._terms.columns import is_two_valued
 
@@ -67,16 +68,6 @@ def coarsen(values: Floats) -> Floats:
     return np.ldexp(np.rint(np.ldexp(mantissas, _KEPT_BITS)), exponents - _KEPT_BITS)
 
 
-def _substituted(tree: Tree, name: str, code: int, values: Floats, neutral: float) -> Tree:
-    """The tree with `x <name> values[x]` for each column x whose value is not the neutral one."""
-    nodes: list[Node] = []
-    for node in zip(tree.codes.tolist(), tree.values.tolist(), strict=True):
-        nodes.append(node)
-        if node[0] >= VARIABLE and (value := values[node[0] - VARIABLE]) != neutral:
-            nodes += [(code, value), (CODES[name], 0.0)]
-    return Tree.of(nodes)
-
-
 def _stretched(tree: Tree, factor: float, shift: float) -> Tree:
     nodes = [*zip(*tree, strict=True), (CONSTANT, factor), (CODES["mul"], 0.0)]
     return Tree.of([*nodes, (CONSTANT, shift), (CODES["add"], 0.0)] if shift else nodes)
@@ -84,13 +75,13 @@ def _stretched(tree: Tree, factor: float, shift: float) -> Tree:
 
 def to_users_scales(tree: Tree, columns: Scaling, target: Scaling) -> Tree:
     """The standard tree as a formula for the user's target, in the columns less their origins."""
-    scaled = _substituted(tree, "mul", CONSTANT, 1 / columns.scales, np.nan)
+    scaled = with_columns_changed(tree, "mul", 1 / columns.scales, free=True)
     return _stretched(scaled, float(target.scales), float(target.origins))
 
 
 def to_standard(tree: Tree, columns: Scaling, target: Scaling) -> Tree:
-    shifted = _substituted(tree, "add", CONSTANT, columns.origins, 0.0)
-    scaled = _substituted(shifted, "mul", CONSTANT, columns.scales, np.nan)
+    shifted = with_columns_changed(tree, "add", columns.origins, free=True)
+    scaled = with_columns_changed(shifted, "mul", columns.scales, free=True)
     return _stretched(scaled, float(1 / target.scales), float(-target.origins / target.scales))
 
 

@@ -73,12 +73,12 @@ def _in_users_units(total: Sum, columns: Scaling) -> Tree:
 
 def _floored(tree: Tree, domain: Domain) -> Tree:
     """With max(x, a) for each positive column that would make it undefined near zero."""
-    parts = [column(at) for at in range(domain.X.shape[1])]
+    parts = {}
     for at in tree.used_columns.tolist():
         box = np.array([domain.X.min(axis=0), domain.X.max(axis=0)])
         low, box[0, at] = box[0, at], domain.plausible_box[0, at]
         if low >= 0 and Bounded(box, 0.0, np.inf).violation(tree):
-            parts[at] = applied("max", parts[at], number(low / 2))
+            parts[at] = applied("max", column(at), number(low / 2))
     return substituted(tree, parts)
 
 
@@ -87,7 +87,7 @@ def _capped(scored: Assessment, scorer: Scorer) -> list[Assessment]:
     if not scored.runaways or not {"min", "max"} <= set(scorer.settings.operators):
         return [scored]
     X = scorer.problem.domain.X
-    parts = [column(at) for at in range(X.shape[1])]
+    parts = {at: column(at) for at, _ in scored.runaways}
     for at, end in scored.runaways:
         low, high = X[:, at].min(), X[:, at].max()
         step = 10 ** np.floor(np.log10((high - low) / 2))

@@ -179,7 +179,7 @@ def _with_forced(scored: Assessment, scorer: Scorer) -> Assessment:
         return scored
     problem, forced, operators = scorer.problem, scorer.settings.forced, scorer.settings.operators
     X, middle = problem.data.X, problem.data.median_row
-    parts = [number(middle[at]) if at in forced else column(at) for at in range(X.shape[1])]
+    parts = {at: number(middle[at]) for at in forced}
     rest = scored.predictor
     if scored.proposal.is_shrunken:
         rest = with_fixed_terms(_short(scored).predictor_tree(problem.likelihood))

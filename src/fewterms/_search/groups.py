@@ -5,15 +5,13 @@ constants. Its best forms are assessed with constants for each group, and the be
 the groups' differences out of the rows for the next round.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from fewterms._columns.encoding import Encoding
 from fewterms._common.arrays import Floats
-from fewterms._common.limits import MAX_GROUP_CONSTANTS, MAX_ROWS_TIMES_GROUP_CONSTANTS
 from fewterms._expression.algebra import ONE, Factor, Scalar, Sum, Term
 from fewterms._expression.building import number
 from fewterms._expression.own_formulas import CURVES, curve_in_column
@@ -22,16 +20,10 @@ from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
 from fewterms._formula import Expression
 from fewterms._kernels.trees.operators import CONSTANT, OPERATORS
-from fewterms._model.constraints.shape import cut_off
-from fewterms._model.fitted import FittedModel
 from fewterms._model.form import Form
-from fewterms._model.groups.fitting import GroupFit, fit_grouped
-from fewterms._model.groups.layout import GroupedForm, Grouping
-from fewterms._model.groups.starting import fit_groups
+from fewterms._model.groups.layout import Grouping
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.profiles import Tracing
-from fewterms._model.projection import Projection
 from fewterms._model.residuals import drowning_rows, for_evidence, without_pasted_rows
 from fewterms._model.robust import design_effect
 from fewterms._model.standards import DECISIVE, STRONG
@@ -44,12 +36,12 @@ from fewterms._posterior.problem import (
     GROUPED_ORIGIN,
     Problem,
     Proposal,
-    SearchSettings,
 )
 from fewterms._posterior.ranking import Ranking, rank
 from fewterms._posterior.scorer import Scorer
 from fewterms._search.breeding.seeds import strongest_columns
 from fewterms._search.free import fitted_guess
+from fewterms._search.group_scorer import GroupScorer, score_of
 from fewterms._search.parts import PartSearch
 
 # Given rows without group differences, on the scale that is bred, and the best forms so far.
@@ -58,146 +50,9 @@ Proposer = Callable[[Observations, Likelihood, Sequence[Form], PartSearch], list
 _MOST_ROUNDS = 4
 _PROGRESS = 1.0  # nats
 _SCREENED, _PRUNED, _KEPT = 6, 3, 4
-_ALONE_STEPS = 6
 _SHARE_OF_TIME = 0.55  # for the rounds, since all the groups are fitted after them
-_SAMPLED_GROUPS, _SAMPLED_ROWS = 24, 1024  # that the form is chosen on
 _SAME = 0.01  # nats
 _PRECISE = 1e-3  # of the target's variance: with less left, one group may show an exact law
-
-
-@dataclass(frozen=True)
-class GroupScorer:
-    """Assesses proposals, whose forms give the mean and have names."""
-
-    problem: Problem
-    settings: SearchSettings
-    grouping: Grouping
-
-    def assess(
-        self, proposal: Proposal, varying: Collection[str], like: GroupAssessment | None = None
-    ) -> GroupAssessment:
-        """`like` has the same constants and the same groups, and gives the start."""
-        form = proposal.form.with_parameters((like.mean_form if like else proposal.form).parameters)
-        grouped = GroupedForm(
-            form, {n: self.grouping for n in form.parameter_names if n in varying}
-        )
-        grouped.check_size(len(self.problem.data.y))
-        start = form.parameters[grouped.origins]
-        for name in grouped.by.keys() & set(like.varying if like else ()):
-            assert like is not None
-            start[grouped.places[name]] = like.fit.values[like.fit.grouped.places[name]]
-        found = fit_grouped(
-            grouped.pooling(), self.problem.data, self.problem.likelihood, start, is_rough=True
-        )
-        return GroupAssessment(proposal, self.problem, self.settings, found)
-
-    def screened(self, proposal: Proposal) -> GroupAssessment:
-        """With every constant free to differ, as far as the limits on their number allow."""
-        return self.assess(proposal, proposal.form.parameter_names[: self.most_varying(proposal)])
-
-    def promise(self, proposal: Proposal, rows: Observations, groups: list[Observations]) -> float:
-        """A quick stand-in for its score: by least squares on these rows, or on each group."""
-        form = replace(proposal.form, tree=proposal.form.bred_tree(self.problem.likelihood))
-        losses = []
-        for tables in ([rows], groups):
-            if (freedom := len(rows.y) - len(tables) * form.count) > len(rows.y) / 5:
-                projection, numbers = Projection(form, *tables), np.arange(len(tables))
-                starts = projection.solved(np.tile(form.parameters, (len(tables), 1)), numbers)
-                squares = projection.improved(starts, _ALONE_STEPS).errors / np.sum(
-                    projection.stack.roots**2, axis=1
-                )
-                weights = [
-                    (each.weights / (1 if each.sigma is None else each.sigma**2)).sum()
-                    for each in tables
-                ]
-                losses.append(len(rows.y) / 2 * np.log(squares @ weights / freedom + 1e-300))
-        nats = (proposal.code_length or 0.0) + form.count * np.log(len(rows.y))
-        return float(np.fmin(min(losses, default=np.inf) + nats, np.inf))
-
-    def most_varying(self, proposal: Proposal) -> int:
-        most = min(MAX_GROUP_CONSTANTS, MAX_ROWS_TIMES_GROUP_CONSTANTS // len(self.problem.data.y))
-        return (most - proposal.form.count) // (len(self.grouping.labels) - 1)
-
-    def pruned(self, best: GroupAssessment) -> GroupAssessment:
-        """One constant after another is shared, the least varying first, if that is as probable."""
-        for name in sorted(best.varying, key=best.fit.variation) if best.gain > -np.inf else ():
-            shared = self.assess(best.proposal, set(best.varying) - {name}, best)
-            if _score(shared) < _score(best) or (best.objection and not shared.objection):
-                best = shared
-        return best
-
-    def within(self, found: GroupAssessment) -> GroupAssessment:
-        """Cut off at the target's range, if that makes it eligible."""
-        form, shape = found.form, self.settings.shape
-        if (
-            not (shape and found.objection)
-            or found.proposal.guess
-            or np.isinf([shape.floor, shape.ceiling]).all()
-        ):
-            return found
-        cut = found.proposal._replace(
-            form=form.with_tree(cut_off(form.tree, shape.floor, shape.ceiling))
-        )
-        return found if (new := self.assess(cut, found.varying, found)).objection else new
-
-    def converged(self, rough: GroupAssessment, data: Observations) -> GroupAssessment:
-        """With the groups pooled only as the user wants. Its evidence stays the pooled fit's."""
-        if not rough.varying or rough.gain == -np.inf:
-            return rough
-        grouped = replace(rough.fit.grouped, form=rough.mean_form)
-        likelihood = self.problem.likelihood
-        pooled = replace(
-            rough, fit=fit_grouped(grouped, self.problem.data, likelihood, rough.fit.values)
-        )
-        pooled = min(pooled, rough, key=lambda each: bool(each.objection))
-        final = fit_groups(
-            grouped, data, likelihood, self.problem.seed, self.settings.pool, pooled.fit.values
-        )
-        return _Final(pooled.proposal, self.problem, self.settings, pooled.fit, final)
-
-    def with_family(self, likelihood: Likelihood) -> "GroupScorer":
-        return replace(
-            self, problem=Problem.flat(self.problem.data, likelihood, self.problem.domain)
-        )
-
-    def sampled(self) -> "GroupScorer":
-        data, grouping, seed = self.problem.data, self.grouping, self.problem.seed
-        members = grouping.members(data.X)
-        drawn = np.sort(
-            np.random.default_rng(seed).permutation(np.unique(members))[:_SAMPLED_GROUPS]
-        )
-        rows = data.take(np.isin(members, drawn)).sample(_SAMPLED_ROWS, seed)
-        if len(rows.y) == len(members):
-            return self
-        some = Grouping(
-            grouping.column, tuple(grouping.labels[at] for at in drawn), grouping.indicators[drawn]
-        )
-        problem = Problem.flat(
-            rows, self.problem.likelihood, replace(self.problem.domain, X=rows.X)
-        )
-        return GroupScorer(problem, self.settings, some)
-
-
-@dataclass(frozen=True, eq=False)
-class _Final(GroupAssessment):
-    """Judged as pooled, and reported as `reported`, if that obeys the constraints too."""
-
-    reported: GroupFit
-
-    @cached_property
-    def _shown(self) -> GroupAssessment:
-        own, pooled = (
-            GroupAssessment(self.proposal, self.problem, self.settings, each)
-            for each in (self.reported, self.fit)
-        )
-        return pooled if own.objection and not pooled.objection else own
-
-    @property
-    def predictor(self) -> Tree:
-        return self._shown.predictor
-
-    def fitted(self, data: Observations, tracing: Tracing) -> FittedModel:
-        return self._shown.fitted(data, tracing)
 
 
 @np.errstate(all="ignore")
@@ -236,13 +91,13 @@ def find_by_group(
     best = [each for each in best if not each.proposal.guess and each.proposal is not flat]
     best += [*(whole.pruned(whole.screened(each)) for each in given), whole.screened(flat)]
     dispersion = design_effect(
-        min(best, key=_score).fit.eta, whole.problem.likelihood, whole.problem.data
+        min(best, key=score_of).fit.eta, whole.problem.likelihood, whole.problem.data
     )
     whole = replace(whole, problem=replace(whole.problem, dispersion=dispersion))
-    best = sorted((replace(each, problem=whole.problem) for each in best), key=_score)
+    best = sorted((replace(each, problem=whole.problem) for each in best), key=score_of)
     plain = Scorer(whole.problem, parts.settings)
     least = min(
-        [-plain.constant().log_evidence, *(_score(each) for each in best if each.is_eligible)]
+        [-plain.constant().log_evidence, *(score_of(each) for each in best if each.is_eligible)]
     )
     # A found form that cannot win is listed only to show what the user's constraints cost.
     shown = [
@@ -250,7 +105,7 @@ def find_by_group(
         for each in _distinct(best)
         if each.is_eligible
         or each.proposal.guess
-        or (parts.settings.shape and _score(each) < least - DECISIVE)
+        or (parts.settings.shape and score_of(each) < least - DECISIVE)
     ]
     formulas: list[Assessment] = [
         plain.constant(),
@@ -314,13 +169,9 @@ def _rounds(
     return scorer, best
 
 
-def _score(found: Assessment) -> float:
-    return float(np.nan_to_num(-found.log_evidence, nan=np.inf, posinf=np.inf))
-
-
 def _cost(found: Assessment) -> float:
     """The score, on a scale that is the same for every family."""
-    return _score(found) + found.problem.null_loss
+    return score_of(found) + found.problem.null_loss
 
 
 def _free_proposer(grouping: Grouping, encoding: Encoding) -> Proposer:
@@ -385,13 +236,13 @@ def _best(
         screened.append(scorer.screened(proposal))
     found = list(old)
     # The spreads that a form can do without should not count against its promise.
-    for each in sorted(screened, key=lambda each: _score(each) - each.spread_nats)[: 3 * _PRUNED]:
+    for each in sorted(screened, key=lambda each: score_of(each) - each.spread_nats)[: 3 * _PRUNED]:
         found.append(scorer.within(scorer.pruned(each)))
         if sum(not each.objection for each in found[len(old) :]) >= (
             1 if parts.clock.must_stop(_SHARE_OF_TIME) else _PRUNED
         ):
             break
-    first, *rest = sorted(found, key=_score)
+    first, *rest = sorted(found, key=score_of)
     return [first, *(each for each in rest if not each.objection)][:_KEPT]
 
 
@@ -425,7 +276,7 @@ def _with_best_family(
     rivals = [scorer if each.name == current else scorer.with_family(each) for each in likelihoods]
     costs = [_cost(again(best[0], each)) + STRONG * (each is not rivals[0]) for each in rivals]
     winner = rivals[int(np.argmin(costs))]
-    return winner, sorted((again(each, winner) for each in best), key=_score)
+    return winner, sorted((again(each, winner) for each in best), key=score_of)
 
 
 def _on_all_rows(found: GroupAssessment, whole: GroupScorer, *, widen: bool) -> GroupAssessment:
@@ -435,7 +286,7 @@ def _on_all_rows(found: GroupAssessment, whole: GroupScorer, *, widen: bool) -> 
     for name in proposal.form.parameter_names if widen else ():
         if name not in best.varying and len(best.varying) < whole.most_varying(proposal):
             wider = whole.assess(proposal, {*best.varying, name}, best)
-            best = wider if _score(wider) < _score(best) and not wider.objection else best
+            best = wider if score_of(wider) < score_of(best) and not wider.objection else best
     return best
 
 

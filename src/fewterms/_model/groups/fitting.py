@@ -17,9 +17,10 @@ from fewterms._common.arrays import Bools, Floats
 from fewterms._kernels.trees.operators import VARIABLE
 from fewterms._model.curvature import Curvature, Quadratic, weighted_gram
 from fewterms._model.fitting import FINAL, Effort, Optimum, minimise
+from fewterms._model.groups.elimination import GroupedQuadratic
 from fewterms._model.groups.layout import GroupedForm
 from fewterms._model.likelihoods.likelihood import Likelihood, Wrapper
-from fewterms._model.mixed import GroupedQuadratic, with_groups
+from fewterms._model.mixed import with_groups
 from fewterms._model.observations import Observations
 
 _ROUND = Effort(8, 1e-7, is_precise=True)

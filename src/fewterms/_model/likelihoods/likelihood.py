@@ -14,8 +14,9 @@ from scipy.special import ndtri
 from fewterms._common.arrays import Bools, Floats
 from fewterms._common.limits import MAX_CLASSES
 from fewterms._common.settings import SettingError
+from fewterms._expression.building import substituted
 from fewterms._expression.parsing import parse
-from fewterms._expression.tree import Node, Tree, fold
+from fewterms._expression.tree import Tree, fold
 from fewterms._expression.values import leaf_values
 from fewterms._kernels.trees.operators import NUMBER, VARIABLE
 from fewterms._model.curvature import Quadratic, weighted_gram
@@ -448,12 +449,7 @@ def argument_of(outer: Tree, whole: Tree) -> Tree | None:
 
 
 def _applied(outer: Tree, inner: Tree) -> Tree:
-    if outer.size == 1:
-        return inner
-    nodes: list[Node] = []
-    for node in zip(outer.codes.tolist(), outer.values.tolist(), strict=True):
-        nodes += zip(inner.codes, inner.values, strict=True) if node[0] == VARIABLE else [node]
-    return Tree.of(nodes)
+    return inner if outer.size == 1 else substituted(outer, [inner])
 
 
 @dataclass(frozen=True)
