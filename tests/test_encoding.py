@@ -4,8 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fewterms._columns.encoding import Column, Encoding, learn_encoding
-from fewterms._columns.frames import ordered_categories, plain_table
+from fewterms._columns.encoding import (
+    Column,
+    Encoding,
+    learn_encoding,
+    ordered_categories,
+    plain_table,
+)
 
 
 def learn(**columns):

@@ -16,7 +16,7 @@ from benchmarks.markdown import markdown_table
 from fewterms._common.arrays import Floats
 from fewterms._expression.evaluation import block_table, empty_plan
 from fewterms._expression.tree import Tree, fold
-from fewterms._kernels.generational.variation import Breeding, Population, Primitives
+from fewterms._kernels.generational import Breeding, Population, Primitives
 from fewterms._kernels.rows import aligned_zeros
 from fewterms._kernels.trees.interpreter import evaluate_trees
 from fewterms._kernels.trees.operators import CODES, VARIABLE

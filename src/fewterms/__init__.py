@@ -4,9 +4,8 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
-    from fewterms._capacity.bound import vc_bound
-    from fewterms._capacity.dimension import vc_dimension
-    from fewterms._estimators.evaluation import evaluate
+    from fewterms._capacity.dimension import vc_bound, vc_dimension
+    from fewterms._estimators.answers import evaluate
     from fewterms._estimators.formula_regressor import FormulaRegressor
     from fewterms._estimators.gpsrm_regressor import GPSRMRegressor
     from fewterms._estimators.selectors.ensemble_selector import EnsembleSelector

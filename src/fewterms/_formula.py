@@ -13,11 +13,9 @@ from numpy.typing import ArrayLike
 from fewterms._columns.encoding import Column, Encoding
 from fewterms._common.arrays import Floats
 from fewterms._export import FORMATS, WRITERS
-from fewterms._export.levels import read_labels
-from fewterms._expression.canonical import canonical_form
-from fewterms._expression.named import NamedTree
+from fewterms._export.infix import read_labels
+from fewterms._expression.named import NamedTree, canonical_form, read_inputs
 from fewterms._expression.parsing import parse
-from fewterms._expression.reading import read_inputs
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
 

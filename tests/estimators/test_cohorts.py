@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV
 
 import fewterms
 from fewterms import EnsembleSelector, FormulaRegressor, SymbolicClassifier, SymbolicRegressor
-from fewterms._model.assumptions import proportionality
+from fewterms._model.contrasts import proportionality
 from fewterms._model.observations import Observations
 from tests.conftest import ROOT
 

@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from fewterms import GPSRMRegressor, vc_bound
 from fewterms._kernels.trees.operators import BRED_OPERATORS
-from fewterms._published.gpsrm.fitness import FITNESS
+from fewterms._published.gpsrm.evolution import FITNESS
 from fewterms._published.gpsrm.population import Nursery
 
 X = np.random.default_rng(0).uniform(-3, 3, (40, 2))

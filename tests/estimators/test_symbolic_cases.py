@@ -6,7 +6,7 @@ import pytest
 from scipy.optimize import curve_fit, least_squares
 
 from fewterms import Expression, SymbolicRegressor
-from fewterms._posterior.criteria import CRITERIA
+from fewterms._posterior.assessment import CRITERIA
 
 
 @pytest.fixture

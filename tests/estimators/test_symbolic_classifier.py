@@ -12,7 +12,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.tools.numdiff import approx_fprime
 
 from fewterms import Expression, SymbolicClassifier, load, save
-from fewterms._model.dichotomies import Dichotomy, choose_dichotomies
+from fewterms._model.likelihoods.classes import Dichotomy, choose_dichotomies
 from fewterms._model.observations import Observations
 
 GRADES = ["mild", "moderate", "bad", "worst"]

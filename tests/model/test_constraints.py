@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 from fewterms._expression.parsing import parse
 from fewterms._expression.values import numpy_values
 from fewterms._kernels.trees.operators import BRED_OPERATORS, CODES, OPERATORS
-from fewterms._model.constraints.proofs import Slope
+from fewterms._model.constraints.bounds import Slope
 from fewterms._model.constraints.shape import Limit, Monotone, repair
 from fewterms._model.form import Form
 from fewterms._model.likelihoods import Gaussian

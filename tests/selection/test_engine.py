@@ -7,11 +7,11 @@ from scipy.special import logsumexp
 from fewterms._kernels.selection import chain
 from fewterms._kernels.selection.factor import solve
 from fewterms._kernels.selection.stepwise import Pool, Stepping, _tries, grow_member
-from fewterms._selection import laplace as anchoring
+from fewterms._selection import posterior as anchoring
 from fewterms._selection.chains import FOCUSED, Runner, grow_members
+from fewterms._selection.design import screen
 from fewterms._selection.posterior import inclusion_probabilities, posterior_votes
 from fewterms._selection.problem import aic, first_problem, log_posterior
-from fewterms._selection.screening import screen
 from tests.selection.tables import FAMILIES, ORACLES, design_of, oracle, simulate
 
 every_family = pytest.mark.parametrize("family", FAMILIES)

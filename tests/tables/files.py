@@ -5,9 +5,9 @@ import zipfile
 
 import openpyxl
 
-from fewterms._tables.choices import Choices
 from fewterms._tables.columns import ColumnReader
 from fewterms._tables.dataset import build_dataset
+from fewterms._tables.names import Choices
 from fewterms._tables.reading import read_table
 from fewterms._tables.table import ReadOptions
 

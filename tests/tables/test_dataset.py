@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fewterms._tables.choices import Choices
 from fewterms._tables.dataset import build_dataset
-from fewterms._tables.writing import format_table
+from fewterms._tables.delimited import format_table
+from fewterms._tables.names import Choices
 from tests.tables.files import read, reasons
 
 ROWS = 40

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fewterms._tables.choices import Choices
 from fewterms._tables.dataset import build_dataset
+from fewterms._tables.names import Choices
 from tests.tables.files import read, values, with_parts, workbook
 
 CASES = 300

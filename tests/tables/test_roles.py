@@ -2,8 +2,8 @@
 
 import pytest
 
-from fewterms._tables.choices import Choices
 from fewterms._tables.dataset import build_dataset
+from fewterms._tables.names import Choices
 from tests.tables.files import read
 
 X = [3, 1, 4, 15, 9, 2]

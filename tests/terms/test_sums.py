@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from fewterms._expression.values import numpy_values
-from fewterms._terms.columns import forward_selection
 from fewterms._terms.dictionary import Dictionary
+from fewterms._terms.shapes import forward_selection
 
 OPERATORS = {"add", "mul", "div", "max", "min", "square", "sqrt", "log"}
 X = np.random.default_rng(0).uniform(0.2, 4, (200, 4))

@@ -5,9 +5,9 @@ import statsmodels.api as sm
 from scipy.special import expit, logit, softmax
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 
+from fewterms._model.evaluation import concordance, kaplan_meier
 from fewterms._model.held_out import HeldOut, score
 from fewterms._model.likelihoods import Binomial, Cox, Poisson
-from fewterms._model.measures import concordance, kaplan_meier
 from fewterms._validation.procedure import Sample
 
 ROWS = 200

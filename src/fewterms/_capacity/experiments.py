@@ -8,9 +8,8 @@ import numpy as np
 from fewterms._common.arrays import Codes, Floats, Ints
 from fewterms._expression.evaluation import empty_plan
 from fewterms._expression.tree import Tree
-from fewterms._kernels.capacity.curve import fit_dimension
+from fewterms._kernels.capacity.curve import RATIOS, REPEATS, Draws, fit_dimension
 from fewterms._kernels.capacity.descent import BATCH, DescentScratch, descent_deviations
-from fewterms._kernels.capacity.draws import RATIOS, REPEATS, Draws
 from fewterms._kernels.capacity.linear import PARAMETERS, add_weights
 from fewterms._kernels.lanes import LANES
 from fewterms._kernels.rows import aligned_zeros

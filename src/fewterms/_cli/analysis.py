@@ -17,11 +17,10 @@ from typing import Any
 from sklearn.base import clone
 
 from fewterms._cli.answers import answer
-from fewterms._cli.console import match_data_encoding, print_data, print_json
+from fewterms._cli.console import check_outputs, match_data_encoding, print_data, print_json
 from fewterms._cli.model_file import ROLES, export_formula, save_model
 from fewterms._cli.outcome import Outcome
 from fewterms._cli.parser import UsageError
-from fewterms._cli.paths import check_outputs
 from fewterms._common.files import write_atomically
 from fewterms._estimators.answers import with_names
 from fewterms._estimators.base import FormulaEstimator
@@ -34,9 +33,9 @@ from fewterms._summary.content import Account
 from fewterms._summary.held_out import Analysis
 from fewterms._summary.reporters.curves import curve_table
 from fewterms._summary.writers import as_text
+from fewterms._tables.delimited import format_table
 from fewterms._tables.layout import distinct_names
 from fewterms._tables.reading import STANDARD_INPUT
-from fewterms._tables.writing import format_table
 from fewterms._validation.folds import DEFAULT_FOLDS
 from fewterms._validation.procedure import Fitted
 

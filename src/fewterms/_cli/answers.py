@@ -14,8 +14,8 @@ from fewterms._estimators.curves import FittedFormulas
 from fewterms._estimators.fitted import FittedFormula
 from fewterms._model.answers import Estimate
 from fewterms._summary.constants import derived_quantities, named_quantity
+from fewterms._tables.delimited import format_table
 from fewterms._tables.names import find_name
-from fewterms._tables.writing import format_table
 
 if TYPE_CHECKING:  # It would import scikit-learn.
     from fewterms._summary.held_out import Analysis

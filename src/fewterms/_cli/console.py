@@ -1,16 +1,19 @@
-"""The terminal, and what a command changes in its process. No user's text acts on the terminal."""
+"""What a command touches: the terminal, its process and the files that it writes."""
 
 import atexit
 import gc
 import logging
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
-from fewterms._expression.tokens import printable
-from fewterms._summary.as_json import as_json
+from fewterms._cli.parser import UsageError
+from fewterms._common.files import check_writable
+from fewterms._expression.parsing import printable
+from fewterms._summary.writers import as_json
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
@@ -68,3 +71,18 @@ def _drop_unwritable_output() -> None:
         sys.stdout.flush()
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
+    taken = [Path(path) for path in inputs]
+    for output in (Path(path) for path in outputs if path is not None):
+        if any(_is_same_file(output, other) for other in taken):
+            raise UsageError(f"Writing {output} would overwrite another file of this command.")
+        check_writable(output)
+        taken.append(output)
+
+
+def _is_same_file(one: Path, other: Path) -> bool:
+    if one.exists() and other.exists():
+        return one.is_file() and one.samefile(other)
+    return one.resolve() == other.resolve()

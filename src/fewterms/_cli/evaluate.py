@@ -9,22 +9,18 @@ import numpy as np
 import pandas as pd
 
 from fewterms._cli.answers import chosen
-from fewterms._cli.console import print_json
+from fewterms._cli.console import check_outputs, print_json
 from fewterms._cli.inputs import load_table
 from fewterms._cli.model_file import ROLES, load_model
 from fewterms._cli.parser import UsageError
-from fewterms._cli.paths import check_outputs
 from fewterms._common.wording import first_few
-from fewterms._estimators.answers import GivesAnswers
-from fewterms._estimators.evaluation import evaluate
+from fewterms._estimators.answers import GivesAnswers, evaluate
 from fewterms._estimators.fitted import FittedFormula, used_columns
+from fewterms._summary.account import describe_rows
 from fewterms._summary.content import Figures, Plot, Section, figures
-from fewterms._summary.left_out import describe_rows
 from fewterms._summary.writers import sections_as_text
-from fewterms._tables.choices import Choices
 from fewterms._tables.dataset import Dataset, build_dataset
-from fewterms._tables.legend import TableLegend
-from fewterms._tables.names import find_name
+from fewterms._tables.names import Choices, TableLegend, find_name
 from fewterms._tables.new_rows import read_new_rows
 
 

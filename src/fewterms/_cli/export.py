@@ -4,10 +4,9 @@ from argparse import Namespace
 from typing import Any
 
 from fewterms._cli.answers import chosen, find_label, print_derived
-from fewterms._cli.console import print_data, print_json
+from fewterms._cli.console import check_outputs, print_data, print_json
 from fewterms._cli.model_file import export_formula, load_model
 from fewterms._cli.parser import UsageError
-from fewterms._cli.paths import check_outputs
 from fewterms._common.files import write_atomically
 from fewterms._estimators.fitted import FittedFormula, outputs_of
 

@@ -8,9 +8,13 @@ from sklearn.utils.validation import has_fit_parameter
 from fewterms._cli.analysis import analyse, check_run, deliver
 from fewterms._cli.answers import check_answer_flags
 from fewterms._cli.outcome import Outcome, build_estimator, forced_columns, read_outcome
-from fewterms._cli.own_formula import check_constants, formula_estimator, resolve_names
+from fewterms._cli.own_formula import (
+    check_constants,
+    formula_estimator,
+    resolve_names,
+    resolve_units,
+)
 from fewterms._cli.parser import UsageError
-from fewterms._cli.units import resolve_units
 from fewterms._model.likelihoods.classes import Binomial
 from fewterms._model.likelihoods.ordinal import Ordinal
 

@@ -5,9 +5,8 @@ from collections.abc import Collection
 from itertools import chain
 
 from fewterms._cli.own_formula import formula_dataset, partly_known_dataset
-from fewterms._tables.choices import Choices
 from fewterms._tables.dataset import Dataset, build_dataset
-from fewterms._tables.names import match_name
+from fewterms._tables.names import Choices, match_name
 from fewterms._tables.reading import read_table
 from fewterms._tables.table import ReadOptions, Table
 from fewterms._tables.target import stacked_targets

@@ -7,7 +7,7 @@ import numpy as np
 from fewterms._cli.parser import UsageError
 from fewterms._common.arrays import Floats
 from fewterms._estimators.fitted import FittedFormula, outputs_of, used_columns
-from fewterms._tables.legend import TableLegend
+from fewterms._tables.names import TableLegend
 from fewterms._tables.new_rows import NewRows
 
 ROLES = ("positive", "exposure", "trials", "event", "event_label", "strata")

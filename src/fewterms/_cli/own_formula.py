@@ -1,4 +1,4 @@
-"""What the user's own formula, template or groups need of the table and the estimator."""
+"""What the user's own formula, template, groups and units need of the table."""
 
 from argparse import Namespace
 from collections.abc import Collection, Sequence
@@ -9,6 +9,8 @@ import pandas as pd
 import fewterms
 from fewterms._cli.parser import UsageError
 from fewterms._columns.encoding import learn_encoding
+from fewterms._common.units import spelled_out
+from fewterms._common.wording import first_few
 from fewterms._expression.own_formulas import (
     CURVES,
     FormulaReader,
@@ -16,10 +18,10 @@ from fewterms._expression.own_formulas import (
     read_definitions,
     read_template,
 )
-from fewterms._expression.tokens import tokenize
-from fewterms._tables.choices import Choices
+from fewterms._expression.parsing import tokenize
 from fewterms._tables.dataset import Dataset, build_dataset
-from fewterms._tables.names import find_name, match_name
+from fewterms._tables.names import Choices, find_name, match_name
+from fewterms._tables.quantities import unit_in_name
 from fewterms._tables.table import Table
 
 _FOR_A_SEARCH = ["guesses", "operators", "max_size", "population_size", "generations"]
@@ -33,6 +35,9 @@ _FOR_A_SEARCH += [
 ]
 _FOR_A_FORMULA = ["bounds", "start", "functions", "pool", "monotonic_cst", "target_range"]
 _FOR_A_FORMULA += ["units", "target_units", "weighting", "each", "max_time"]
+
+_LISTED = 12
+_IN_DOUBT = {"C": "coulomb", "F": "farad"}  # In a header, the degree sign is often dropped.
 
 
 def formula_dataset(table: Table, choices: Choices, arguments: Namespace) -> Dataset:
@@ -152,3 +157,50 @@ def _input(wanted: str, flag: str, dataset: Dataset) -> str:
     if (name := find_name(wanted, statuses)) not in dataset.X:
         raise ValueError(f"{flag} names {name!r}, which is {statuses[name].description}.")
     return name
+
+
+def resolve_units(arguments: Namespace, dataset: Dataset) -> Dataset:
+    """Set `units` and `target_units` as the estimator takes them, and note how they were read."""
+    if not (arguments.units or arguments.column_units or arguments.target_units):
+        arguments.units = None
+        return dataset
+    numeric = [name for name in dataset.X if dataset.X[name].dtype.kind in "fiu"]
+    exposures = [each.name for each in dataset.columns if each.role == "exposure"]
+    names = [*numeric, *exposures, dataset.target]
+    stated = {each.name: each.unit or unit_in_name(each.name) for each in dataset.columns}
+    texts = {name: stated.get(name, "") if arguments.units else "" for name in names}
+    given = {dataset.target: arguments.target_units} if arguments.target_units else {}
+    for wanted, text in (arguments.column_units or {}).items():
+        if (name := find_name(wanted, stated)) not in texts:
+            raise UsageError(f"--unit names {name!r}, which is no numeric column of the model.")
+        given.setdefault(name, text)
+    texts |= given
+    notes = _notes(texts, given)
+    arguments.units = {name: texts[name] for name in numeric}
+    rates = [f"({texts[dataset.target] or 1})/({texts[each] or 1})" for each in exposures]
+    arguments.target_units = rates[0] if rates else texts[dataset.target] or "1"
+    return replace(dataset, notes=(*dataset.notes, *notes))
+
+
+def _notes(texts: dict[str, str], given: dict[str, str]) -> list[str]:
+    words: dict[str, str] = {}
+    for name, text in texts.items():
+        try:
+            if text in _IN_DOUBT and name not in given:
+                raise ValueError(f"may be °{text} or {_IN_DOUBT[text]}")
+            words |= {text: spelled_out(text)} if text else {}
+        except ValueError as error:
+            raise ValueError(
+                f"Column {name!r} has the unit {text!r}, which {error}. Give another with "
+                f'--unit "{name}=UNIT", where 1 is a plain number.'
+            ) from None
+    if not words:
+        raise ValueError(
+            "--units found no unit in the header. Write them as in 'speed (m/s)', or give each "
+            "with --unit speed=m/s."
+        )
+    readings = [f"{text} as {word}" for text, word in words.items()]
+    notes = [f"Units were read: {', '.join(readings)}."]
+    if plain := [repr(name) for name, text in texts.items() if not text]:
+        notes.append(f"Taken as plain numbers, for want of a unit: {first_few(plain, _LISTED)}.")
+    return notes

@@ -13,11 +13,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fewterms._cli.answers import chosen, with_answers
-from fewterms._cli.console import print_data, print_json, warn
+from fewterms._cli.console import check_outputs, print_data, print_json, warn
 from fewterms._cli.inputs import load_table
 from fewterms._cli.model_file import SavedModel, load_model, values_at
 from fewterms._cli.parser import UsageError
-from fewterms._cli.paths import check_outputs
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._common.files import write_atomically
 from fewterms._estimators.answers import GivesAnswers
@@ -30,16 +29,16 @@ from fewterms._estimators.fitted import (
 )
 from fewterms._estimators.inversion import unknown_column
 from fewterms._model.likelihoods import LIKELIHOODS
+from fewterms._summary.account import describe_cells, describe_rows
 from fewterms._summary.content import counted
-from fewterms._summary.left_out import describe_cells, describe_rows
 from fewterms._tables.columns import ColumnReader, cell_texts, check_calculated
+from fewterms._tables.delimited import format_table
 from fewterms._tables.layout import distinct_names
 from fewterms._tables.names import find_name, match_name
 from fewterms._tables.new_rows import NewRows, in_models_unit, read_new_rows
 from fewterms._tables.roles import unread_cells
 from fewterms._tables.table import Table
 from fewterms._tables.target import find_target, joined
-from fewterms._tables.writing import format_table
 
 _DEFAULT_LEVEL = 0.9
 

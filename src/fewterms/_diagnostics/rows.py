@@ -10,9 +10,10 @@ import numpy as np
 from fewterms._columns.encoding import Encoding
 from fewterms._common.arrays import Floats, Ints
 from fewterms._common.wording import first_few
-from fewterms._model.assumptions import proportionality
 from fewterms._model.blanks import Blanks
 from fewterms._model.candidate import Candidate
+from fewterms._model.contrasts import proportionality
+from fewterms._model.evidence import is_found
 from fewterms._model.fitted import FittedModel
 from fewterms._model.observations import Observations
 from fewterms._model.profiles import Tracing
@@ -26,7 +27,6 @@ from fewterms._model.residuals import (
 )
 from fewterms._model.standards import SIGNIFICANT
 from fewterms._model.units import Units
-from fewterms._model.verdict import is_found
 
 _IN_ROW_ORDER = (
     "The residuals run in row order: each row's miss is much like the one before. The formula may "

@@ -17,8 +17,8 @@ from fewterms._estimators.fitted import check_is_fitted
 from fewterms._expression.building import joined
 from fewterms._formula import Expression
 from fewterms._model.candidate import Candidate
-from fewterms._model.dichotomies import Dichotomy, answers
 from fewterms._model.likelihoods import Ordinal
+from fewterms._model.likelihoods.classes import Dichotomy, answers
 from fewterms._model.likelihoods.likelihood import Likelihood
 
 _SHARED_WITH_PARTS = {"encoding_", "n_features_in_", "feature_names_in_", "_cohort"}

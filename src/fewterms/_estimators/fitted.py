@@ -19,7 +19,7 @@ from fewterms._common.arrays import Floats, Ints
 from fewterms._estimators.checks.inputs import check_new_data
 from fewterms._expression.named import Input
 from fewterms._formula import Expression
-from fewterms._model.cohort import Cohort
+from fewterms._model.candidate import Cohort
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.likelihoods.measurements import Gaussian
 

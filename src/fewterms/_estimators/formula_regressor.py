@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from fewterms._columns.encoding import Encoding
-from fewterms._columns.frames import ordered_categories
+from fewterms._columns.encoding import Encoding, ordered_categories
 from fewterms._common.arrays import Ints
 from fewterms._common.limits import MAX_FORMULAS
 from fewterms._common.settings import SettingError, check_choice, must_be
@@ -39,7 +38,7 @@ from fewterms._estimators.curves import FittedFormulas, Plate
 from fewterms._estimators.fitted import guess_text
 from fewterms._expression.own_formulas import named_columns, read_definitions
 from fewterms._formula import Expression
-from fewterms._model.cohort import Cohort
+from fewterms._model.candidate import Cohort
 from fewterms._model.likelihoods import LIKELIHOODS, OF_ONE_FORMULA, usual_family
 from fewterms._model.likelihoods.classes import Binomial
 from fewterms._model.likelihoods.measurements import Gaussian

@@ -24,15 +24,13 @@ from fewterms._expression.tree import check_operator_names
 from fewterms._expression.values import numpy_values
 from fewterms._formula import Expression
 from fewterms._kernels.capacity.linear import PARAMETERS
-from fewterms._kernels.generational.variation import Breeding, Primitives
+from fewterms._kernels.generational import Breeding, Primitives
 from fewterms._kernels.trees.operators import CODES, PROTECTED_FORMS
-from fewterms._model.cohort import Cohort
+from fewterms._model.candidate import Cohort
 from fewterms._model.likelihoods.measurements import Gaussian
-from fewterms._published.gpsrm.evolution import Champion, Context, evolve
-from fewterms._published.gpsrm.fitness import FITNESS
+from fewterms._published.gpsrm.evolution import FITNESS, Champion, Context, evolve
 from fewterms._published.gpsrm.population import MOST_LEVELS, Meter, Nursery, TrainingSet, rmse
-from fewterms._running.progress import Clock, progress_bar
-from fewterms._running.threads import team
+from fewterms._running.progress import Clock, progress_bar, team
 
 _CHOICES = {
     "fitness": FITNESS,

@@ -12,8 +12,7 @@ from fewterms._common.arrays import Floats
 from fewterms._common.settings import SettingError, must_be
 from fewterms._common.wording import first_few
 from fewterms._estimators.checks.inputs import check_row_values
-from fewterms._expression.named import NamedTree
-from fewterms._expression.reading import read_inputs
+from fewterms._expression.named import NamedTree, read_inputs
 from fewterms._model.answers import Curve
 from fewterms._model.fitted import FittedModel
 

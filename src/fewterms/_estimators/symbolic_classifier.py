@@ -11,16 +11,16 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
-from fewterms._columns.frames import ordered_categories
+from fewterms._columns.encoding import ordered_categories
 from fewterms._common.settings import SettingError, must_be
 from fewterms._diagnostics.rows import TrainingRows, rare_classes
 from fewterms._estimators.checks.inputs import check_observations, check_training_data
 from fewterms._estimators.class_probabilities import ClassProbabilities
 from fewterms._estimators.symbolic_search import SymbolicSearch, by_column
 from fewterms._model.blanks import Blanks
-from fewterms._model.cohort import Cohort
-from fewterms._model.dichotomies import Dichotomy, choose_dichotomies
+from fewterms._model.candidate import Cohort
 from fewterms._model.likelihoods import Binomial, Ordinal
+from fewterms._model.likelihoods.classes import Dichotomy, choose_dichotomies
 from fewterms._model.likelihoods.likelihood import class_numbers
 from fewterms._running.progress import Clock
 

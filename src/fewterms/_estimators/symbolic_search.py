@@ -27,7 +27,7 @@ from fewterms._estimators.checks.settings import (
 )
 from fewterms._expression.tree import Tree
 from fewterms._formula import Expression
-from fewterms._model.cohort import Cohort
+from fewterms._model.candidate import Cohort
 from fewterms._model.groups.layout import Grouping
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
@@ -40,8 +40,7 @@ from fewterms._search.free import find_formulas
 from fewterms._search.given import orthogonally_fitted
 from fewterms._search.groups import find_by_group
 from fewterms._search.parts import PartSearch
-from fewterms._search.templates.filling import Outline
-from fewterms._search.templates.finding import fill_template, template_proposer
+from fewterms._search.templates import Outline, fill_template, template_proposer
 from fewterms._selection.posterior import inclusion_probabilities
 
 

@@ -9,8 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from fewterms._export.infix import Binding, Extremes, Piece
-from fewterms._export.levels import Labels
+from fewterms._export.infix import Binding, Extremes, Labels, Piece
 from fewterms._export.sql import Sql
 from fewterms._expression.named import NamedTree
 from fewterms._kernels.trees.operators import CODES, OPERATORS

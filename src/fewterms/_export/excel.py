@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from fewterms._columns.encoding import Column
-from fewterms._common.addresses import column_letters
-from fewterms._export.infix import Binding, Dialect, Piece, digits
-from fewterms._export.levels import Labels, Levels
+from fewterms._common.wording import column_letters
+from fewterms._export.infix import Binding, Dialect, Labels, Levels, Piece, digits
 from fewterms._expression.named import Input, NamedTree
 from fewterms._kernels.trees.operators import PROTECTION_THRESHOLD
 

@@ -6,8 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import ClassVar
 
-from fewterms._export.infix import ARC_NAMES, Dialect, Piece
-from fewterms._export.levels import Labels
+from fewterms._export.infix import ARC_NAMES, Dialect, Labels, Piece
 from fewterms._expression.named import Input, NamedTree
 from fewterms._kernels.trees.operators import PROTECTION_THRESHOLD as TINY
 

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from fewterms._columns.encoding import Column
-from fewterms._export.infix import Binding, Dialect, Piece
-from fewterms._export.levels import Labels
+from fewterms._export.infix import Binding, Dialect, Labels, Piece
 from fewterms._expression.named import Input, NamedTree
 from fewterms._kernels.trees.operators import PROTECTION_THRESHOLD
 

@@ -1,16 +1,20 @@
-"""A tree together with the names of its leaves: all that is needed to write it down."""
+"""A tree with the names of its leaves: how it is spelt, and how it reads a table."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count
-from typing import Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
+import pandas as pd
 
-from fewterms._columns.encoding import Column, Encoding
+from fewterms._columns.encoding import Column, Encoding, plain_table, unmasked
+from fewterms._common.arrays import Floats
+from fewterms._common.limits import check_table_size
 from fewterms._expression.building import subtrees
+from fewterms._expression.parsing import suggestion
 from fewterms._expression.tree import Tree, fold
 from fewterms._kernels.trees.operators import CODES, CONSTANT, VARIABLE
 
@@ -18,6 +22,8 @@ T = TypeVar("T")
 
 _SUMS, _PRODUCTS = (CODES["add"], CODES["sub"]), (CODES["mul"], CODES["div"])
 _LONGEST_NAME = 40
+
+_WHOLE_POWERS = {"square": 2.0, "cube": 3.0}
 
 
 @dataclass(frozen=True)
@@ -102,3 +108,124 @@ def telling_names(tree: Tree, encoding: Encoding) -> tuple[str, ...]:
         names.append(next(name for name in options if name not in taken))
         taken.add(names[-1])
     return tuple(names)
+
+
+def canonical_form(formula: NamedTree) -> str:
+    """The same text whatever the order and grouping of terms and factors, and wherever signs sit.
+
+    Nothing is cancelled or multiplied out, so equal forms differ in value only by rounding.
+    """
+    return str(formula.visit(_Canonical()))
+
+
+class _Form(NamedTuple):
+    """A signed head with its parts. The parts of "add" and "mul" are in no order."""
+
+    negative: bool
+    head: str
+    parts: list[str]
+
+    def __str__(self) -> str:
+        parts = sorted(self.parts) if self.head in ("add", "mul") else self.parts
+        return f"{'-' if self.negative else '+'}{self.head}({','.join(parts)})"
+
+    def negated(self) -> "_Form":
+        return self._replace(negative=not self.negative)
+
+    def magnitude(self) -> str:
+        return str(self)[1:]
+
+    def terms(self) -> list[str]:
+        if self.head != "add":
+            return [str(self)]
+        if self.negative:
+            return [("+" if term[0] == "-" else "-") + term[1:] for term in self.parts]
+        return self.parts
+
+    def factors(self) -> list[str]:
+        return self.parts if self.head == "mul" else [self.magnitude()]
+
+
+class _Canonical:
+    def number(self, value: float) -> _Form:
+        return _Form(repr(value).startswith("-"), "number", [repr(abs(value))])
+
+    def constant(self, name: str, value: float) -> _Form:
+        return _Form(False, "constant", [name])
+
+    def variable(self, source: Input) -> _Form:
+        return _Form(False, "variable", [str(source.index)])
+
+    def apply(self, operator: str, operands: Sequence[_Form]) -> _Form:
+        first, last = operands[0], operands[-1]
+        if operator == "neg":
+            return first.negated()
+        if operator == "expneg":
+            return self.apply("exp", [first.negated()])
+        if operator in _WHOLE_POWERS:
+            return self.apply("pow", [first, self.number(_WHOLE_POWERS[operator])])
+        if operator in ("add", "sub"):
+            terms = first.terms()  # Extended in place, which keeps a long sum linear in time.
+            terms += (last.negated() if operator == "sub" else last).terms()
+            return _Form(False, "add", terms)
+        if operator in ("mul", "div"):
+            factors = first.factors()
+            factors += [f"/{last.magnitude()}"] if operator == "div" else last.factors()
+            return _Form(first.negative != last.negative, "mul", factors)
+        return _Form(False, operator, [str(operand) for operand in operands])
+
+
+def read_inputs(formula: NamedTree, X: Any) -> Floats:
+    """A matrix with one column for each of `formula.inputs`."""
+    sources = formula.inputs.values()
+    X = plain_table(X, only={name for each in sources for name in (each.name, each.column.name)})
+    if isinstance(X, pd.Series) and len(formula.encoding.columns) > 1:
+        X = X.to_frame().T.infer_objects()  # One row of a table.
+    if isinstance(X, Mapping):
+        columns = np.broadcast_arrays(*(np.atleast_1d(unmasked(each)) for each in X.values()))
+        X = pd.DataFrame(dict(zip(X, columns, strict=True)))
+    if not (isinstance(X, pd.DataFrame) and all(isinstance(label, str) for label in X.columns)):
+        values = _as_matrix(formula.encoding, X)
+        if values.dtype.kind in "fiub" and values.shape[1] == len(formula.encoding.names):
+            return np.asarray(values[:, list(formula.inputs)], dtype=np.float64)
+        X = _by_position(formula.encoding, values)
+    check_table_size(len(X), len(formula.inputs))
+    matrix = np.empty((len(X), len(sources)), order="F")
+    for place, source in enumerate(sources):
+        matrix[:, place] = _read(source, X)
+    return matrix
+
+
+def _as_matrix(encoding: Encoding, X: Any) -> np.ndarray:
+    values = np.asarray(X)
+    if values.ndim == 1 and len(encoding.columns) == 1:
+        values = values[:, None]
+    if values.ndim != 2:
+        raise ValueError(f"X must be a table of rows and columns, but has shape {values.shape}.")
+    if values.dtype.kind in "cmM":
+        raise ValueError(f"X must hold real numbers, not {values.dtype}.")
+    check_table_size(*values.shape)
+    return values
+
+
+def _by_position(encoding: Encoding, values: np.ndarray) -> pd.DataFrame:
+    names = [column.name for column in encoding.columns]
+    if values.shape[1] != len(names):
+        raise ValueError(f"X has {values.shape[1]} columns, but the formula takes {len(names)}.")
+    return pd.DataFrame(values, columns=names)
+
+
+def _read(source: Input, frame: pd.DataFrame) -> Floats:
+    """A level's indicator is made from its column, unless the frame has the indicator itself."""
+    column = (
+        Column(source.name)
+        if source.level is not None and source.name in frame.columns
+        else source.column
+    )
+    if column.name not in frame.columns:
+        hint = suggestion(column.name, list(frame.columns))
+        raise ValueError(f"The formula needs the column {column.name!r}, which X lacks.{hint}")
+    values = frame[[column.name]]
+    if values.shape[1] > 1:
+        raise ValueError(f"More than one column of X is named {column.name!r}.")
+    return Encoding((column,)).encode(values)[:, column.encoded_names.index(source.name)]

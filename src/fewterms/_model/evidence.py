@@ -1,18 +1,37 @@
-"""The one evidence: a model's Bayes factor against the constant, in nats.
+"""The one evidence, a Bayes factor against the constant in nats, and the one verdict.
 
 Coefficients have a normal prior whose scale is integrated out, and so is the noise's, if it is
 fitted. A family without a scale has Johnson's (2008) test-based Bayes factor.
+
+A search's evidence takes the noise to be as the likelihood has it. Where the residuals show that
+it is not, the formula faces a test with robust errors as well.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
+from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
 
 from fewterms._common.arrays import Floats
 from fewterms._model.curvature import Curvature
+from fewterms._model.fitted import FittedModel
+from fewterms._model.fitting import QUICK, Linear, minimise
 from fewterms._model.likelihoods.likelihood import Likelihood
-from fewterms._model.standards import PRIOR_OF_NOTHING, PRIOR_OF_NOTHING_WITHOUT_SCALE
+from fewterms._model.observations import Observations
+from fewterms._model.residuals import measured_residuals
+from fewterms._model.robust import Sandwich, robust_wald
+from fewterms._model.standards import (
+    BEYOND_CHANCE,
+    FEW_COLUMNS,
+    LEAST_LEVEL,
+    LEVEL_IN_DRIFT,
+    LINE_ALARMS,
+    PLAIN_IN,
+    PRIOR_OF_NOTHING,
+    PRIOR_OF_NOTHING_WITHOUT_SCALE,
+    SIGNIFICANT,
+    STRONG,
+)
 
 # Zellner's g over the rows, the signal's variance over the noise's: up to where errors are
 # rounding. Its prior is the hyper-g/n of Liang and others (2008).
@@ -77,3 +96,90 @@ def count_effects(likelihood: Likelihood, constants: int, slopes: Floats, weight
         with_level = np.c_[np.ones(len(slopes)), slopes]
         constants = Curvature.of_least_squares(with_level, weights).root.shape[1]
     return max(constants - 1, 0)
+
+
+class Test(NamedTuple):
+    p_value: float
+    is_plain_to_see: bool = False  # whatever the p-value, which few groups or noisy rows can spoil
+
+
+def against_constant(
+    likelihood: Likelihood,
+    eta: Floats,
+    directions: Floats,
+    rank: float,
+    sandwich: Sandwich | None,
+    data: Observations,
+) -> Test:
+    """By the likelihood or, with a sandwich, by Wald's test along the predictor's `directions`."""
+    level = np.full(len(eta), likelihood.constant(data))
+    if len(eta) > len(data.y) or not np.isfinite(eta).all():
+        return Test(np.nan)
+    if likelihood.between or likelihood.overdispersion > 1:
+        level = minimise(Linear(np.ones((len(eta), 1))), level[:1], data, likelihood, QUICK).eta
+    null, own = (likelihood.fitted_to(each, data).loss(each, data) for each in (level, eta))
+    effects = max(min(rank - likelihood.has_intercept, directions.shape[1]), 1)
+    if sandwich is None or not null > own:
+        evidence = Evidence(likelihood, data.count)
+        return Test(evidence.p_value(null - own, effects, data.count - rank))
+    wald, inflation, freedom = robust_wald(eta, directions, sandwich, likelihood.expand(eta, data))
+    # Near separation, Wald's statistic falls as the effect grows.
+    statistic = (2 * (null - own) if likelihood.can_separate else wald) / inflation
+    needed = max(PLAIN_IN.get(sandwich.kind, np.inf), -stdtrit(freedom, SIGNIFICANT / 2))
+    is_plain = chdtrc(effects, statistic) < chdtrc(1, needed**2)
+    if sandwich.kind == "uneven":  # No few rows can sway the ranks, as they can the sandwich.
+        from scipy.stats import spearmanr
+
+        likeness = spearmanr(eta, likelihood.working(level, data).y).statistic
+        is_plain = chdtrc(effects, data.settings.max() * likeness**2) < BEYOND_CHANCE
+    return Test(float(fdtrc(effects, freedom, statistic / effects)), bool(is_plain))
+
+
+def is_found(model: FittedModel, searched: int) -> bool:
+    """The one verdict. A formula that was written down beforehand faces an ordinary test.
+
+    What a search of so many columns keeps has beaten the constant's prior odds already. A handful
+    of groups could never pass the robust test, so it is enough if the effect is plain to see.
+    """
+    level = max(SIGNIFICANT / max(searched, 1), LEAST_LEVEL)
+    if searched and model.allows_for == "serial" and model.effects > 1:
+        level = LEVEL_IN_DRIFT
+    is_tested = not searched or (bool(model.allows_for) and not model.is_plain_to_see)
+    return len(model.tree.used_columns) > 0 and not (is_tested and model.p_value > level)
+
+
+def stands_out(line: FittedModel, searched: int, share: float) -> bool:
+    """Whether the best straight line in one of a few columns passes a plain test.
+
+    Odds against the constant ask for more than such a test, above all of a long table. If rows are
+    copies of others, only a `share` of them counts.
+    """
+    p_value, freedom = line.p_value, line.freedom
+    if share < 1 and line.allows_for not in ("groups", "replicates"):
+        spare = max(share * (freedom + 2) - 2, 1.0)
+        p_value = 2 * stdtr(spare, stdtrit(freedom, p_value / 2) * (spare / freedom) ** 0.5)
+    return can_stand_out(searched) and bool(p_value < LINE_ALARMS / searched)
+
+
+def can_stand_out(searched: int) -> bool:
+    return 0 < searched <= FEW_COLUMNS
+
+
+def passes_for_drift(
+    eta: Floats, log_evidence: float, likelihood: Likelihood, data: Observations
+) -> bool:
+    """Whether a formula with this evidence is less probable than a constant in drifting noise.
+
+    It is for waves: one follows any drift, and so well that the residuals no longer show it.
+    """
+    flat = np.full(len(eta), likelihood.constant(data))
+    before, after = (_drift_nats(each, likelihood, data) for each in (flat, eta))
+    return before > STRONG and log_evidence + after < before - STRONG
+
+
+def _drift_nats(eta: Floats, likelihood: Likelihood, data: Observations) -> float:
+    """The log-likelihood that is gained by letting each residual follow the one before."""
+    if (residuals := measured_residuals(eta, likelihood.fitted_to(eta, data), data)) is None:
+        return 0.0
+    follows = np.clip(residuals[1:] @ residuals[:-1] / (residuals @ residuals + 1e-300), 0, 1)
+    return float(-len(residuals) / 2 * np.log1p(-(follows**2)))

@@ -9,16 +9,16 @@ import pandas as pd
 from scipy.special import logit
 
 from fewterms._common.arrays import Floats, Ints
-from fewterms._model.fitting import NormalPrior, fit_linear
-from fewterms._model.likelihoods import Binomial, Likelihood
-from fewterms._model.likelihoods.ordinal import Ordinal
-from fewterms._model.measures import (
+from fewterms._model.evaluation import (
     Concordance,
     calibration_slope,
     concordance,
     pooled_shares,
     pooled_survival,
 )
+from fewterms._model.fitting import NormalPrior, fit_linear
+from fewterms._model.likelihoods import Binomial, Likelihood
+from fewterms._model.likelihoods.ordinal import Ordinal
 from fewterms._model.observations import Observations
 
 MEDIAN_MISS = "median miss"

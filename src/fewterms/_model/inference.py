@@ -9,6 +9,7 @@ import numpy as np
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._expression.values import numpy_values
 from fewterms._model.curvature import Curvature, standard_errors
+from fewterms._model.evidence import against_constant
 from fewterms._model.fitted import FittedModel
 from fewterms._model.fitting import (
     FINAL,
@@ -36,7 +37,6 @@ from fewterms._model.robust import (
 from fewterms._model.separation import Separation, treat_separation
 from fewterms._model.standards import SIGNIFICANT
 from fewterms._model.thresholds import with_thresholds
-from fewterms._model.verdict import against_constant
 
 _MOST_ROWS_TO_PROFILE = 4096  # with more, a profile is nearly the parabola of the standard error
 _LEVEL_TOO = 1e-8  # a smaller part of a constant that the linear terms cannot make is none

@@ -10,8 +10,8 @@ from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._expression.building import with_columns_changed
 from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import CODES, CONSTANT
-from fewterms._model.origins import far_origins
-from fewterms._terms.columns import is_two_valued
+from fewterms._model.starts import far_origins
+from fewterms._terms.shapes import is_two_valued
 
 _KEPT_BITS = 32
 
@@ -167,7 +167,7 @@ class Domain:
 
     @cached_property
     def excursions(self) -> tuple[Floats, Floats, Ints, Ints]:
-        """Each column's extreme rows; the same at its plausible ends; and those columns and ends."""
+        """Each column's extreme rows; the same moved to a plausible end; the columns; the ends."""
         rows, columns, ends = self._edges
         moved = self.X[rows]
         moved[np.arange(len(rows)), columns] = self.plausible_box[ends, columns]

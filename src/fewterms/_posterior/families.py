@@ -16,8 +16,7 @@ from fewterms._model.standards import DECISIVE
 from fewterms._posterior.domain import Domain
 from fewterms._posterior.problem import Problem, Proposal, SearchSettings
 from fewterms._posterior.reference import references
-from fewterms._posterior.scorer import Scorer
-from fewterms._posterior.snapping import is_exact
+from fewterms._posterior.scorer import Scorer, is_exact
 
 SCORED_ROWS = 4096
 

@@ -13,7 +13,8 @@ from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
 from fewterms._model.average import Average
 from fewterms._model.candidate import Candidate, typical_points
-from fewterms._model.confounding import confounders
+from fewterms._model.contrasts import confounders
+from fewterms._model.evidence import is_found, passes_for_drift, stands_out
 from fewterms._model.fitted import FittedModel
 from fewterms._model.fitting import QUICK, THOROUGH
 from fewterms._model.form import Form, linear_parameters, rounded, with_fixed_terms
@@ -22,16 +23,12 @@ from fewterms._model.observations import Observations
 from fewterms._model.profiles import Tracing
 from fewterms._model.residuals import for_evidence
 from fewterms._model.standards import BEYOND_CHANCE, TIED
-from fewterms._model.verdict import is_found, passes_for_drift, stands_out
-from fewterms._posterior.assessment import Assessment
-from fewterms._posterior.criteria import CRITERIA, bound_factors, by_evidence
-from fewterms._posterior.posterior import Posterior
+from fewterms._posterior.assessment import CRITERIA, Assessment, bound_factors, by_evidence
+from fewterms._posterior.posterior import Posterior, projected
 from fewterms._posterior.prior import has_wave
 from fewterms._posterior.problem import FORMULA_ORIGIN, LINEAR_ORIGIN, Problem, Proposal
-from fewterms._posterior.projection import projected
 from fewterms._posterior.reference import references
-from fewterms._posterior.scorer import Scorer, distinct
-from fewterms._posterior.snapping import finalised
+from fewterms._posterior.scorer import Scorer, distinct, finalised
 
 _LISTED, _FINISHED_ON_ALL_ROWS = 7, 8
 _TIED_STANDARD_ERRORS = 2.0

@@ -14,12 +14,12 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fewterms._common.arrays import Floats
+from fewterms._model.average import WAVES, Basis, Smooth
 from fewterms._model.curvature import Quadratic, weighted_gram
 from fewterms._model.evidence import Evidence
-from fewterms._model.smooth import WAVES, Basis, Smooth
 from fewterms._posterior.domain import coarsen
 from fewterms._posterior.problem import Problem
-from fewterms._terms.columns import forward_selection, is_two_valued
+from fewterms._terms.shapes import forward_selection, is_two_valued
 
 _MOST_CURVED, _MOST_PAIRED, _RIPPLES = 12, 8, 96
 _STEPS, _STEPS_BEFORE_RIPPLES, _LONGEST_STEP = 10, 5, 4.0

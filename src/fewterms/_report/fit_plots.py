@@ -16,7 +16,7 @@ from fewterms._estimators.checks.inputs import check_row_values, named_frame
 from fewterms._estimators.curves import FittedFormulas
 from fewterms._estimators.fitted import FittedFormula, formula_of, used_columns
 from fewterms._model.candidate import OK
-from fewterms._model.measures import pooled_shares
+from fewterms._model.evaluation import pooled_shares
 from fewterms._report.axes import (
     AS_TEXT,
     BLUE,

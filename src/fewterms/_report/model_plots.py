@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from fewterms._common.settings import check_count
 from fewterms._estimators.checks.inputs import check_row_values, check_strata, with_strata
 from fewterms._estimators.fitted import FittedFormula, formula_of
+from fewterms._model.evaluation import kaplan_meier, pools
 from fewterms._model.likelihoods import Cox
-from fewterms._model.measures import kaplan_meier, pools
 from fewterms._model.observations import Observations
 from fewterms._report.axes import (
     AS_TEXT,

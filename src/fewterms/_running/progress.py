@@ -1,18 +1,49 @@
-"""Watching a long fit: its progress bar, its time limit and Ctrl-C."""
+"""Running a long fit: its threads, its progress bar, its time limit and Ctrl-C."""
 
 import math
 import signal
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
+
+from joblib import effective_n_jobs, parallel_config
+
+# Called as task(worker, workers). The worker takes the items worker, worker + workers, and so on.
+Task = Callable[[int, int], object]
 
 T = TypeVar("T")
 
 Advance = Callable[[str], None]
 
 _PASSES_TO_FINISH = 20  # over the table, to fit the best formula to all rows and to check it
+
+
+class Team:
+    """Threads that live for one fit, so that none survives it or is inherited by a fork."""
+
+    def __init__(self, pool: ThreadPoolExecutor, size: int) -> None:
+        self._pool = pool
+        self.size = size
+
+    def run(self, task: Task) -> None:
+        """Run the task once for each worker, the first on the calling thread."""
+        others = [self._pool.submit(task, worker, self.size) for worker in range(1, self.size)]
+        task(0, self.size)
+        for other in others:
+            other.result()
+
+
+@contextmanager
+def team(n_jobs: int | None) -> Iterator[Team]:
+    """A team of the size that scikit-learn's `n_jobs` asks for."""
+    # Under Dask's backend, joblib would count the cores of the whole cluster.
+    with parallel_config(backend="threading"):
+        size = max(1, effective_n_jobs(n_jobs))
+    with ThreadPoolExecutor(size) as pool:
+        yield Team(pool, size)
 
 
 @contextmanager

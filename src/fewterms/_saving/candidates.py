@@ -8,9 +8,8 @@ import numpy as np
 
 from fewterms._common.arrays import Floats
 from fewterms._formula import Expression
-from fewterms._model.average import Average
-from fewterms._model.candidate import Candidate, Note, Weight
-from fewterms._model.cohort import LANDMARKS, Cohort
+from fewterms._model.average import Average, Basis, Smooth
+from fewterms._model.candidate import LANDMARKS, Candidate, Cohort, Note, Weight
 from fewterms._model.fitted import FittedModel
 from fewterms._model.form import Form
 from fewterms._model.groups.layout import GroupSummary, Spread
@@ -18,7 +17,6 @@ from fewterms._model.likelihoods import LIKELIHOODS, Likelihood
 from fewterms._model.profiles import LEVELS, Profile
 from fewterms._model.robust import Scatter
 from fewterms._model.separation import Separation
-from fewterms._model.smooth import Basis, Smooth
 from fewterms._saving.formulas import COLUMN_NAME, FORMULA
 from fewterms._saving.kinds import (
     FINITE,

@@ -21,6 +21,7 @@ from fewterms._saving.formulas import COLUMNS
 from fewterms._saving.kinds import (
     FLAG,
     OBJECT,
+    PARAMETERS,
     TEXT,
     DamageError,
     FileState,
@@ -31,7 +32,6 @@ from fewterms._saving.kinds import (
     refuse,
 )
 from fewterms._saving.migrations import current_version, migrated
-from fewterms._saving.parameters import PARAMETERS
 from fewterms._saving.schemas import SCHEMAS
 
 if TYPE_CHECKING:  # It would import scikit-learn.

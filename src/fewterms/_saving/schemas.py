@@ -13,14 +13,15 @@ from fewterms._estimators.curves import FittedFormulas, Plate
 from fewterms._estimators.fitted import FittedGPSRM
 from fewterms._estimators.refitted import RefittedModel
 from fewterms._model.candidate import STATUSES, Candidate, FittedCurve
-from fewterms._model.dichotomies import Dichotomy, are_nested
 from fewterms._model.likelihoods import LIKELIHOODS
+from fewterms._model.likelihoods.classes import Dichotomy, are_nested
 from fewterms._saving.candidates import AVERAGE, CANDIDATE, FORM, record
 from fewterms._saving.formulas import COLUMN_NAME, FORMULA
 from fewterms._saving.kinds import (
     FINITE,
     FLAG,
     INTEGER,
+    LABEL,
     NUMBER,
     OBJECT,
     TEXT,
@@ -36,7 +37,6 @@ from fewterms._saving.kinds import (
     matrix,
     refuse,
 )
-from fewterms._saving.parameters import LABEL
 
 _DICHOTOMY = Codec(
     dict.fromkeys(("no", "yes"), ListOf(INTEGER)), Dichotomy._asdict, lambda s: Dichotomy(**s)

@@ -30,12 +30,11 @@ from fewterms._model.inference import (
 )
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.origins import far_origins, solve_anywhere
 from fewterms._model.profiles import LEVELS
 from fewterms._model.residuals import lack_of_fit, measured_residuals
 from fewterms._model.robust import is_rounding
 from fewterms._model.standards import SIGNIFICANT
-from fewterms._model.starts import solve_each
+from fewterms._model.starts import far_origins, solve_anywhere, solve_each
 from fewterms._posterior.problem import FORMULA_ORIGIN
 from fewterms._running.progress import Clock, map_with_progress
 from fewterms._search.given import OwnForm

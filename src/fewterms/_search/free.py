@@ -35,17 +35,14 @@ from fewterms._posterior.problem import (
     SearchSettings,
 )
 from fewterms._posterior.ranking import Ranking, rank, rank_long
-from fewterms._posterior.scorer import Scorer, distinct
-from fewterms._posterior.snapping import is_exact
+from fewterms._posterior.scorer import Scorer, distinct, is_exact
 from fewterms._running.progress import Clock
-from fewterms._search.bends import best_line, with_bends
 from fewterms._search.breeding.islands import search, share_of_time
-from fewterms._search.breeding.views import View, in_users_units
-from fewterms._search.dimensions import bred_in_views, dimensionless_views
+from fewterms._search.breeding.views import View, bred_in_views, dimensionless_views, in_users_units
 from fewterms._search.exact.recovery import Recovered, recover, with_law, with_pole
+from fewterms._search.lines import best_line, response_surfaces, with_bends
 from fewterms._search.screening import Selector, screen_columns
-from fewterms._search.surfaces import response_surfaces
-from fewterms._terms.columns import forward_selection
+from fewterms._terms.shapes import forward_selection
 
 # A short search, as a share of the main one, finds a model good enough to show the noise.
 _PILOT = 0.1

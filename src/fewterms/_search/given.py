@@ -25,12 +25,11 @@ from fewterms._model.inference import fit
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.likelihoods.measurements import Gaussian
 from fewterms._model.observations import Observations
-from fewterms._model.origins import solve_anywhere
 from fewterms._model.profiles import LEVELS, Tracing
 from fewterms._model.residuals import for_evidence
 from fewterms._model.robust import design_effect
 from fewterms._model.standards import TIED
-from fewterms._model.starts import Solutions, solve
+from fewterms._model.starts import Solutions, solve, solve_anywhere
 from fewterms._posterior.assessment import Assessment, GroupAssessment
 from fewterms._posterior.domain import Domain
 from fewterms._posterior.problem import FORMULA_ORIGIN, Problem, Proposal, SearchSettings

@@ -15,8 +15,8 @@ from fewterms._posterior.families import SCORED_ROWS
 from fewterms._posterior.problem import Problem, SearchSettings
 from fewterms._posterior.scorer import Scorer, distinct
 from fewterms._running.progress import Clock
-from fewterms._search.bends import with_bends
 from fewterms._search.free import harvested
+from fewterms._search.lines import with_bends
 from fewterms._search.screening import Selector, screen_columns
 
 _EFFORT = 0.5  # of a whole search, as a model takes several

@@ -17,11 +17,9 @@ from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import whitened_residuals
 from fewterms._model.standards import DECISIVE
-from fewterms._selection.bias import Selected
 from fewterms._selection.chains import Sampled
-from fewterms._selection.refit import Refit, as_candidate, sum_form
-from fewterms._terms.columns import Standardisation, standardise
-from fewterms._terms.shapes import Terms, printable_shapes
+from fewterms._selection.refit import Refit, Selected, as_candidate, sum_form
+from fewterms._terms.shapes import Standardisation, Terms, printable_shapes, standardise
 
 # Terms are folded into the others while that moves the predictions by less than this share of
 # their posterior doubt, which adds 4% to the part of the error that is the model's.

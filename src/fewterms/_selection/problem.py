@@ -8,8 +8,7 @@ from scipy.special import gammaln, log_softmax, logit
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._kernels.lanes import LANES
 from fewterms._kernels.rows import aligned_zeros
-from fewterms._kernels.selection.cumulants import CUMULANTS
-from fewterms._kernels.selection.factor import Cholesky, Expansion, Ownership, Rows
+from fewterms._kernels.selection.factor import CUMULANTS, Cholesky, Expansion, Ownership, Rows
 from fewterms._kernels.selection.model import Criterion, Model
 from fewterms._model.curvature import weighted_gram
 from fewterms._model.fitting import Optimum, stacked

@@ -1,31 +1,33 @@
-"""The model on the selected terms, fitted as any other form is, and what to call its shapes."""
+"""The model on the selected terms, with intervals that allow for the selection."""
 
 from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from fewterms._columns.encoding import Encoding
-from fewterms._common.arrays import Floats, Ints
+from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._common.wording import first_few
 from fewterms._diagnostics.rows import TrainingRows
 from fewterms._expression.building import joined
 from fewterms._expression.named import telling_names
 from fewterms._model.candidate import Candidate, Note, Weight
-from fewterms._model.confounding import confounders
+from fewterms._model.contrasts import confounders
 from fewterms._model.curvature import weighted_gram
+from fewterms._model.evidence import is_found
 from fewterms._model.fitted import FittedModel
 from fewterms._model.form import Form
 from fewterms._model.inference import fit
 from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._model.observations import Observations
-from fewterms._model.profiles import Tracing
-from fewterms._model.verdict import is_found
-from fewterms._selection.bias import Selected, after_selection
+from fewterms._model.profiles import LEVELS, Tracing
 from fewterms._selection.chains import Sampled
-from fewterms._terms.columns import orthonormalise, standardise
-from fewterms._terms.shapes import Shape, Terms, term_names
+from fewterms._selection.problem import EFFECT_VARIANCE
+from fewterms._terms.shapes import Shape, Terms, orthonormalise, standardise, term_names
+
+_EFFECTS = np.linspace(-4.0, 16.0, 801)  # in standard errors
 
 STRAIGHT = "linear"
 # Given that its columns matter, a curve or a product needs this probability to be stated.
@@ -34,6 +36,52 @@ _CLEAR = 0.75
 _LOWER_ARM, _TAIL = 0.1, 0.05
 
 _MAX_TERMS = 2000
+
+
+class Selected(NamedTuple):
+    inputs: Ints  # the selected encoded columns that vary, the most important first
+    is_forced: Bools  # of every encoded column
+    importances: Floats  # likewise
+
+
+def after_selection(
+    model: FittedModel, terms: Terms, selected: Selected, sources: Ints, rows: float
+) -> FittedModel:
+    """With intervals that hold given that each column was selected (Weinstein and others, 2013).
+
+    That is for a column with one straight term. If it may well not belong, its interval reaches 0.
+    The end away from 0 is never drawn in, since the cut is only roughly known.
+    """
+    inputs, values, errors = terms.inputs, model.form.parameters, model.standard_errors
+    is_lone = np.isin(inputs, selected.inputs) & ~selected.is_forced[inputs]
+    is_lone &= np.bincount(sources)[sources[inputs]] == 1
+    is_lone &= ~np.isin(inputs, [at for shape in terms.shapes for at in shape.inputs])
+    if model.profile is None or len(values) != 1 + terms.size or not is_lone.any():
+        return model
+    # Where a term's evidence pays for its coefficient, and for being one of so many.
+    cut = np.sqrt(
+        np.log1p(rows * EFFECT_VARIANCE) + 2 * np.log(max(len(sources) / len(inputs) - 1, 1))
+    )
+    reaches = model.profile.reaches.copy()
+    widening = model.quantiles(LEVELS) / ndtri((1 + LEVELS) / 2)
+    for place in 1 + np.flatnonzero(is_lone):
+        size, inner = abs(values[place]), int(values[place] < 0)
+        for level, unit in enumerate(errors[place] * widening[place]):
+            if unit > 0 and (z := size / unit) < _EFFECTS[-1] / 2 and model.separation is None:
+                low, high = _given_selected(z, min(cut, z), LEVELS[level])
+                reaches[place, [inner, 1 - inner], level] = (
+                    (z - low) * unit,
+                    max((high - z) * unit, reaches[place, 1 - inner, level]),
+                )
+            if selected.importances[inputs[place - 1]] < LEVELS[level]:
+                reaches[place, inner, level] = max(reaches[place, inner, level], size)
+    return replace(model, profile=model.profile._replace(reaches=reaches))
+
+
+def _given_selected(z: float, cut: float, level: float) -> Floats:
+    """The ends for a normal mean, from an estimate `z` that is seen only past `cut` from 0."""
+    above = ndtr(_EFFECTS - z) / (ndtr(_EFFECTS - cut) + ndtr(-_EFFECTS - cut))
+    return np.interp([(1 - level) / 2, (1 + level) / 2], above, _EFFECTS)
 
 
 class Refit(NamedTuple):

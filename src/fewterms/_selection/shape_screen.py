@@ -18,8 +18,7 @@ from fewterms._model.separation import weak_ridge
 from fewterms._selection.chains import Runner
 from fewterms._selection.design import Design, row_information
 from fewterms._selection.problem import EFFECT_VARIANCE, entry_cost
-from fewterms._terms.columns import REDUNDANT, standardise
-from fewterms._terms.shapes import PRODUCT, Shape, bent_parts, curves_of
+from fewterms._terms.shapes import PRODUCT, REDUNDANT, Shape, bent_parts, curves_of, standardise
 
 _STRAIGHT, _CURVED, _PAIRS = 20, 12, 20
 # All pairs of this many columns are tried, and each column of the model with every other.

@@ -12,7 +12,6 @@ from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._common.wording import first_few
 from fewterms._tables import roles
 from fewterms._tables import target as targets
-from fewterms._tables.choices import Choices
 from fewterms._tables.columns import (
     ColumnReader,
     TypedColumn,
@@ -21,8 +20,7 @@ from fewterms._tables.columns import (
     check_calculated,
     uncalculated,
 )
-from fewterms._tables.legend import Spellings, TableLegend
-from fewterms._tables.names import find_name, find_names
+from fewterms._tables.names import Choices, Spellings, TableLegend, find_name, find_names
 from fewterms._tables.roles import ColumnStatus, Role, UnreadCell, unread_cells
 from fewterms._tables.table import BROKEN, SECOND_TABLE, RowsLeftOut, Table
 

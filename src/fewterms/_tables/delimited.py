@@ -1,9 +1,10 @@
-"""Text files: CSV, TSV and their relatives, and columns that are set apart by spaces."""
+"""Text files such as CSV and TSV: reading them, and writing one that no spreadsheet runs."""
 
 import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice, pairwise, takewhile
 
@@ -29,6 +30,11 @@ _SAMPLE_LINES = 300
 _SAMPLE_CELLS_IN_A_ROW = 30
 
 Span = tuple[int, int]
+
+_FORMULA_STARTS = tuple("=+-@\t\r＝＋－＠")
+_SIGNED_NUMBER = re.compile(r"[-+][\d., ]*(?:\d[eE][-+]?\d+)?%?")
+# A spreadsheet in another locale splits at these, which would start a new cell.
+_OTHER_SEPARATOR = re.compile(r"[;\t\r]")
 
 
 def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
@@ -211,3 +217,21 @@ def _split_by_position(line: str, extents: list[Span]) -> list[str]:
             distances = np.maximum(starts - piece.end(), piece.start() - ends)
             cells[distances.argmin()] += " " + piece[0].strip('"')
     return cells
+
+
+def format_table(rows: Iterable[Sequence[str]], separator: str = ",") -> str:
+    text = io.StringIO()
+    plain, quoted = (
+        csv.writer(text, delimiter=separator, lineterminator="\n", quoting=quoting)
+        for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
+    )
+    for row in rows:
+        writer = quoted if _OTHER_SEPARATOR.search("".join(row)) else plain
+        writer.writerow(map(_inert, row))
+    return text.getvalue()
+
+
+def _inert(cell: str) -> str:
+    """An apostrophe marks as text what a spreadsheet would take for a formula."""
+    is_formula = cell.startswith(_FORMULA_STARTS) and not _SIGNED_NUMBER.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell

@@ -17,8 +17,7 @@ from fewterms._tables.columns import (
     check_calculated,
     with_zero_doses,
 )
-from fewterms._tables.legend import TableLegend
-from fewterms._tables.names import find_name
+from fewterms._tables.names import TableLegend, find_name
 from fewterms._tables.quantities import PLAIN_NUMBER
 from fewterms._tables.roles import UnreadCell, unread_cells
 from fewterms._tables.spelling import match_level

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewterms._common.addresses import column_letters
 from fewterms._common.arrays import Bools, Ints
 from fewterms._common.limits import MAX_CELLS, check_table_size
-from fewterms._common.wording import first_few
+from fewterms._common.wording import column_letters, first_few
 
 MAX_FILE_BYTES = 25 * MAX_CELLS
 NOT_NAMED = "not named in --rows"

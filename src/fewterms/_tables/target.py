@@ -7,9 +7,8 @@ import numpy as np
 
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._common.wording import first_few
-from fewterms._tables.choices import Choices
 from fewterms._tables.columns import ColumnReader, TypedColumn, cell_texts
-from fewterms._tables.names import find_name, fold, match_name
+from fewterms._tables.names import Choices, find_name, fold, match_name
 from fewterms._tables.roles import ERROR_WORDS
 from fewterms._tables.table import TEXT, RawColumn, Table
 

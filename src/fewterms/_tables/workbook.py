@@ -27,9 +27,8 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from fewterms._common.addresses import column_letters
 from fewterms._common.limits import check_table_size
-from fewterms._common.wording import first_few
+from fewterms._common.wording import column_letters, first_few
 from fewterms._tables.layout import HEADER_SEARCH_ROWS
 from fewterms._tables.names import find_name, fold
 from fewterms._tables.spelling import UNCALCULATED

@@ -15,7 +15,6 @@ from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.building import applied, joined, number
 from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import CONSTANT
-from fewterms._terms.columns import REDUNDANT, forward_selection, is_two_valued
 from fewterms._terms.shapes import (
     ABOVE,
     BELOW,
@@ -23,11 +22,14 @@ from fewterms._terms.shapes import (
     PRODUCT,
     RATIO,
     RECIPROCAL,
+    REDUNDANT,
     ROOT,
     SQUARE,
     STEP,
     Shape,
     ShapeKind,
+    forward_selection,
+    is_two_valued,
     shape_values,
 )
 

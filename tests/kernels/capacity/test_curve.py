@@ -3,8 +3,7 @@ import pytest
 from scipy.optimize import minimize_scalar
 
 from fewterms._capacity.experiments import MOST_REPEATS, read_dimension
-from fewterms._kernels.capacity.curve import expected_deviation
-from fewterms._kernels.capacity.draws import REPEATS
+from fewterms._kernels.capacity.curve import REPEATS, expected_deviation
 
 SIZES = np.array([3, 6, 12, 24, 48, 96, 192])
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fewterms._expression.tree import check_tree, fold
-from fewterms._kernels.generational.variation import Breeding, Primitives
+from fewterms._kernels.generational import Breeding, Primitives
 from fewterms._kernels.trees.operators import CODES, CONSTANT
 from fewterms._published.gpsrm.population import Nursery, tree_of
 

@@ -3,12 +3,11 @@ import pytest
 
 from fewterms import Expression, vc_bound
 from fewterms._capacity.experiments import ExperimentDesign
-from fewterms._kernels.generational.variation import Population
+from fewterms._kernels.generational import Population
 from fewterms._published.gpsrm import population as meter_module
-from fewterms._published.gpsrm.evolution import Context
-from fewterms._published.gpsrm.fitness import FITNESS, orders_of, pareto_evaluation
+from fewterms._published.gpsrm.evolution import FITNESS, Context, orders_of, pareto_evaluation
 from fewterms._published.gpsrm.population import Meter, TrainingSet, rmse
-from fewterms._running.threads import team
+from fewterms._running.progress import team
 from tests.reference_trees import plain_values, random_tree
 
 ROWS = 30

@@ -13,8 +13,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from fewterms._columns.encoding import NEW_GROUP, Column, Encoding, label_text, learn_encoding
-from fewterms._columns.frames import plain_table, unmasked
+from fewterms._columns.encoding import (
+    NEW_GROUP,
+    Column,
+    Encoding,
+    label_text,
+    learn_encoding,
+    plain_table,
+    unmasked,
+)
 from fewterms._common.arrays import Floats, Ints
 from fewterms._common.limits import MAX_CURVES, MAX_STRATA, check_table_size
 from fewterms._common.settings import SettingError, check_choice, must_be

@@ -21,7 +21,7 @@ from fewterms._model.constraints.shape import ShapeConstraints
 from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._model.units import Units
-from fewterms._posterior.criteria import CRITERIA
+from fewterms._posterior.assessment import CRITERIA
 from fewterms._posterior.problem import GUESS_ORIGIN, Proposal, SearchSettings
 from fewterms._search.given import OwnForm
 

@@ -6,14 +6,15 @@ from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fewterms._columns.encoding import Encoding
-from fewterms._columns.frames import ordered_categories
+from fewterms._columns.encoding import Encoding, ordered_categories, plain_table
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._common.settings import SettingError, check_choice, check_count, check_number
 from fewterms._common.wording import first_few
@@ -27,8 +28,8 @@ from fewterms._estimators.checks.inputs import (
 )
 from fewterms._estimators.checks.settings import column_terms
 from fewterms._estimators.refitted import FittedSelector, RefittedModel
-from fewterms._estimators.selectors.frame_transform import TransformsFrames
-from fewterms._model.cohort import Cohort
+from fewterms._model.candidate import Cohort
+from fewterms._model.evidence import can_stand_out, stands_out
 from fewterms._model.likelihoods import (
     LIKELIHOODS,
     Gaussian,
@@ -42,13 +43,11 @@ from fewterms._model.residuals import (
     first_found,
     for_evidence,
 )
-from fewterms._model.verdict import can_stand_out, stands_out
-from fewterms._selection.bias import Selected
 from fewterms._selection.chains import Runner, Votes
 from fewterms._selection.design import Design, build_design
-from fewterms._selection.laplace import allow_for_dispersion
+from fewterms._selection.posterior import allow_for_dispersion
 from fewterms._selection.problem import MAX_MODEL_COLUMNS
-from fewterms._selection.refit import Refit, refit
+from fewterms._selection.refit import Refit, Selected, refit
 from fewterms._selection.thresholds import (
     SURE,
     automatic_cut,
@@ -58,7 +57,9 @@ from fewterms._selection.thresholds import (
     pool_votes,
     within_budget,
 )
-from fewterms._terms.columns import column_ranges, varying_columns
+from fewterms._terms.shapes import column_ranges, varying_columns
+
+NOTHING = "nothing_selected"
 
 NO_COLUMN_FOUND = "Nothing reliable found: no column stands out from chance."
 
@@ -66,6 +67,40 @@ _MAX_TOTAL_WEIGHT = 1e12
 
 _MAX_MEMBERS = 100_000
 _MORE = 1.2  # times the rows, which is worth selecting again
+
+
+class TransformsFrames(SelectorMixin):
+    def transform(self, X: Any) -> Any:
+        """The selected columns: an array, or the kind of frame that `set_output` asks for.
+
+        If there are none, it is one column of zeros, so that the next step can fit a constant.
+        """
+        support, table = self.get_support(), plain_table(X)
+        if not support.any():
+            rows = validate_data(self, table, reset=False, dtype=None, ensure_all_finite=False)
+            return np.zeros((len(rows), 1), np.float32 if rows.dtype == np.float32 else float)
+        if not isinstance(table, pd.DataFrame):
+            return super().transform(table)
+        # A row of zeros has the names checked, and shows which kind of output is wanted.
+        kind = super().transform(pd.DataFrame(0.0, index=[0], columns=table.columns))
+        if isinstance(kind, np.ndarray):
+            return super().transform(table)
+        # By way of one array, a text column would turn all the others into objects.
+        positions = np.flatnonzero(support).tolist()
+        if isinstance(kind, pd.DataFrame):
+            return (X if isinstance(X, pd.DataFrame) else table).iloc[:, positions]
+        frame = nw.from_native(X).lazy().collect()[:, positions]
+        return frame.to_polars()
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        names = super().get_feature_names_out(input_features)
+        return names if len(names) else np.array([NOTHING], object)
+
+    def inverse_transform(self, X: Any) -> Any:
+        """With zeros in the place of the columns that were left out."""
+        if self.get_support().any():
+            return super().inverse_transform(X)
+        return np.zeros((len(X), len(self.get_support())))
 
 
 class Task(NamedTuple):

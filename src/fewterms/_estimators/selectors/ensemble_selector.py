@@ -15,14 +15,12 @@ from fewterms._model.likelihoods.measurements import Student
 from fewterms._model.observations import Observations
 from fewterms._model.residuals import drowning_rows
 from fewterms._selection.averaging import averaged_model, shared_signal
-from fewterms._selection.bias import Selected
 from fewterms._selection.chains import Runner, Votes
 from fewterms._selection.design import Design, RawColumns
 from fewterms._selection.posterior import DEFAULT_KEEP, DEFAULT_MEMBERS, posterior_votes
-from fewterms._selection.refit import Refit, clear_shapes, describe_effects, refit
+from fewterms._selection.refit import Refit, Selected, clear_shapes, describe_effects, refit
 from fewterms._selection.thresholds import SURE, within_fdr
-from fewterms._terms.columns import varying_columns
-from fewterms._terms.shapes import printable_shapes
+from fewterms._terms.shapes import printable_shapes, varying_columns
 
 # Below this probability that no column matters, the answer is never "nothing reliable found".
 _SURELY_SOMETHING = 0.05

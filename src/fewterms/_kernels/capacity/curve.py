@@ -1,13 +1,33 @@
-"""Fitting a VC dimension to measured deviations: Equation 4 of the GPSRM paper."""
+"""A measurement's random data, and the VC dimension that fits its deviations.
+
+An experiment takes 2n consecutive points from a pool of random points, going round if need be,
+and 2n consecutive labels from a long run of random ones. Labels are -1 and 1 here.
+
+These are the labels after the first half has been flipped, which are just as random. A model that
+gets a share e of them wrong has error rates on the two halves' own labels that differ by 1 - 2e.
+"""
 
 import math
+from typing import NamedTuple
+
+import numpy as np
 
 from fewterms._common.arrays import Floats, Ints
 from fewterms._kernels.jit import kernel, routine
 
+RATIOS = np.array([0.5, 1, 2, 4, 8, 16, 32])  # n / h'
+REPEATS = 20
+FEWEST_POINTS = 16  # of the pool, on which a family must be defined to be measured
+
 _A, _B, _K = 0.16, 1.2, 0.14928  # Vapnik, Levin and Le Cun's constants, as the paper gives them
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _LOG_TOLERANCE = 1e-4
+
+
+class Draws(NamedTuple):
+    labels: Floats
+    first_label: Ints  # [size, repeat]
+    first_point: Ints  # [size, repeat], to be taken modulo the pool's length
 
 
 @routine

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewterms._common.arrays import Codes, Floats, Ints
-from fewterms._kernels.capacity.draws import Draws
+from fewterms._kernels.capacity.curve import Draws
 from fewterms._kernels.jit import kernel, routine
 from fewterms._kernels.rows import assign, row_map
 from fewterms._kernels.trees.interpreter import backward, forward, plan_tree

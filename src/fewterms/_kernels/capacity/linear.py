@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewterms._common.arrays import Codes, Floats, Ints
-from fewterms._kernels.capacity.curve import fit_dimension
-from fewterms._kernels.capacity.draws import FEWEST_POINTS, RATIOS, REPEATS, Draws
+from fewterms._kernels.capacity.curve import FEWEST_POINTS, RATIOS, REPEATS, Draws, fit_dimension
 from fewterms._kernels.jit import kernel, routine
 from fewterms._kernels.lanes import LANES
 from fewterms._kernels.linalg import cholesky, solve

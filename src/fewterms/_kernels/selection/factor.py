@@ -1,5 +1,8 @@
 """What a model is scored with: a Cholesky factor, its terms' owners, and the rows if need be.
 
+A row's log-likelihood is y*eta - b(eta). Any other likelihood is searched through a quadratic.
+Each rule gives b and its first two derivatives, the mean and the variance, for NumPy or for lanes.
+
 A Gram matrix here has one extra, last row: each column's product with the target. Nothing in this
 file depends on the number of rows.
 
@@ -14,13 +17,30 @@ import math
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fewterms._common.arrays import Bools, Floats, Ints
 from fewterms._kernels.jit import inlined_routine, routine, shared_routine
 from fewterms._kernels.rows import Rule, assign, dot, row_map, row_sum, row_switch
-from fewterms._kernels.selection.cumulants import CUMULANTS
 
 # Added to every diagonal, relatively, so that a redundant column is harmless.
 _JITTER = 1e-13
+
+
+def _softplus(eta: Any) -> tuple[Any, Any, Any]:
+    # Arranged so that neither tail overflows.
+    tail = np.exp(-np.abs(eta))
+    likelier = 1 / (1 + tail)
+    mean = np.where(eta >= 0, likelier, tail * likelier)
+    return np.maximum(eta, 0.0) - np.log(likelier), mean, tail * likelier * likelier
+
+
+def _exponential(eta: Any) -> tuple[Any, Any, Any]:
+    mean = np.exp(eta)
+    return mean, mean, mean
+
+
+CUMULANTS = {"softplus": _softplus, "exponential": _exponential}
 
 
 class Cholesky(NamedTuple):

@@ -15,7 +15,7 @@ from fewterms._expression.evaluation import enclose
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
 from fewterms._model.average import Average
-from fewterms._model.constraints.proofs import Doubt, Slope, doubt, with_single_reads
+from fewterms._model.constraints.bounds import Doubt, Slope, doubt, with_single_reads
 from fewterms._model.curvature import Curvature
 from fewterms._model.fitting import Effort, minimise
 from fewterms._model.form import Form, FormOnRows

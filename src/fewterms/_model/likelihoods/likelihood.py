@@ -499,7 +499,7 @@ class Proportional(Likelihood):
 
     def score(self, predictions: Floats, data: Observations) -> float:
         """The concordance. Higher odds mean a higher class, and a higher hazard a shorter time."""
-        from fewterms._model.measures import concordance
+        from fewterms._model.evaluation import concordance
 
         signed = predictions if self.is_ordered else -predictions
         strata = np.zeros(len(data.y), np.int64) if data.strata is None else data.strata

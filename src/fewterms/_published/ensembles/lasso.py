@@ -15,7 +15,7 @@ from fewterms._model.likelihoods import Likelihood
 from fewterms._model.observations import Observations
 from fewterms._published.ensembles.voting import Resampler, has_target, resampled
 from fewterms._selection.design import Design
-from fewterms._terms.columns import REDUNDANT
+from fewterms._terms.shapes import REDUNDANT
 
 _TINY = 1e-9
 

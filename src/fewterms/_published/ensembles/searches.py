@@ -26,7 +26,7 @@ from fewterms._published.ensembles.voting import (
 )
 from fewterms._selection.chains import MAX_TRIES, Runner, Votes, grow_members
 from fewterms._selection.design import Design
-from fewterms._selection.laplace import search_problem
+from fewterms._selection.posterior import search_problem
 from fewterms._selection.problem import GramProblem, aic
 
 # With a shortlist of one, the stochastic search adds or drops the best single term.

@@ -12,9 +12,8 @@ from numpy.random import Generator
 from fewterms._common.arrays import Floats, Ints
 from fewterms._model.fitting import Effort, Optimum, fit_linear
 from fewterms._selection.chains import Runner, Votes, first_share
-from fewterms._selection.design import Design
+from fewterms._selection.design import Design, screen
 from fewterms._selection.problem import aic
-from fewterms._selection.screening import screen
 
 # With more repeats than this, dealing each at random makes parts as good as equal.
 _MOST_SHUFFLED_REPEATS = 100_000

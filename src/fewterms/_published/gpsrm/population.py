@@ -19,17 +19,11 @@ from fewterms._capacity.experiments import (
 from fewterms._common.arrays import Codes, Floats, Ints
 from fewterms._expression.evaluation import block_table, empty_plan
 from fewterms._expression.tree import Tree
-from fewterms._kernels.generational.variation import (
-    Breeding,
-    Population,
-    Primitives,
-    breed_trees,
-    grow_trees,
-)
+from fewterms._kernels.generational import Breeding, Population, Primitives, breed_trees, grow_trees
 from fewterms._kernels.rows import aligned_zeros
 from fewterms._kernels.trees.interpreter import evaluate_trees
 from fewterms._kernels.trees.operators import CONSTANT
-from fewterms._running.threads import Team
+from fewterms._running.progress import Team
 
 _SHOOT_DEPTH = 5  # of the subtree that a mutation grows
 

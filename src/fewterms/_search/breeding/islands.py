@@ -27,8 +27,7 @@ from fewterms._model.residuals import follow_neighbours
 from fewterms._posterior.domain import coarsen, to_standard
 from fewterms._posterior.prior import EDGE_NATS, build_grammar
 from fewterms._posterior.problem import Problem, SearchSettings
-from fewterms._running.progress import Advance, Clock, map_with_progress, progress_bar
-from fewterms._running.threads import Team, team
+from fewterms._running.progress import Advance, Clock, Team, map_with_progress, progress_bar, team
 from fewterms._search.breeding.seeds import (
     CONSTANT_SKELETON,
     linear_skeletons,

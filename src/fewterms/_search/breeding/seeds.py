@@ -14,7 +14,7 @@ from fewterms._expression.tree import Node, Tree
 from fewterms._kernels.breeding.skeleton import ADD, DIV, MUL, POW
 from fewterms._kernels.trees.operators import CODES, CONSTANT, VARIABLE
 from fewterms._model.observations import Observations
-from fewterms._terms.columns import forward_selection
+from fewterms._terms.shapes import forward_selection
 
 CONSTANT_SKELETON = Tree.of([(CONSTANT, 1.0)])
 

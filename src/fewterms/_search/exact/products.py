@@ -28,16 +28,19 @@ from fewterms._expression.values import numpy_values
 from fewterms._model.fitting import Effort, minimise
 from fewterms._model.likelihoods import Gaussian
 from fewterms._model.observations import Observations
-from fewterms._search.exact.atoms import (
+from fewterms._search.exact.pursuit import (
     ROUNDING_LOSS,
+    beyond,
     columns_of,
+    grown,
     monomial_values,
     paired,
     short_exponents,
+    shrinking,
     upright,
+    usable,
     waves,
 )
-from fewterms._search.exact.pursuit import beyond, grown, shrinking, usable
 from fewterms._search.exact.symmetries import bending_directions
 
 _BINOMIALS = ("1 + u", "1 - u", "1 + u**2", "1 - u**2")

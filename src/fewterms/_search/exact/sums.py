@@ -12,9 +12,18 @@ from fewterms._common.arrays import Floats, Ints
 from fewterms._expression.building import applied, column, joined, number, power_product
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
-from fewterms._search.exact.atoms import ROUNDING_LOSS, monomial_values, short_exponents, sizes
 from fewterms._search.exact.products import fitted_product, power_laws
-from fewterms._search.exact.pursuit import Subset, beyond, grown, shrinking, usable
+from fewterms._search.exact.pursuit import (
+    ROUNDING_LOSS,
+    Subset,
+    beyond,
+    grown,
+    monomial_values,
+    short_exponents,
+    shrinking,
+    sizes,
+    usable,
+)
 
 _POWERS = (1, -1, 2, -2)  # of the target
 _FEWEST_TERMS, _MOST_TERMS, _ADDED_TERMS, _ROWS_A_TERM = 3, 15, 36, 5

@@ -17,7 +17,7 @@ from fewterms._expression.building import applied, monomial, number, power_produ
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
 from fewterms._search.breeding.views import View
-from fewterms._search.exact.atoms import monomial_values, short_exponents, upright
+from fewterms._search.exact.pursuit import monomial_values, short_exponents, upright
 
 _STEP = 1e-5
 _RELATIVE_POWERS = (1, -1, 2, -2)

@@ -18,8 +18,8 @@ from fewterms._model.form import Form, rounded
 from fewterms._model.likelihoods import Gaussian
 from fewterms._model.observations import Observations
 from fewterms._posterior.prior import skeleton_operators
-from fewterms._posterior.snapping import round_values, snap, unit_free_values
-from fewterms._search.exact.atoms import ROUNDING_LOSS, sizes
+from fewterms._posterior.scorer import round_values, snap, unit_free_values
+from fewterms._search.exact.pursuit import ROUNDING_LOSS, sizes
 
 # With fewer digits, many formulas agree with a table to its last one. Instruments give fewer.
 FEWEST_DIGITS = 6

@@ -1,23 +1,29 @@
-"""Lines with bends. Breeding finds them slowly, as every bend has to be near its place at once."""
+"""Linear models that breeding finds slowly: lines with bends, and response surfaces."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from fewterms._common.arrays import Floats
 from fewterms._expression.building import applied, column, joined, number
 from fewterms._expression.tree import Tree
+from fewterms._expression.values import numpy_values
 from fewterms._kernels.trees.operators import CODES, VARIABLE
 from fewterms._model.curvature import weighted_gram
+from fewterms._model.form import Form
 from fewterms._model.observations import Observations
+from fewterms._model.residuals import is_designed
 from fewterms._posterior.assessment import Assessment
-from fewterms._posterior.problem import LINEAR_ORIGIN
+from fewterms._posterior.prior import skeleton_operators
+from fewterms._posterior.problem import LINEAR_ORIGIN, SURFACE_ORIGIN, Proposal
 from fewterms._posterior.scorer import Scorer
 from fewterms._running.progress import Clock
 from fewterms._search.breeding.islands import written_out
 from fewterms._search.breeding.seeds import linear_skeletons
+from fewterms._terms.shapes import is_two_valued, orthonormalise, weighted_sum
 
 _PLACES = 40  # tried for each bend, before its place is fitted
 _SHORTEST_PIECE = 4  # distinct values: two fix a line, and the others test it
@@ -28,6 +34,9 @@ _DEPENDENT = 1e-9
 # The grammar would charge in full for each bend, but a line that bends once may well do so again.
 _FIRST_BEND_NATS, _FURTHER_BEND_NATS = 4.0, np.log(2.0)
 _BEND_VARIANCE = 0.5  # before the data are seen, as a share of the straight lines'
+
+_MOST_FACTORS = 8
+_WORTH_KEEPING = 2.0  # a term's squared t, as in Akaike's criterion
 
 
 def with_bends(scorer: Scorer) -> list[Assessment]:
@@ -150,3 +159,50 @@ def _broken_line(
     *weights, intercept = (number(each, free=True) for each in slopes(flat).tolist())
     weighted = (applied("mul", *pair) for pair in zip(weights, terms, strict=True))
     return joined("add", [*weighted, intercept])
+
+
+def response_surfaces(scorer: Scorer) -> list[Assessment]:
+    """The quadratic in the columns, and what backward elimination leaves of it.
+
+    The design itself proposes the form, so each term costs only the choice to keep it.
+    """
+    problem, X = scorer.problem, scorer.problem.data.X
+    operators = skeleton_operators(scorer.settings.operators)
+    if X.shape[1] > _MOST_FACTORS or not is_designed(X) or not {"add", "mul"} <= operators:
+        return []
+    # From the design's centre, each constant is an effect there.
+    factors = [
+        applied("sub", column(at), number(centre)) if centre and not is_flag else column(at)
+        for at, centre, is_flag in zip(
+            problem.order.tolist(),
+            np.median(X, axis=0)[problem.order].tolist(),
+            is_two_valued(X)[problem.order],
+            strict=True,
+        )
+    ]
+    pairs = combinations_with_replacement(factors, 2)
+    terms = factors + [
+        applied("square", a) if a is b and "square" in operators else applied("mul", a, b)
+        for a, b in pairs
+    ]
+    rows = problem.likelihood.working(problem.anchor, problem.data)
+    roots = np.sqrt(rows.relative_weights)
+    values = np.array([np.ones(len(X)), *(numpy_values(term, X) for term in terms)]) * roots
+    kept = np.flatnonzero(
+        orthonormalise(
+            values / np.linalg.norm(values, axis=1, keepdims=True).clip(1e-300) * len(X) ** 0.5,
+            np.ones(len(X)),
+        )
+    )
+    nats, found = np.log(2.0) * len(kept) / 2, []
+    while 1 < len(kept) < len(X) - 1:
+        inverse = np.linalg.pinv(values[kept].T)
+        slopes = inverse @ (roots * rows.y)
+        noise = np.sum((roots * rows.y - slopes @ values[kept]) ** 2) / (len(X) - len(kept))
+        squares = slopes[1:] ** 2 / (noise * np.sum(inverse[1:] ** 2, axis=1) + 1e-300)
+        if squares.min() > _WORTH_KEEPING:
+            tree = weighted_sum([terms[at - 1] for at in kept[1:]], slopes[1:], slopes[0])
+            proposal = scorer.refitted(Proposal(Form(tree), SURFACE_ORIGIN, code_length=nats))
+            found += scorer.admitted([proposal])
+        kept = np.delete(kept, 1 + squares.argmin())
+    return [found[place] for place in scorer.order(found)[:2]] if found else []

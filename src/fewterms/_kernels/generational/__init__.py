@@ -1,1 +1,0 @@
-"""Kernels of generational genetic programming."""
