@@ -63,11 +63,11 @@ _HOMES = {
     "StabilitySelector": "_estimators.selectors.published",
     "SymbolicClassifier": "_estimators.symbolic_classifier",
     "SymbolicRegressor": "_estimators.symbolic_regressor",
-    "evaluate": "_estimators.evaluation",
+    "evaluate": "_estimators.answers",
     "load": "_saving",
     "report": "_report.report",
     "save": "_saving",
-    "vc_bound": "_capacity.bound",
+    "vc_bound": "_capacity.dimension",
     "vc_dimension": "_capacity.dimension",
 }
 

@@ -6,6 +6,7 @@ import pytest
 
 from fewterms import Expression, SymbolicRegressor
 from fewterms._search.exact import recovery as effort
+from fewterms._search.exact.pursuit import shrinking
 
 NARROW, WIDE = (1.0, 5.0), (0.03, 30.0)
 
@@ -106,3 +107,10 @@ def test_noise_gets_no_further_effort(signal, seed, monkeypatch):
     X = table(dict.fromkeys("abc", NARROW), 60, seed)
     y = signal * X["a"] * X["b"] + np.random.default_rng([seed, 1]).normal(size=60)
     assert SymbolicRegressor(random_state=0, generations=10).fit(X, y).found_ == bool(signal)
+
+
+def test_backward_elimination_drops_a_column_that_rounding_has_emptied():
+    dictionary = np.array([[1.0, 0, 0, 0], [1, 0, 0, 0], [0, 1, 0, 0]])
+    path = shrinking(dictionary, np.array([2.0, 3, 0, 0]), [0, 1, 2])
+    assert path[-1].places == [0, 2]
+    np.testing.assert_allclose(path[-1].coefficients, [2, 3])

@@ -11,7 +11,7 @@ from scipy import special
 from fewterms import Expression, _export
 from fewterms._columns.encoding import learn_encoding
 from fewterms._export import DATABASES, FORMATS
-from fewterms._expression.parsing import quote
+from fewterms._expression.tokens import quote
 from tests.export.engines import ENGINES, run_python, run_sql
 from tests.export.formulas import CALLS, HOSTILE_NAMES, random_expression
 

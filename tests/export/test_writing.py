@@ -10,7 +10,7 @@ from matplotlib.mathtext import MathTextParser
 from fewterms import Expression
 from fewterms._common.wording import column_letters
 from fewterms._export import FORMATS
-from fewterms._expression.parsing import quote
+from fewterms._expression.tokens import quote
 from tests.export.engines import program
 from tests.export.formulas import CALLS, HOSTILE_NAMES, random_expression
 

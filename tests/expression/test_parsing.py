@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from fewterms import Expression
 from fewterms._common.limits import MAX_FORMULA_CHARACTERS, MAX_FORMULA_NESTING
-from fewterms._expression.parsing import quote
+from fewterms._expression.tokens import quote
 from tests.export.formulas import HOSTILE_NAMES, random_expression
 from tests.reference_trees import PLAIN
 

@@ -6,7 +6,7 @@ from fewterms import EnsembleSelector, Expression, GPSRMRegressor, load, save
 from fewterms._common.limits import MAX_FORMULA_CHARACTERS
 from fewterms._estimators.fitted import formula_of, rounded
 from fewterms._export import mathml
-from fewterms._expression.parsing import printable, quote
+from fewterms._expression.tokens import printable, quote
 from fewterms._model.held_out import Validation
 from fewterms._report.page import as_html
 from fewterms._summary.account import build_account

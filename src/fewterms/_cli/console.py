@@ -12,8 +12,8 @@ from typing import Any
 
 from fewterms._cli.parser import UsageError
 from fewterms._common.files import check_writable
-from fewterms._expression.parsing import printable
-from fewterms._summary.writers import as_json
+from fewterms._expression.tokens import printable
+from fewterms._summary.as_json import as_json
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 

@@ -16,8 +16,8 @@ from fewterms._cli.parser import UsageError
 from fewterms._common.wording import first_few
 from fewterms._estimators.answers import GivesAnswers, evaluate
 from fewterms._estimators.fitted import FittedFormula, used_columns
-from fewterms._summary.account import describe_rows
 from fewterms._summary.content import Figures, Plot, Section, figures
+from fewterms._summary.left_out import describe_rows
 from fewterms._summary.writers import sections_as_text
 from fewterms._tables.dataset import Dataset, build_dataset
 from fewterms._tables.names import Choices, TableLegend, find_name

@@ -18,7 +18,7 @@ from fewterms._expression.own_formulas import (
     read_definitions,
     read_template,
 )
-from fewterms._expression.parsing import tokenize
+from fewterms._expression.tokens import tokenize
 from fewterms._tables.dataset import Dataset, build_dataset
 from fewterms._tables.names import Choices, find_name, match_name
 from fewterms._tables.quantities import unit_in_name

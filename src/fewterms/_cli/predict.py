@@ -29,8 +29,8 @@ from fewterms._estimators.fitted import (
 )
 from fewterms._estimators.inversion import unknown_column
 from fewterms._model.likelihoods import LIKELIHOODS
-from fewterms._summary.account import describe_cells, describe_rows
 from fewterms._summary.content import counted
+from fewterms._summary.left_out import describe_cells, describe_rows
 from fewterms._tables.columns import ColumnReader, cell_texts, check_calculated
 from fewterms._tables.delimited import format_table
 from fewterms._tables.layout import distinct_names

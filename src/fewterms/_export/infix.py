@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from fewterms._columns.encoding import Column
 from fewterms._expression.named import Input, NamedTree
-from fewterms._expression.parsing import quote
+from fewterms._expression.tokens import quote
 from fewterms._kernels.trees.operators import COMPARISONS
 
 Spellings = Mapping[str, Mapping[str, Sequence[str]]]  # By column and level, the other spellings.

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from fewterms._export.infix import write_text
 from fewterms._export.typeset import Typeset
 from fewterms._expression.named import NamedTree
-from fewterms._expression.parsing import printable
+from fewterms._expression.tokens import printable
 
 # A typeset formula breaks only between its terms. Past these it is easier to read as text.
 _LARGEST_SIZE = 150

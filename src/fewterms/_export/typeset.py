@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from fewterms._export.infix import ARC_NAMES, Binding, Dialect, Labels, Piece, digits
 from fewterms._expression.named import Input, NamedTree
-from fewterms._expression.parsing import printable
+from fewterms._expression.tokens import printable
 
 # Spellings for maths mode, since renderers disagree on escapes inside \text.
 _ESCAPES = {

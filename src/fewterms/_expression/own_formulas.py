@@ -22,15 +22,12 @@ from fewterms._common.settings import SettingError, must_be
 from fewterms._expression.parsing import (
     FUNCTIONS,
     FormulaParser,
-    Token,
     WrittenNode,
     check_text,
-    quote,
-    quote_columns,
     read_either,
     suggestion,
-    tokenize,
 )
+from fewterms._expression.tokens import Token, quote, quote_columns, tokenize
 from fewterms._expression.tree import Tree
 from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, OPERATORS, VARIABLE
 

@@ -3,8 +3,8 @@
 The constants in which a formula is linear are solved exactly for each start, so only the others
 have to be hit (Golub and Pereyra).
 
-Constants are positive where they can be, a phase is within half a turn of zero, and of two like
-terms the earlier or slower comes first.
+Of constants that give one curve, the plainest are taken: positive where they can be, with a phase
+within half a turn of zero, and with the earlier or slower of two like terms first.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,6 +1,6 @@
 """The standards of evidence: the hand-set numbers that decide which formula, if any, is found.
 
-The priors are with what they are priors of: the grammar, the reference model and the selector.
+The grammar, the reference model and the selector keep their own priors beside them.
 Evidence is in nats. `benchmarks.claims` measures the false finds that these numbers allow.
 """
 

@@ -1,7 +1,7 @@
 """Fitting a user's own formula, whose constants may be of any size, without starting values.
 
-A formula that can follow any shift of such a column is fitted from an origin near the rows. If its
-constants cannot then be carried back to the column's own zero, the origin stays in the formula.
+A formula that can follow any shift of a column far from zero, such as years, is fitted from an
+origin near the rows. If its constants cannot be carried back, that origin stays in the formula.
 """
 
 from collections.abc import Mapping, Sequence

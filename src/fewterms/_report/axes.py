@@ -8,7 +8,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from fewterms._common.arrays import Floats, Ints
-from fewterms._expression.parsing import printable
+from fewterms._expression.tokens import printable
 from fewterms._summary.content import figures
 
 BLUE, ORANGE, GREY, INK = "#1f63b5", "#d9730d", "#9aa4b0", "#1c2530"

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from fewterms import __version__
 from fewterms._export import mathml
-from fewterms._expression.parsing import printable
+from fewterms._expression.tokens import printable
 from fewterms._formula import Expression
 from fewterms._report.fit_plots import plot_curves, plot_effect, plot_fit, plot_residuals
 from fewterms._report.model_plots import (

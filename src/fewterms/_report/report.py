@@ -18,9 +18,10 @@ from fewterms._estimators.base import FormulaEstimator
 from fewterms._estimators.checks.inputs import check_scored_rows, check_sigma, check_strata
 from fewterms._estimators.fitted import check_is_fitted, formula_of
 from fewterms._summary.account import build_account, validate
+from fewterms._summary.as_json import as_json
 from fewterms._summary.content import Account
 from fewterms._summary.held_out import Analysis
-from fewterms._summary.writers import as_json, as_text
+from fewterms._summary.writers import as_text
 from fewterms._tables.dataset import Dataset
 from fewterms._tables.roles import ColumnStatus
 from fewterms._validation.procedure import Fitted, Sample

@@ -7,7 +7,7 @@ from typing import Any
 
 from fewterms._columns.encoding import Column, Encoding
 from fewterms._common.limits import MAX_COLUMNS, MAX_FORMULA_CHARACTERS
-from fewterms._expression.parsing import is_plain_name
+from fewterms._expression.tokens import is_plain_name
 from fewterms._expression.tree import Node, Tree, check_tree
 from fewterms._formula import Expression
 from fewterms._kernels.trees.operators import CODES, CONSTANT, NUMBER, OPERATORS, VARIABLE

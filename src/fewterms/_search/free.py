@@ -1,6 +1,6 @@
 """The free search from end to end: screen, breed, look for an exact law, and obey constraints.
 
-The best formulas of the free search are repaired. If that costs much, a second search is bred on
+Under constraints, its best formulas are repaired. If that costs much, a second search is bred on
 the rows as they would be if the best formula were monotone.
 """
 

@@ -1,8 +1,8 @@
 """The recommended ensemble: stepwise members find good models, where Markov chains then start.
 
-The log-likelihood is close to a quadratic around a good model, so the search can use that quadratic
-throughout, and never read a row. The anchor holds only terms that are beyond doubt. The others are
-then judged by their score statistics, which do not flatter them.
+Where the kernels cannot refit the rows, they search a Laplace approximation: the log-likelihood to
+second order around an anchor, which holds only terms that are beyond doubt. The others are then
+judged by their score statistics, which do not flatter them.
 """
 
 import math

@@ -1,7 +1,6 @@
 """The account of a run: what its reporter says of the model, and what is said of every run."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -26,37 +25,13 @@ from fewterms._formula import Expression
 from fewterms._model.likelihoods import LIKELIHOODS
 from fewterms._summary.content import Account, Section, counted, resolving
 from fewterms._summary.held_out import Analysis, held_out_error, held_out_findings, stability
+from fewterms._summary.left_out import describe_cells, describe_columns, describe_rows
 from fewterms._summary.reporters import reporter_for
-from fewterms._tables.roles import ColumnStatus, UnreadCell
-from fewterms._tables.table import RowsLeftOut
 from fewterms._validation.folds import cross_validate
-
-LISTED = 20  # In a sentence; the JSON lists everything.
 
 _FORMAT_TITLES = {
     name.lower(): name for name in ("LaTeX", "SQL", "SQLite", "PostgreSQL", "MySQL", "DuckDB")
 }
-
-
-def describe_columns(columns: Iterable[ColumnStatus]) -> list[str]:
-    by_reason = defaultdict(list)
-    for column in columns:
-        if column.role == "left out":
-            by_reason[column.reason].append(repr(column.name))
-    return [_listing("Column", names, reason) for reason, names in by_reason.items()]
-
-
-def describe_rows(left_out: Iterable[RowsLeftOut]) -> list[str]:
-    return [_listing("Row", each.rows, each.reason) for each in left_out]
-
-
-def describe_cells(cells: Sequence[UnreadCell]) -> list[str]:
-    places = [f"{cell.text[:30]!r} (row {cell.row}, column {cell.column!r})" for cell in cells]
-    return [_listing("Cell", places, "no usable value, so counted as blank")] if cells else []
-
-
-def _listing(noun: str, items: Sequence[object], reason: str) -> str:
-    return f"{noun}{'s' * (len(items) > 1)} {first_few(items, LISTED)}: {reason}."
 
 
 def build_account(analysis: Analysis, export: Callable[[str], str]) -> Account:
@@ -160,7 +135,7 @@ def validate(
     """Whatever goes wrong here, the finished fit is still reported."""
     fitted = analysis.fitted
     is_outlier = np.isin(np.arange(len(fitted.sample.y)), reporter_for(fitted.model).outlier_rows())
-    likelihood = LIKELIHOODS[fitted.model._likelihood.name]()
+    likelihood = LIKELIHOODS[fitted.model.family_]()
     try:
         analysis.validation = cross_validate(
             estimator,

@@ -11,7 +11,7 @@ import pandas as pd
 from fewterms._estimators.answers import GivesAnswers, constants_table, with_names
 from fewterms._estimators.candidates import CandidateEstimator
 from fewterms._estimators.fitted import inputs_of
-from fewterms._expression.parsing import quote
+from fewterms._expression.tokens import quote
 from fewterms._model.answers import Estimate
 from fewterms._model.candidate import Candidate
 from fewterms._model.groups.layout import Spread, member_name

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fewterms._common.arrays import Floats
-from fewterms._expression.parsing import printable
+from fewterms._expression.tokens import printable
 from fewterms._formula import Expression
 
 MOST_ROWS_OF_A_PAGE = 2000

@@ -1,17 +1,14 @@
-"""An account as plain text or as JSON. No character of a user's text acts on the terminal."""
+"""An account as plain text. No character of a user's text acts on the terminal."""
 
-import json
-import math
 import shutil
 import textwrap
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 from rich.cells import cell_len
 
-from fewterms._expression.parsing import printable
+from fewterms._expression.tokens import printable
 from fewterms._summary.content import Account, Section, filled_columns
 
 _INDENT = "  "
@@ -61,18 +58,3 @@ def _table_lines(frame: pd.DataFrame) -> list[str]:
         pairs = zip(cells, (" " * gap for gap in widths.max() - widths), strict=True)
         columns.append([gap + cell if column.is_numeric else cell + gap for cell, gap in pairs])
     return ["  ".join(row) for row in zip(*columns, strict=True)]
-
-
-def as_json(record: Mapping[str, Any]) -> str:
-    return json.dumps(_plain(record), indent=2, allow_nan=False)
-
-
-def _plain(value: Any) -> Any:
-    """What JSON can hold. It has no NaN and no infinity, so these become null."""
-    if hasattr(value, "tolist"):  # An array or a NumPy number.
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,16 +1,12 @@
 """What a model is scored with: a Cholesky factor, its terms' owners, and the rows if need be.
 
-A row's log-likelihood is y*eta - b(eta). Any other likelihood is searched through a quadratic.
-Each rule gives b and its first two derivatives, the mean and the variance, for NumPy or for lanes.
-
-A Gram matrix here has one extra, last row: each column's product with the target. Nothing in this
-file depends on the number of rows.
-
+The factor is of a Gram matrix that has one extra, last row: each column's product with the target.
 The prior on a model's size counts owners, so a second way for a column to act costs less than a
 new column does.
 
-The log-likelihood is expanded to second order at the fitted model. In that quadratic, adding
-columns gives their score statistic and removing them their Wald statistic.
+Where a row's log-likelihood is y*eta - b(eta), a model is refitted on the rows, and expanded to
+second order there. In that quadratic, adding columns gives their score statistic and removing them
+their Wald statistic. A cumulant gives b with the mean and the variance, for NumPy or for lanes.
 """
 
 import math

@@ -1,9 +1,7 @@
 """Proofs on a box by interval arithmetic: that a formula is finite, and the sign of its slope.
 
-It runs from the root down, and equal subtrees are one node. So the slope of u/(k + u) is
+A slope is enclosed from the root down, with equal subtrees as one node. So that of u/(k + u) is
 du * (1/(k + u) - u/(k + u)**2), whose sign shows even where du is zero or infinite.
-
-As it stands, a saturating curve's proof would need ever more boxes, the flatter it becomes.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -296,6 +294,7 @@ def _rule(name: str, *arguments: Span) -> Span:
 
 
 def with_single_reads(formula: Tree) -> Tree:
+    """With u/(k + u) as 1 - k/(k + u), or its proof would need ever more boxes as it flattens."""
     return as_tree(_sum(as_sum(formula))) if CODES["div"] in formula.codes else formula
 
 

@@ -1,7 +1,7 @@
 """Shape constraints: a formula that only rises, only falls or keeps to a range; and its repair.
 
-Points where it does not are penalised, more of them in each round: a cutting-plane method. For
-the most likely constants, this is the constrained fit to second order.
+A repair penalises the points where a formula breaks one, more of them in each round: a
+cutting-plane method. For the most likely constants, this is the constrained fit to second order.
 """
 
 from collections.abc import Sequence

@@ -133,11 +133,16 @@ def shrinking(dictionary: Floats, target: Floats, places: list[int]) -> list[Sub
     places, path = list(places), []
     triangle: Floats = np.asarray(np.linalg.qr(np.vstack([dictionary[places], target]).T, "r"))
     while places:
-        inverse = solve_triangular(triangle[:-1, :-1], np.eye(len(places)), check_finite=False)
-        coefficients, loss = inverse @ triangle[:-1, -1], max(triangle[-1, -1] ** 2, ROUNDING_LOSS)
-        score = len(target) / 2 * np.log(loss) + _NATS_A_COLUMN * len(places)
-        path.append(Subset(list(places), coefficients, loss, score))
-        idlest = int((coefficients**2 / np.einsum("ij,ij->i", inverse, inverse)).argmin())
+        # Over very many decades, rounding can leave a column nothing of its own.
+        if triangle.diagonal()[(idlest := int(np.abs(triangle.diagonal()[:-1]).argmin()))]:
+            inverse = solve_triangular(triangle[:-1, :-1], np.eye(len(places)), check_finite=False)
+            coefficients, loss = (
+                inverse @ triangle[:-1, -1],
+                max(triangle[-1, -1] ** 2, ROUNDING_LOSS),
+            )
+            score = len(target) / 2 * np.log(loss) + _NATS_A_COLUMN * len(places)
+            path.append(Subset(list(places), coefficients, loss, score))
+            idlest = int((coefficients**2 / np.einsum("ij,ij->i", inverse, inverse)).argmin())
         del places[idlest]
         triangle = np.asarray(np.linalg.qr(np.delete(triangle, idlest, axis=1), "r"))
     return path[::-1]

@@ -1,9 +1,8 @@
-"""Columns that act only together, as the target's slopes show.
+"""Columns that act only together, as the target's slopes or its smoothness along a monomial show.
 
 If doubling one column does what halving another does, the law holds only their product. The slopes
 are a guess's, so the view is a guess too, and costs no more than a search that finds nothing.
-
-This assumes nothing of the curve, so it sees a wave or a spike that no formula has come near.
+Smoothness assumes nothing of the curve, so it sees a wave that no formula has come near.
 """
 
 from collections.abc import Callable, Iterator

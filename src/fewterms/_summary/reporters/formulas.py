@@ -13,7 +13,7 @@ from fewterms._estimators.fitted import outputs_of, rounded, training_ranges, us
 from fewterms._estimators.formula_regressor import FormulaRegressor
 from fewterms._estimators.gpsrm_regressor import GPSRMRegressor
 from fewterms._estimators.symbolic_classifier import SymbolicClassifier
-from fewterms._expression.parsing import printable
+from fewterms._expression.tokens import printable
 from fewterms._formula import Expression
 from fewterms._model.fitted import FittedModel
 from fewterms._summary.advice import next_measurement, optimum
