@@ -40,7 +40,7 @@ TEMPERATURE = 3.0
 TRANSFORM_TEMPERATURE = 10.0
 # The grammar spreads its prior thinly over formulas of which many are one law, so a law may fall
 # this far short of the reference's evidence, times R squared to a power, since laws are precise.
-LAWS_ALLOWANCE, LAWS_PRECISION = 20.0, 8
+LAWS_ALLOWANCE, LAWS_PRECISION = 14.0, 6
 # What a node must save, in nats on as many new rows as there are: a shrunken term then gets in at
 # about one standard error. A faint signal is worth only a few nats, so there a node costs a share.
 NATS_A_NODE, SHARE_A_NODE = 0.1, 0.005

@@ -29,7 +29,6 @@ from fewterms._model.standards import (
     SHARE_A_NODE,
     STRONG,
     TEMPERATURE,
-    TIED,
     TRANSFORM_TEMPERATURE,
 )
 from fewterms._model.starts import measured_from
@@ -79,7 +78,7 @@ class Posterior:
         for each in self.formulas[1:]:
             origin, is_single = each.proposal.origin, len(each.form.tree.used_columns) == 1
             lead = each.log_evidence - np.logaddexp(self._evidences[0], self._rival)
-            lead -= TIED * (each.constants - 2) * self._precision  # A law has few, as a line has.
+            lead -= (each.constants - 2) * self._precision  # A law has few, as a line has.
             if origin is LINEAR_ORIGIN and is_single and self.log_odds_of_nothing < 0:
                 lead += each.code_length - np.log(self.problem.n_columns)
             if lead > 0 and (origin is SURFACE_ORIGIN or lead > self.loss(each, is_near=True)):

@@ -17,12 +17,13 @@ from fewterms._common.arrays import Floats
 from fewterms._model.average import WAVES, Basis, Smooth
 from fewterms._model.curvature import Quadratic, weighted_gram
 from fewterms._model.evidence import Evidence
+from fewterms._model.likelihoods.likelihood import Likelihood
 from fewterms._posterior.domain import coarsen
 from fewterms._posterior.problem import Problem
 from fewterms._terms.shapes import forward_selection, is_two_valued
 
 _MOST_CURVED, _MOST_PAIRED, _RIPPLES = 12, 8, 96
-_STEPS, _STEPS_BEFORE_RIPPLES, _LONGEST_STEP = 10, 5, 4.0
+_STEPS, _STEPS_BEFORE_RIPPLES, _LONGEST_STEP = 7, 4, 4.0
 # Log variances over the noise's, of lines, products, curves and the surface: effects are mostly
 # straight. Then the spreads of the whole, of a part, of a column, and of a column's own curve.
 _PARTS = np.array([-1.0, -4.0, -2.0, -1.5])
@@ -30,7 +31,7 @@ _SPREADS = (1.7, 1.5, 2.0, 1.0)
 _LARGEST_LOG = 14.0
 # The share of a column's likelihood under a normal distribution that counts toward its scale.
 _SHARE_FOR_SYMMETRY = 0.3
-_TARGET_UNIT = 0.5  # of a positive target's mean, above which it is read as its logarithm
+_TARGET_UNIT = 0.15  # of a positive target's mean, above which it is read as its logarithm
 _RELEVANCE_RIDGE = 0.025
 
 
@@ -39,39 +40,42 @@ class Reference(NamedTuple):
     eta: Floats  # at the domain's points
     doubts: Floats  # its variance there
     log_evidence: float  # the Bayes factor against the constant
-    transform_evidence: float = 0.0  # the part of that which a transform of the target earns
+    transform_evidence: float = 0.0  # the part of that which its own model of the noise earns
 
 
 def references(problem: Problem, *, is_straight: bool = False) -> list[Reference]:
-    """One for the predictor and, if that is a positive target itself, one for its asinh."""
-    rows = problem.likelihood.working(problem.anchor, problem.data)
+    """One for the predictor; and, if that is the target itself, some with normal noise.
+
+    What looks like a few wild rows, or like noise that grows, is often a skewed target. Its large
+    values are real, and a family that discounts them would predict too low.
+    """
+    data, likelihood = problem.data, problem.likelihood
+    rows = likelihood.working(problem.anchor, data)
     if not np.ptp(rows.X, axis=0).any() or not np.ptp(rows.y):
         return []
     found = [_fitted(problem, is_straight)]
-    if not is_straight and rows is problem.data and rows.y.min() >= 0 and rows.sigma is None:
-        found.append(
-            _of_skewed_target(problem, _TARGET_UNIT * float(rows.relative_weights @ rows.y))
-        )
+    if not is_straight and (normal := likelihood.within_groups.as_normal(data)):
+        if normal.name != likelihood.name:
+            found.append(_with_normal_noise(problem, normal, 0.0))
+        if data.y.min() >= 0:
+            unit = _TARGET_UNIT * float(data.relative_weights @ data.y)
+            found.append(_with_normal_noise(problem, normal, unit))
     return [each for each in found if np.isfinite(each.log_evidence)]
 
 
-def _of_skewed_target(problem: Problem, unit: float) -> Reference:
-    data = replace(problem.data, y=np.arcsinh(problem.data.y / unit), tolerance=0.0)
-    own = replace(
-        Problem.flat(data, problem.likelihood.within_groups, problem.domain),
-        dispersion=problem.dispersion,
-    )
+def _with_normal_noise(problem: Problem, normal: Likelihood, unit: float) -> Reference:
+    """Of the target or, given a `unit`, of its asinh in that unit."""
+    y = problem.data.y
+    data = replace(problem.data, y=np.arcsinh(y / unit) if unit else y, tolerance=0.0)
+    own = replace(Problem.flat(data, normal, problem.domain), dispersion=problem.dispersion)
     smooth, eta, doubts, evidence, _ = _fitted(own, is_straight=False)
-    smooth = replace(smooth, unit=unit, ceiling=float(data.y.max() + np.ptp(data.y) / 2))
-    jacobian = float(data.weights @ np.log(np.hypot(problem.data.y, unit)))
-    lead = (problem.null_loss - own.null_loss - jacobian) / problem.dispersion
-    return Reference(
-        smooth,
-        eta := smooth.at(problem.domain.points),
-        doubts * (eta**2 + unit**2),
-        evidence + lead,
-        lead,
-    )
+    lead = problem.null_loss - own.null_loss
+    if unit:
+        smooth = replace(smooth, unit=unit, ceiling=float(data.y.max() + np.ptp(data.y) / 2))
+        eta = smooth.at(problem.domain.points)
+        doubts, lead = doubts * (eta**2 + unit**2), lead - data.weights @ np.log(np.hypot(y, unit))
+    lead = float(lead / problem.dispersion)
+    return Reference(smooth, eta, doubts, evidence + lead, lead)
 
 
 class _Rows(NamedTuple):
@@ -112,7 +116,7 @@ def _fitted(problem: Problem, is_straight: bool) -> Reference:
     rows, rng = _Rows.at(problem.anchor, problem), np.random.default_rng([problem.seed, 4])
     basis = _basis(problem, rows, is_straight)
     count = 0 if is_straight else _RIPPLES
-    directions = rng.standard_normal((len(basis.columns), count)) * rng.lognormal(0, 0.5, count)
+    directions = rng.standard_normal((len(basis.columns), count)) * rng.lognormal(0.25, 0.5, count)
     phases, relevances = rng.uniform(0, 2 * np.pi, count), np.ones(len(basis.columns))
     logs = None
     for step in range(_STEPS_BEFORE_RIPPLES if is_straight else _STEPS):

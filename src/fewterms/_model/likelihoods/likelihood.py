@@ -96,6 +96,10 @@ class Likelihood(ABC):
         """The cumulant with which the selection kernels refit these rows exactly, if they can."""
         return self.cumulant if data.is_plain else None
 
+    def as_normal(self, data: Observations) -> "Likelihood | None":
+        """The normal family, if it gives the same formula and these rows say nothing of their noise."""
+        return None
+
     def extent(self, eta: Floats, data: Observations) -> tuple[float, float]:
         """The middle and the size of the formula's values on these rows, given a rough fit."""
         return 0.0, max(1.0, float(self.mean(eta).max()))

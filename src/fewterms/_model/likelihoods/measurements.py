@@ -46,6 +46,10 @@ class Gaussian(Likelihood):
     def is_least_squares(self, data: Observations) -> bool:
         return data.censored is None
 
+    def as_normal(self, data: Observations) -> Likelihood | None:
+        is_open = data.sigma is None and data.censored is None and not self.has_relative_errors
+        return Gaussian() if is_open else None
+
     def constant(self, data: Observations) -> float:
         mean = float(data.y[0] + data.relative_weights @ (data.y - data.y[0]))
         return mean if data.censored is None else Gaussian().settled(mean, data)
