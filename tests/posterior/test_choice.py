@@ -76,3 +76,26 @@ def test_beside_a_law_the_average_is_the_law():
         X, rng.normal(7 * X[:, 0] / X[:, 1], 0.3)
     )
     np.testing.assert_allclose(model.predict_average(new), model.predict(new), atol=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sum_inside_a_link_does_not_run_away_past_the_rows(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(0, 1, (60, 6))
+    y = np.exp(rng.normal(2 * X[:, 0] ** 2 + X[:, 1:] @ [1, -0.8, 0.7, 0.6, 0.5], 0.4))
+    model = SymbolicRegressor(family="lognormal", generations=15, random_state=0).fit(X, y)
+    far = np.where(np.eye(6), 3.0, X[X[:, 0].argmax()])
+    assert model.candidates_["shrunken"][0]
+    assert model.predict(far).max() < 12 * y.max()
+
+
+def test_the_average_of_a_skewed_target_does_not_discount_its_large_values():
+    ratios = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X, new = rng.normal(size=(2, 60, 5))
+        seen, truth = (np.exp(each @ [0.9, 0.6, 0.5, 0.4, 0.3]) for each in (X, new))
+        y = seen * rng.lognormal(0, 0.4, 60)
+        model = SymbolicRegressor(family="student", generations=15, random_state=0).fit(X, y)
+        ratios.append(model.predict_average(new).sum() / truth.sum())
+    assert 0.8 < np.median(ratios) < 1.25
