@@ -73,8 +73,9 @@ def _with_normal_noise(problem: Problem, normal: Likelihood, unit: float) -> Ref
     if unit:
         smooth = replace(smooth, unit=unit, ceiling=float(data.y.max() + np.ptp(data.y) / 2))
         eta = smooth.at(problem.domain.points)
-        doubts, lead = doubts * (eta**2 + unit**2), lead - data.weights @ np.log(np.hypot(y, unit))
-    lead = float(lead / problem.dispersion)
+        doubts = doubts * (eta**2 + unit**2)
+        lead -= float(data.weights @ np.log(np.hypot(y, unit)))
+    lead /= problem.dispersion
     return Reference(smooth, eta, doubts, evidence + lead, lead)
 
 

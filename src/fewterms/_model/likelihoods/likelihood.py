@@ -97,7 +97,7 @@ class Likelihood(ABC):
         return self.cumulant if data.is_plain else None
 
     def as_normal(self, data: Observations) -> "Likelihood | None":
-        """The normal family, if it gives the same formula and these rows say nothing of their noise."""
+        """The normal family, if it gives the same formula and the rows have no bars or limits."""
         return None
 
     def extent(self, eta: Floats, data: Observations) -> tuple[float, float]:
