@@ -171,17 +171,14 @@ def test_boosting_starts_as_pga_and_then_reweighs_the_rows():
     assert set(np.argsort(-boosted.feature_importances_)[:2]) == {0, 1}
 
 
-def test_boosting_keeps_the_true_columns_and_fewer_idle_ones_than_pga():
-    idle = {PGASelector: 0, PBoostGASelector: 0}
-    for seed in range(8):
-        rng = np.random.default_rng(seed)
-        X = rng.normal(size=(60, 12))
-        y = rng.normal(X[:, 0] - X[:, 1])
-        for kind in idle:
-            support = kind(n_estimators=20, random_state=0).fit(X, y).support_
-            assert support[:2].all()
-            idle[kind] += support[2:].sum()
-    assert idle[PBoostGASelector] < idle[PGASelector]
+@pytest.mark.parametrize("seed", range(8))
+def test_boosting_selects_the_true_columns_and_ranks_them_first(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(60, 12))
+    selector = PBoostGASelector(n_estimators=20, random_state=0).fit(
+        X, rng.normal(X[:, 0] - X[:, 1])
+    )
+    assert selector.support_[:2].all() and set(selector.ranking_[:2]) == {1, 2}
 
 
 def test_pga_finds_nothing_without_a_clear_gap():

@@ -90,12 +90,12 @@ def test_a_sum_inside_a_link_does_not_run_away_past_the_rows(seed):
 
 
 def test_the_average_of_a_skewed_target_does_not_discount_its_large_values():
-    ratios = []
-    for seed in range(4):
+    errors = []
+    for seed in range(8):
         rng = np.random.default_rng(seed)
         X, new = rng.normal(size=(2, 60, 5))
         seen, truth = (np.exp(each @ [0.9, 0.6, 0.5, 0.4, 0.3]) for each in (X, new))
         y = seen * rng.lognormal(0, 0.4, 60)
         model = SymbolicRegressor(family="student", generations=15, random_state=0).fit(X, y)
-        ratios.append(model.predict_average(new).sum() / truth.sum())
-    assert 0.8 < np.median(ratios) < 1.25
+        errors.append(np.sqrt(np.mean((model.predict_average(new) - truth) ** 2)) / truth.std())
+    assert np.mean(errors) < 1 / 3
