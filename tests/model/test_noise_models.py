@@ -7,6 +7,7 @@ from fewterms._model.form import Form
 from fewterms._model.inference import fit
 from fewterms._model.likelihoods import Lognormal, Student
 from fewterms._model.observations import Observations
+from fewterms._model.profiles import Tracing
 from tests.selection.tables import oracle
 
 LINE = Form(Expression.parse("a + b*x", ["x"])._tree)
@@ -40,3 +41,19 @@ def test_students_t_has_scipys_most_likely_constants(freedom):
     assert model.likelihood.loss(model.predict(data.X), data) == pytest.approx(best.fun, abs=0.01)
     slope_error = 0.5 * np.sqrt((freedom + 3) / (freedom + 1) / 2000) / x.std()
     assert model.standard_errors[1] == pytest.approx(slope_error, rel=0.06)
+
+
+@pytest.mark.parametrize(("rows", "heaviest"), [(7, 1), (8, 1), (10, 1), (12, 3)])
+def test_students_t_cannot_pass_through_a_few_rows_and_call_the_rest_wild(rows, heaviest):
+    x = np.linspace(0, 3, rows)
+    cubic = Form(Expression.parse("a*x**3 + b*x**2 + c*x + d", ["x"])._tree)
+    scales, has_wild = [], []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        weights = rng.integers(1, heaviest + 1, rows) * 1.0
+        data = Observations(x[:, None], x + rng.normal(size=rows), weights)
+        model = fit(cubic, data, Student(), tracing=Tracing.NEVER)
+        scales.append(model.likelihood.scale)
+        has_wild.append(model.likelihood.outliers(model.predict(data.X), data).any())
+    assert min(scales) > 0.05
+    assert np.mean(has_wild) <= 0.1

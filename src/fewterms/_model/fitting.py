@@ -90,6 +90,7 @@ def minimise(
 
     With `holds_likelihood`, the likelihood's own parameters stay as they are.
     """
+    likelihood = likelihood if holds_likelihood else likelihood.allowing_for(len(start), data)
 
     def at(parameters: Floats) -> Optimum:
         if limits is not None:

@@ -61,6 +61,11 @@ class RandomIntercept(Wrapper):
     def widened(self) -> Self:
         return self._with(self.family.widened(), self.variance)
 
+    def allowing_for(self, constants: int, data: Observations) -> Self:
+        assert data.row_groups is not None
+        family = self.family.allowing_for(constants + int(data.row_groups.max()), data)
+        return self if family is self.family else self._with(family, self.variance)
+
     def offsets(self, eta: Floats, data: Observations) -> Floats:
         return self._integral(eta, data).modes[_groups(eta, data)]
 

@@ -98,7 +98,7 @@ class Assessment:
     @cached_property
     def gain(self) -> float:
         """Its log-likelihood over the constant's."""
-        return self.problem.gain(self.problem.loss(self.eta[: self._rows]))
+        return self.problem.gain(self.problem.loss(self.eta[: self._rows], self.form.count))
 
     @cached_property
     def loss(self) -> float:

@@ -187,9 +187,9 @@ class Problem:
         """What one observation tells of its predictor, if nothing matters."""
         return float(self.data.weights @ self.precisions(self.null_predictor)) / self.data.count
 
-    def loss(self, eta: Floats) -> float:
+    def loss(self, eta: Floats, constants: int = 1) -> float:
         """The negative log-likelihood, with the likelihood's own parameters at their best."""
-        likelihood = self.likelihood.fitted_to(eta, self.data)
+        likelihood = self.likelihood.allowing_for(constants, self.data).fitted_to(eta, self.data)
         loss = likelihood.loss(eta, self.data)
         return loss if loss == np.inf else loss - self.forgiven(eta, likelihood)
 

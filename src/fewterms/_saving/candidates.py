@@ -138,7 +138,7 @@ def _parameters(likelihood: Likelihood) -> dict[str, Any]:
     return {
         each.name: vars(likelihood)[each.name]
         for each in fields(likelihood)
-        if each.name != "strata"
+        if each.compare and each.name != "strata"
     }
 
 

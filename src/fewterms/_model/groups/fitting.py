@@ -408,7 +408,7 @@ def fit_grouped(
         g.is_same_as(data.row_groups, data.X) for g in grouped.by.values()
     ):
         data = replace(data, row_groups=None)  # The constants already tell these groups apart.
-    likelihood = with_groups(likelihood, data)
+    likelihood = with_groups(likelihood, data).allowing_for(len(grouped.origins), data)
     rows = Coordinates(grouped, data, likelihood)
     coordinates = rows.of(grouped.form.parameters[grouped.origins] if start is None else start)
     eta, slopes = rows.at(coordinates)

@@ -153,6 +153,10 @@ class Likelihood(ABC):
         """`[predictor, coefficient]`: how a column's coefficients move a row's predictors."""
         return np.ones((1, 1))
 
+    def allowing_for(self, constants: int, data: Observations) -> Self:
+        """For a fit of so many constants, which can pass exactly through as many rows."""
+        return self
+
     def fitted_to(self, eta: Floats, data: Observations) -> Self:
         """With the likelihood's own parameters at their most likely."""
         return self

@@ -1,7 +1,7 @@
 """Measurements whose noise is normal, relative or heavy-tailed."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import ClassVar, Self
 
@@ -17,6 +17,7 @@ from fewterms._model.standards import SIGNIFICANT
 
 # With v degrees of freedom, up to 1 row in v + 1 may be arbitrarily wild.
 _FREEDOMS = np.array([1.0, 2.0, 4.0, 8.0])
+_MOST_SPENT = 0.98  # which leaves a t that is all but normal
 _NEWTON_STEPS, _CONVERGED = 60, 1e-7
 _LARGEST_MISS = 1e140  # in scales; its square has to fit in a float
 _MEDIANS_EFFICIENCY = 0.37  # for the size of normal noise, as a share of the standard deviation's
@@ -301,6 +302,24 @@ class Student(Gaussian):
     describes = "numbers, of which a few may be wild"
 
     tail_freedom: float = 4.0
+    # Of the observations: those that the constants could pass through. It is not saved.
+    spent_share: float = field(default=0.0, compare=False)
+
+    def allowing_for(self, constants: int, data: Observations) -> Self:
+        weights = np.sort(data.weights * data.is_exact)[::-1]
+        share = min(weights[:constants].sum() / (weights.sum() or 1.0), _MOST_SPENT)
+        return replace(self, spent_share=max(self.spent_share, float(share)))
+
+    @property
+    def _freedoms(self) -> Floats:
+        """The likelihood has no maximum once the rows that are fitted exactly are v times the rest
+        (Fernandez and Steel, 1999). So v stays above twice that ratio.
+        """
+        least = 2 * self.spent_share / (1 - self.spent_share)
+        return _FREEDOMS[least < _FREEDOMS] if least < _FREEDOMS[-1] else np.array([least])
+
+    def _with(self, scale: float, freedom: float) -> Self:
+        return type(self)(scale, tail_freedom=float(freedom), spent_share=self.spent_share)
 
     def is_least_squares(self, data: Observations) -> bool:
         return False
@@ -312,28 +331,29 @@ class Student(Gaussian):
         return bool(commonest <= max(1, _COMMONEST_SHARE * len(data.y)))
 
     def constant(self, data: Observations) -> float:
-        median = _median(data.y, data.weights)
+        median = _quantile(data.y, data.weights)
         return median if data.censored is None else self.settled(median, data)
 
     def fitted_to(self, eta: Floats, data: Observations) -> Self:
         misses, shares = _misses(eta, data), data.weights / data.count
-        unit = max(_median(misses, data.weights), data.resolution)
+        unit = max(_quantile(misses, data.weights), data.resolution)
         if not np.isfinite(misses).all():
             return self
         if data.censored is not None:
             return self._fitted_to_censored(eta, data, data.censored)
-        squares, v = np.minimum(misses / unit, _LARGEST_MISS) ** 2, _FREEDOMS[:, None]
+        squares, freedoms = np.minimum(misses / unit, _LARGEST_MISS) ** 2, self._freedoms
+        v = freedoms[:, None]
         logs, least = np.zeros_like(v), 2 * math.log(data.resolution / unit)
         for _ in range(_NEWTON_STEPS):
             parts = squares / (squares + v * np.exp(logs))
-            excess = parts @ shares - 1 / (_FREEDOMS + 1)
+            excess = parts @ shares - 1 / (freedoms + 1)
             step = (excess / np.maximum((parts - parts**2) @ shares, 1e-12)).clip(-2, 2)[:, None]
             logs, before = np.maximum(logs + step, least), logs
             if np.abs(logs - before).max() < _CONVERGED:
                 break
-        losses = (_FREEDOMS + 1) * (np.log1p(squares / (v * np.exp(logs))) @ shares) + logs[:, 0]
-        best = int((losses / 2 + _log_normaliser(_FREEDOMS)).argmin())
-        return type(self)(unit * math.exp(logs[best, 0] / 2), tail_freedom=float(_FREEDOMS[best]))
+        losses = (freedoms + 1) * (np.log1p(squares / (v * np.exp(logs))) @ shares) + logs[:, 0]
+        best = int((losses / 2 + _log_normaliser(freedoms)).argmin())
+        return self._with(unit * math.exp(logs[best, 0] / 2), freedoms[best])
 
     def deviances(self, eta: Floats, data: Observations) -> Floats:
         if data.censored is not None:
@@ -369,7 +389,9 @@ class Student(Gaussian):
             return replace(fitted, scale=scale, noise_floor=scale)
         factor = scale / data.typical_sigma
         floor, share = noise_parts(eta, factor * data.sigma)
-        return type(self)(scale, factor, floor, share, fitted.tail_freedom)
+        return replace(
+            fitted, scale=scale, sigma_factor=factor, noise_floor=floor, noise_share=share
+        )
 
     def quantile(self, probability: float, freedom: float) -> float:
         """Doubt about the scale thickens the tails further."""
@@ -377,20 +399,22 @@ class Student(Gaussian):
 
     def outliers(self, eta: Floats, data: Observations) -> Bools:
         misses = np.abs(self.residuals(eta, data)) * np.sqrt(data.precisions)
-        deviation = max(self.scale, _median(misses, data.weights) / ndtri(0.75))
-        freedom = max(_MEDIANS_EFFICIENCY * data.count, 4.0)
+        # The smallest misses are the fit's own doing (Hill and Holland, 1977).
+        median = _quantile(misses, data.weights, (1 + self.spent_share) / 2)
+        deviation = max(self.scale, median / ndtri(0.75))
+        freedom = max(_MEDIANS_EFFICIENCY * data.count * (1 - self.spent_share), 3.0)
         return misses > deviation * stdtrit(freedom, 1 - SIGNIFICANT / 2 / len(misses))
 
     def describe_noise(self) -> str:
         return "The errors have heavy tails (Student's t), so rows far from the formula count less."
 
     def _fitted_to_censored(self, eta: Floats, data: Observations, sides: Ints) -> Self:
-        exact = data.weights * data.is_exact
-        start = np.full(len(_FREEDOMS), max(_median(_misses(eta, data), exact), data.resolution))
-        noise = partial(censoring.student_terms, _FREEDOMS[:, None])
+        exact, freedoms = data.weights * data.is_exact, self._freedoms
+        start = np.full(len(freedoms), max(_quantile(_misses(eta, data), exact), data.resolution))
+        noise = partial(censoring.student_terms, freedoms[:, None])
         scales, losses = censoring.fitted_scales(noise, start, eta, data, sides)
-        best = int((losses + exact.sum() * _log_normaliser(_FREEDOMS)).argmin())
-        return type(self)(float(scales[best]), tail_freedom=float(_FREEDOMS[best]))
+        best = int((losses + exact.sum() * _log_normaliser(freedoms)).argmin())
+        return self._with(float(scales[best]), freedoms[best])
 
     def _squares(self, eta: Floats, data: Observations) -> Floats:
         return np.minimum(_misses(eta, data) / self.scale, _LARGEST_MISS) ** 2
@@ -400,10 +424,10 @@ def _misses(eta: Floats, data: Observations) -> Floats:
     return np.abs(data.y - eta) * np.sqrt(data.precisions)
 
 
-def _median(values: Floats, weights: Floats) -> float:
+def _quantile(values: Floats, weights: Floats, level: float = 0.5) -> float:
     order = values.argsort()
     totals = weights[order].cumsum()
-    return float(values[order[totals.searchsorted(totals[-1] / 2)]])
+    return float(values[order[totals.searchsorted(totals[-1] * level)]])
 
 
 def _log_normaliser(freedom: Floats | float) -> Floats:
