@@ -19,6 +19,8 @@ from typing import Any, TypeVar, cast
 from numba import njit
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -45,6 +47,36 @@ class _ForgivingCache(FunctionCache):
             _say_once(f"The compiled code could not be saved. {_ADVICE}")
 
 
+class _LinkedOnly(JITCodeLibrary):
+    """A routine runs only inside a kernel, which optimises and assembles its own copy.
+
+    numba would do both for the routine too, and again for each routine above it.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_specific(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # It keeps a copy, whose functions stay defined.
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_specific()
+
+
+class _RoutineCompiler(Compiler):
+    def compile_extra(self, func: Any) -> Any:
+        self.state.library = _LinkedOnly(self.state.targetctx.codegen(), func.__qualname__)
+        return super().compile_extra(func)
+
+
+_IN_KERNELS: dict[str, Any] = _OPTIONS | {
+    "pipeline_class": _RoutineCompiler,
+    "no_cpython_wrapper": True,
+}
+
+
 @cache
 def _say_once(message: str) -> None:
     logging.getLogger("fewterms").warning(message)
@@ -63,12 +95,12 @@ def kernel(function: F) -> F:
 
 def routine(function: F) -> F:
     """Compile a function into the kernels that call it."""
-    return register_jitable(**_OPTIONS)(function)
+    return register_jitable(**_IN_KERNELS)(function)
 
 
 def inlined_routine(function: F) -> F:
     """A small routine of an inner loop, whose many arguments would cost more than its work."""
-    return register_jitable(**_OPTIONS, forceinline=True)(function)
+    return register_jitable(**_IN_KERNELS, forceinline=True)(function)
 
 
 def shared_routine(function: F) -> F:
@@ -76,8 +108,7 @@ def shared_routine(function: F) -> F:
 
     Python cannot call it.
     """
-    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
-    return cast(F, njit(**options)(function))
+    return cast(F, njit(**_IN_KERNELS)(function))
 
 
 def _sources(folder: Traversable) -> bytes:
