@@ -80,6 +80,8 @@ class Assessment:
             return self.proposal.objection
         if not self.gain > -np.inf:
             return "is undefined in some rows"
+        if self.code_length == np.inf:
+            return "has a wave that these rows cannot show, or an operator that is not allowed"
         inner = self.problem.bounded[:1] * (self._needs_signs and not self.proposal.has_pole)
         constraints: list[Constraint] = [MaxSize(self.settings.max_size), *inner]
         return first_violation(constraints, self.form.mean_tree(self.problem.likelihood))

@@ -227,7 +227,7 @@ class Scorer:
         return [
             each
             for each in map(repaired, finite)
-            if each.proposal.origin.is_given or (each.is_eligible and each.code_length < np.inf)
+            if each.proposal.origin.is_given or each.is_eligible
         ]
 
     def refitted(self, proposal: Proposal, effort: Effort = QUICK) -> Proposal:

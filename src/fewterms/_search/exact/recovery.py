@@ -319,6 +319,8 @@ def with_law(law: Tree, trees: Sequence[Tree], scorer: Scorer, clock: Clock) -> 
     """An exact law, and the shorter approximations to it among the standard `trees`."""
     form = Form.bred(_with_free_carriers(law, scorer), scorer.problem.likelihood)
     exact = scorer.assess(Proposal(form, EXACT_ORIGIN, has_pole=True))
+    if exact.code_length == np.inf:  # Some wave passes exactly through any few settings.
+        return scorer.bred(trees, clock)
     return [exact] + [
         each
         for each in scorer.bred(trees, clock, tidy=False)
