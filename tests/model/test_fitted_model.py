@@ -39,12 +39,25 @@ def test_counts_get_a_formula_a_band_and_a_file(tmp_path):
     model = SymbolicRegressor(family="poisson", generations=20, random_state=0).fit(X, y)
     assert (model.family_, model.expression_.variables) == ("poisson", ("dose", "age"))
     X, y, mean = counts(1, rows=2000)
-    assert np.median(np.abs(model.predict(X) / mean - 1)) < 0.1
     save(model, tmp_path / "model.json")
     lower, upper = load(tmp_path / "model.json").predict_interval(X)
     exact = stats.poisson.interval(0.9, mean)
     covered = [np.mean((low <= y) & (y <= high)) for low, high in ((lower, upper), exact)]
     assert covered[0] == pytest.approx(covered[1], abs=0.02)
+
+
+def test_counts_are_predicted_within_twice_the_error_of_one_who_knows_the_form():
+    """Over several tables, since in any one a wrong form may be the likelier by chance."""
+    new, _, mean = counts(1, rows=2000)
+    errors = []
+    for seed in (0, 2, 3, 4, 5, 6):
+        X, y, _ = counts(seed)
+        model = SymbolicRegressor(family="poisson", generations=20, random_state=0).fit(X, y)
+        level, power, rate = oracle("poisson", np.c_[np.log(X["dose"]), X["age"]], y).params
+        told = np.exp(level + rate * new["age"]) * new["dose"] ** power
+        errors.append([np.median(np.abs(each / mean - 1)) for each in (model.predict(new), told)])
+    ours, oracles = np.mean(errors, axis=0)
+    assert ours < min(0.1, 2 * oracles)
 
 
 def test_a_guess_for_counts_gives_their_mean():

@@ -134,7 +134,8 @@ class Domain:
         lift = np.where(X.min(axis=0) == 0, _LIFT * some.mean(axis=0), 0.0)  # zero has no logarithm
         is_long_tailed = looks_logarithmic(coarsen((some + lift) / self.columns.scales))
         is_long_tailed &= (self.columns.origins == 0) & ((X.min(axis=0) >= 0) | (X.max(axis=0) < 0))
-        scaled = (base + lift) * ((first + lift) / (second + lift)) ** _JITTER - lift
+        ratios = np.divide(first + lift, second + lift, np.ones_like(base), where=is_long_tailed)
+        scaled = (base + lift) * ratios**_JITTER - lift
         moved = np.where(is_long_tailed, np.where(lift > 0, scaled.clip(0), scaled), moved)
         labels = np.where(np.arange(_PROBES)[:, None] < _CROSSED * _PROBES, first, base)
         rows, columns, ends = self._edges

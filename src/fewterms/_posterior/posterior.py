@@ -240,8 +240,13 @@ def _floored(tree: Tree, domain: Domain) -> Tree:
         box = np.array([domain.X.min(axis=0), domain.X.max(axis=0)])
         low, box[0, at] = box[0, at], domain.plausible_box[0, at]
         if low >= 0 and Bounded(box, 0.0, np.inf).violation(tree):
-            parts[at] = applied("max", column(at), number(low / 2))
+            parts[at] = applied("max", column(at), number(_halfway_to_zero(low)))
     return substituted(tree, parts)
+
+
+def _halfway_to_zero(low: float) -> float:
+    """To two digits: no row reaches a floor, so the rows cannot say how to round it later."""
+    return float(f"{low / 2:.2g}")
 
 
 def _capped(scored: Assessment, scorer: Scorer) -> list[Assessment]:
@@ -254,7 +259,7 @@ def _capped(scored: Assessment, scorer: Scorer) -> list[Assessment]:
         low, high = X[:, at].min(), X[:, at].max()
         step = 10 ** np.floor(np.log10((high - low) / 2))
         cap = np.ceil(high / step + 0.5) * step if end else np.floor(low / step - 0.5) * step
-        cap = cap if end or low <= 0 else max(cap, low / 2)
+        cap = cap if end or low <= 0 else max(cap, _halfway_to_zero(low))
         parts[at] = applied("min" if end else "max", parts[at], number(float(f"{cap:.12g}")))
     form = scored.form.with_tree(substituted(scored.form.tree, parts))
     return scorer.admitted([scored.proposal._replace(form=form)])
