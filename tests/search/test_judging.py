@@ -10,6 +10,9 @@ from fewterms._posterior.assessment import Assessment
 from fewterms._posterior.domain import Domain, widened_boxes
 from fewterms._posterior.prior import DEFAULT_OPERATORS, code_length, node_costs
 from fewterms._posterior.problem import SEARCH_ORIGIN, Problem, Proposal, SearchSettings
+from fewterms._posterior.scorer import Scorer
+from fewterms._running.progress import Clock
+from fewterms._search.exact.recovery import with_law
 
 
 def problem_of(x, y):
@@ -28,6 +31,14 @@ def test_the_left_out_loss_of_a_linear_model_is_that_of_real_refits():
     assert judged.left_out_loss * y.var() == pytest.approx(np.mean(errors**2), rel=1e-5)
     assert judged.constants == 3
     assert judged.h == pytest.approx(3, abs=0.8)
+
+
+@pytest.mark.parametrize(("settings", "laws"), [(5, 0), (20, 1)])
+def test_an_exact_wave_through_a_handful_of_settings_is_no_law(settings, laws):
+    x = np.resize(np.linspace(1.0, 5.0, settings), 40)
+    scorer = Scorer(problem_of(x, np.sin(2 * x)), SearchSettings(DEFAULT_OPERATORS, 50, 1, 1))
+    wave = Expression.parse("sin(2*x)", ["x"])._tree
+    assert len(with_law(wave, [], scorer, Clock())) == laws
 
 
 def test_a_structure_costs_more_among_more_columns():

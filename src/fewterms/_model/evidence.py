@@ -119,7 +119,7 @@ def against_constant(
         level = minimise(Linear(np.ones((len(eta), 1))), level[:1], data, likelihood, QUICK).eta
     null, own = (likelihood.fitted_to(each, data).loss(each, data) for each in (level, eta))
     effects = max(min(rank - likelihood.has_intercept, directions.shape[1]), 1)
-    if sandwich is None or not null > own:
+    if sandwich is None or not (null > own and np.ptp(eta)):
         evidence = Evidence(likelihood, data.count)
         return Test(evidence.p_value(null - own, effects, data.count - rank))
     wald, inflation, freedom = robust_wald(eta, directions, sandwich, likelihood.expand(eta, data))
