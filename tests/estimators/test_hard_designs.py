@@ -308,3 +308,14 @@ def test_no_wave_is_found_in_noise_that_drifts():
         formula = SymbolicRegressor(generations=15, random_state=0).fit(t[:, None], y).formula_
         assert "sin" not in formula
         assert "cos" not in formula
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_two_odd_rows_beside_an_exact_line_do_not_blow_up_on_others_like_them(seed):
+    rng, odd = np.random.default_rng(seed), np.r_[0, 1, 40:70]
+    X = rng.uniform(1, 10, (1040, 3)) * [1, 1, 0]
+    X[odd, 2] = rng.integers(1, 30, len(odd))
+    y = X[:, 0].copy()
+    y[odd] += rng.normal(0, 1, len(odd))
+    model = SymbolicRegressor(random_state=0).fit(X[:40], y[:40])
+    assert np.abs(model.predict(X[40:]) - y[40:]).max() < np.ptp(y[:40])

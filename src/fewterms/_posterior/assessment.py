@@ -24,7 +24,13 @@ from fewterms._model.observations import Observations
 from fewterms._model.profiles import Tracing
 from fewterms._model.standards import RUNAWAY, TEMPERATURE, UNREADABLE
 from fewterms._posterior.prior import EDGE_NATS, code_length, node_costs, priced, wave_nats
-from fewterms._posterior.problem import FORMULA_ORIGIN, Problem, Proposal, SearchSettings
+from fewterms._posterior.problem import (
+    FORMULA_ORIGIN,
+    SEARCH_ORIGIN,
+    Problem,
+    Proposal,
+    SearchSettings,
+)
 
 _MOST_LEVERAGE = 0.999
 _MOST_SPILL = np.exp(20.0)  # also for a formula that is undefined near the rows
@@ -35,6 +41,13 @@ _DIMENSIONS_A_NAT = 0.1
 # then the one at that many rows, so that a precise enough fit can still pay it.
 _LEAST_ROWS = 15
 _ROWS_A_DIMENSION = 2.5
+
+
+def greatest_leverage(slopes: Floats, weights: Floats, X: Floats) -> float:
+    """Of a setting: the rows that are alike in `X`. At 1, no other row checks its prediction."""
+    root = Curvature.of_least_squares(slopes, weights).root
+    settings = np.unique(X, axis=0, return_inverse=True)[1].ravel()
+    return float(np.bincount(settings, weights * np.sum((slopes @ root) ** 2, axis=1)).max())
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +97,18 @@ class Assessment:
             return "has a wave that these rows cannot show, or an operator that is not allowed"
         inner = self.problem.bounded[:1] * (self._needs_signs and not self.proposal.has_pole)
         constraints: list[Constraint] = [MaxSize(self.settings.max_size), *inner]
-        return first_violation(constraints, self.form.mean_tree(self.problem.likelihood))
+        if flaw := first_violation(constraints, self.form.mean_tree(self.problem.likelihood)):
+            return flaw
+        if self.proposal.origin is SEARCH_ORIGIN and self._is_unchecked and not self.is_tame:
+            return "bends to pass through one row, and may go anywhere beside it"
+        return ""
+
+    @property
+    def _is_unchecked(self) -> bool:
+        """Whether it would fit some setting whatever its target, which is then no evidence."""
+        data, slopes = self.problem.data, self._linearised[1][: self._rows]
+        X = data.X[:, self.form.tree.used_columns]
+        return greatest_leverage(slopes, data.weights * self._precisions, X) > _MOST_LEVERAGE
 
     @property
     def has_pole(self) -> bool:

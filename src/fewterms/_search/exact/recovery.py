@@ -279,7 +279,8 @@ class _Effort:
         scorer, constants = self._scorer, len(trial.tree.constant_nodes)
         digits = -np.log10(scorer.floor) / 2
         is_simple = constants <= min(_CONSTANTS_A_DIGIT * digits, len(scorer.rows.y) / 3)
-        return is_simple and scorer.is_exact(trial) and trial.tree.size <= self._most_nodes
+        is_short = trial.tree.size <= self._most_nodes
+        return is_simple and is_short and scorer.is_exact(trial) and scorer.is_checked(trial)
 
     def trees(self, views: Sequence[View]) -> Iterator[Tree]:
         whole = self._attempts

@@ -17,6 +17,7 @@ from fewterms._model.fitting import Effort, polish
 from fewterms._model.form import Form, rounded
 from fewterms._model.likelihoods import Gaussian
 from fewterms._model.observations import Observations
+from fewterms._posterior.assessment import greatest_leverage
 from fewterms._posterior.prior import skeleton_operators
 from fewterms._posterior.scorer import round_values, snap, unit_free_values
 from fewterms._search.exact.pursuit import ROUNDING_LOSS, sizes
@@ -33,6 +34,7 @@ _JOINS = [*SUMS, CODES["max"], CODES["min"]]
 
 # The columns may be rounded too, and a law passes their errors on, magnified.
 _MAGNIFICATION = 3.0
+_FULL_LEVERAGE = 1 - float(np.finfo(float).eps) ** 0.5  # Normal equations keep half the digits.
 
 
 def significant_digits(values: Floats) -> int:
@@ -85,6 +87,13 @@ class ExactScorer(NamedTuple):
 
     def is_exact(self, trial: Trial) -> bool:
         return trial.loss <= self.floor
+
+    def is_checked(self, trial: Trial) -> bool:
+        """Whether the other rows give each setting's value: some formula fits a few odd rows."""
+        rows, tree = self.rows, trial.tree
+        slopes = Form(tree).linearised(rows.X, Gaussian())[1]
+        leverage = greatest_leverage(slopes, rows.precisions, rows.X[:, tree.used_columns])
+        return leverage < _FULL_LEVERAGE
 
     def holds_on(self, tree: Tree, data: Observations) -> bool:
         """Whether it is exact on the whole table, whose rows may come nearer to a pole."""
