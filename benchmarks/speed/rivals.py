@@ -31,7 +31,8 @@ def mean_seconds(call: Callable[[Any], object], cases: Iterable[Any]) -> float:
 
 
 def _line(name: str, own: float, rival: str, theirs: float) -> Line:
-    return name, f"{own:.3g} CPU s", f"{own / theirs:.2g} times {rival}"
+    ratio = float(f"{own / theirs:.2g}")
+    return name, f"{own:.3g} CPU s", f"{ratio:g} times {rival}"
 
 
 def searches() -> Iterator[Line]:
