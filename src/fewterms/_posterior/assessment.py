@@ -43,9 +43,8 @@ _LEAST_ROWS = 15
 _ROWS_A_DIMENSION = 2.5
 
 
-def greatest_leverage(slopes: Floats, weights: Floats, X: Floats) -> float:
+def greatest_leverage(slopes: Floats, root: Floats, weights: Floats, X: Floats) -> float:
     """Of a setting: the rows that are alike in `X`. At 1, no other row checks its prediction."""
-    root = Curvature.of_least_squares(slopes, weights).root
     settings = np.unique(X, axis=0, return_inverse=True)[1].ravel()
     return float(np.bincount(settings, weights * np.sum((slopes @ root) ** 2, axis=1)).max())
 
@@ -107,8 +106,8 @@ class Assessment:
     def _is_unchecked(self) -> bool:
         """Whether it would fit some setting whatever its target, which is then no evidence."""
         data, slopes = self.problem.data, self._linearised[1][: self._rows]
-        X = data.X[:, self.form.tree.used_columns]
-        return greatest_leverage(slopes, data.weights * self._precisions, X) > _MOST_LEVERAGE
+        weights, X = data.weights * self._precisions, data.X[:, self.form.tree.used_columns]
+        return greatest_leverage(slopes, self._root, weights, X) > _MOST_LEVERAGE
 
     @property
     def has_pole(self) -> bool:

@@ -13,6 +13,7 @@ from fewterms._expression.simplify import simplify
 from fewterms._expression.tree import Tree
 from fewterms._expression.values import numpy_values
 from fewterms._kernels.trees.operators import CODES, CONSTANT, OPERATORS
+from fewterms._model.curvature import Curvature
 from fewterms._model.fitting import Effort, polish
 from fewterms._model.form import Form, rounded
 from fewterms._model.likelihoods import Gaussian
@@ -92,7 +93,8 @@ class ExactScorer(NamedTuple):
         """Whether the other rows give each setting's value: some formula fits a few odd rows."""
         rows, tree = self.rows, trial.tree
         slopes = Form(tree).linearised(rows.X, Gaussian())[1]
-        leverage = greatest_leverage(slopes, rows.precisions, rows.X[:, tree.used_columns])
+        root = Curvature.of_least_squares(slopes, rows.precisions).root
+        leverage = greatest_leverage(slopes, root, rows.precisions, rows.X[:, tree.used_columns])
         return leverage < _FULL_LEVERAGE
 
     def holds_on(self, tree: Tree, data: Observations) -> bool:
